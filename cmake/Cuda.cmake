@@ -1,0 +1,2 @@
+# Sets C10D_HAVE_CUDA.
+set(C10D_HAVE_CUDA OFF)

@@ -1,0 +1,12 @@
+/* c10d: collective communications for C. This header brings in the whole API. */
+#ifndef C10D_C10D_H
+#define C10D_C10D_H
+
+#include <c10d/collectives.h>
+#include <c10d/group.h>
+#include <c10d/reduce_op.h>
+#include <c10d/status.h>
+#include <c10d/tensor.h>
+#include <c10d/version.h>
+
+#endif

@@ -1,0 +1,60 @@
+/* Process groups. One group serves CPU and CUDA tensors.
+ *
+ * "Collective" marks a function that every rank of the group must call, in the same order and from
+ * one thread at a time. After a mismatch, a timeout, a lost peer or an abort the group has failed,
+ * and each later call returns that first error at once. */
+#ifndef C10D_GROUP_H
+#define C10D_GROUP_H
+
+#include <c10d/tensor.h>
+
+typedef struct c10d_group c10d_group;
+
+#define C10D_FOREVER INT64_MAX
+
+/* Zero means "default", and a NULL pointer to the options means "all defaults". */
+typedef struct c10d_group_options {
+  int rank, size;     /* size 0: ask the launcher; no launcher: a group of one */
+  const char *url;    /* "tcp://host:port", where rank 0 listens; NULL: ask the launcher */
+  int64_t timeout_ms; /* for set-up, and for each call; default C10D_TIMEOUT, or 10 minutes */
+  int reproducible;   /* non-zero: CUDA tensors get the CPU's bits too */
+  int reserved[33];   /* must be zero */
+} c10d_group_options;
+
+C10D_STATIC_ASSERT(sizeof(c10d_group_options) == 160 && offsetof(c10d_group_options, url) == 8 &&
+                   offsetof(c10d_group_options, timeout_ms) == 16 &&
+                   offsetof(c10d_group_options, reproducible) == 24);
+
+/* Finds the job's other ranks and connects to them. Collective; blocks. C10D_E_RENDEZVOUS if the
+ * launcher's variables are unusable or the ranks disagree, C10D_E_TIMEOUT if some never come. */
+C10D_API c10d_status c10d_group_create(const c10d_group_options *options, c10d_group **out);
+
+/* Ties the group to this rank's GPU. Collective; blocks. The first CUDA collective does it too. */
+C10D_API c10d_status c10d_group_bind(c10d_group *group, c10d_device device);
+
+/* Waits for all that this rank has under way in the group, and reports the group's failure. */
+C10D_API c10d_status c10d_group_sync(c10d_group *group);
+
+/* Fails the group: this rank's calls end with C10D_E_ABORTED, and the others' with C10D_E_PEER.
+ * Safe from any thread, beside anything but c10d_group_destroy. */
+C10D_API void c10d_group_abort(c10d_group *group);
+
+/* Lets what is under way finish, tells the other ranks that this one is done, and frees everything,
+ * whatever the status. Returns within the group's timeout. NULL is allowed. */
+C10D_API c10d_status c10d_group_destroy(c10d_group *group);
+
+/* C10D_OK, or the group's first error, whose message is then in c10d_last_error. Does not block. */
+C10D_API c10d_status c10d_group_error(const c10d_group *group);
+
+/* This rank, and the number of ranks: in the group, and among its ranks on this host. Each is -1
+ * for NULL. */
+C10D_API int c10d_group_rank(const c10d_group *group);
+C10D_API int c10d_group_size(const c10d_group *group);
+C10D_API int c10d_group_local_rank(const c10d_group *group);
+C10D_API int c10d_group_local_size(const c10d_group *group);
+
+/* What serves this device's tensors: "shm", "gloo_tcp" or "nccl". NULL for a GPU that the group is
+ * not bound to. */
+C10D_API const char *c10d_group_backend(const c10d_group *group, c10d_device device);
+
+#endif

@@ -1,0 +1,162 @@
+/* ReduceOp: a plain value that says how to combine the ranks' elements. It owns nothing, `=` copies
+ * it, and nothing frees it. No function here communicates. */
+#ifndef C10D_REDUCE_OP_H
+#define C10D_REDUCE_OP_H
+
+#include <c10d/tensor.h>
+
+/* PyTorch's numbers. */
+typedef enum c10d_op_kind {
+  C10D_OP_SUM = 0,
+  C10D_OP_AVG = 1,
+  C10D_OP_PRODUCT = 2,
+  C10D_OP_MIN = 3,
+  C10D_OP_MAX = 4,
+  C10D_OP_BAND = 5,
+  C10D_OP_BOR = 6,
+  C10D_OP_BXOR = 7,
+  C10D_OP_PREMUL_SUM = 8,
+} c10d_op_kind;
+
+/* A name such as "PREMUL_SUM". Never NULL. */
+C10D_API const char *c10d_op_kind_name(c10d_op_kind kind);
+
+/* ---- Factors: what PREMUL_SUM multiplies this rank's elements by. ---- */
+
+/* None (all zero), a real, an integer, or a borrowed one-element tensor. */
+typedef struct c10d_factor {
+  uint64_t opaque[4];
+} c10d_factor;
+
+typedef enum c10d_factor_kind {
+  C10D_FACTOR_NONE = 0,
+  C10D_FACTOR_REAL = 1,
+  C10D_FACTOR_INTEGER = 2,
+  C10D_FACTOR_UNSIGNED = 3, /* an integer above INT64_MAX */
+  C10D_FACTOR_TENSOR = 4,
+} c10d_factor_kind;
+
+C10D_API c10d_factor c10d_factor_none(void);
+C10D_API c10d_factor c10d_factor_real(double value);
+C10D_API c10d_factor c10d_factor_integer(int64_t value);
+C10D_API c10d_factor c10d_factor_unsigned(uint64_t value);
+
+/* The tensor has one element of an integer or floating-point dtype. On the CPU it is read during
+ * each call that uses it. On a GPU it is read there, in stream order, and never by the host. */
+C10D_API c10d_factor c10d_factor_tensor(c10d_tensor one_element);
+
+/* What a factor holds. Each getter gives C10D_E_TYPE for a factor of another kind, except that
+ * c10d_factor_get_real also takes an integer, which it rounds. None reads a tensor's memory. */
+C10D_API c10d_factor_kind c10d_factor_kind_of(c10d_factor factor);
+C10D_API c10d_status c10d_factor_get_real(c10d_factor factor, double *out);
+C10D_API c10d_status c10d_factor_get_integer(c10d_factor factor, int64_t *out);
+C10D_API c10d_status c10d_factor_get_unsigned(c10d_factor factor, uint64_t *out);
+C10D_API c10d_status c10d_factor_get_tensor(c10d_factor factor, c10d_tensor *out);
+
+/* C10D_FACTOR(x) picks the constructor by the type of x. Other types do not compile. */
+/* clang-format off */
+#ifdef __cplusplus
+extern "C++" {
+inline c10d_factor c10d_factor_from(c10d_tensor x) { return c10d_factor_tensor(x); }
+inline c10d_factor c10d_factor_from(double x) { return c10d_factor_real(x); }
+inline c10d_factor c10d_factor_from(int x) { return c10d_factor_integer(x); }
+inline c10d_factor c10d_factor_from(long x) { return c10d_factor_integer(x); }
+inline c10d_factor c10d_factor_from(long long x) { return c10d_factor_integer(x); }
+inline c10d_factor c10d_factor_from(unsigned x) { return c10d_factor_unsigned(x); }
+inline c10d_factor c10d_factor_from(unsigned long x) { return c10d_factor_unsigned(x); }
+inline c10d_factor c10d_factor_from(unsigned long long x) { return c10d_factor_unsigned(x); }
+}
+#define C10D_FACTOR(x) c10d_factor_from(x)
+#define C10D_NO_FACTOR (c10d_factor{})
+#else
+#define C10D_FACTOR(x)                                                                             \
+  _Generic((x),                                                                                    \
+           c10d_tensor: c10d_factor_tensor,                                                        \
+           float: c10d_factor_real, double: c10d_factor_real,                                      \
+           signed char: c10d_factor_integer, unsigned char: c10d_factor_unsigned,                  \
+           short: c10d_factor_integer, unsigned short: c10d_factor_unsigned,                       \
+           int: c10d_factor_integer, unsigned: c10d_factor_unsigned,                               \
+           long: c10d_factor_integer, unsigned long: c10d_factor_unsigned,                         \
+           long long: c10d_factor_integer, unsigned long long: c10d_factor_unsigned)(x)
+#define C10D_NO_FACTOR ((c10d_factor){{0}})
+#endif
+/* clang-format on */
+
+/* ---- The op. ---- */
+
+/* Carries a tag, so that zeroed or stray memory is not taken for an op. */
+typedef struct c10d_reduce_op {
+  uint64_t opaque[5];
+} c10d_reduce_op;
+
+C10D_STATIC_ASSERT(sizeof(c10d_op_kind) == 4 && C10D_OP_PREMUL_SUM == 8);
+C10D_STATIC_ASSERT(sizeof(c10d_factor_kind) == 4 && C10D_FACTOR_TENSOR == 4);
+C10D_STATIC_ASSERT(sizeof(c10d_factor) == 32 && sizeof(c10d_reduce_op) == 40);
+
+/* An op that is checked where it is used. PREMUL_SUM needs a factor; no other kind takes one. */
+C10D_API c10d_reduce_op c10d_reduce_op_of(c10d_op_kind kind, c10d_factor factor);
+
+/* An int, or C10D_PREMUL_SUM without its factor, in an op's place does not compile. */
+#define C10D_SUM c10d_reduce_op_of(C10D_OP_SUM, C10D_NO_FACTOR)
+#define C10D_AVG c10d_reduce_op_of(C10D_OP_AVG, C10D_NO_FACTOR)
+#define C10D_PRODUCT c10d_reduce_op_of(C10D_OP_PRODUCT, C10D_NO_FACTOR)
+#define C10D_MIN c10d_reduce_op_of(C10D_OP_MIN, C10D_NO_FACTOR)
+#define C10D_MAX c10d_reduce_op_of(C10D_OP_MAX, C10D_NO_FACTOR)
+#define C10D_BAND c10d_reduce_op_of(C10D_OP_BAND, C10D_NO_FACTOR)
+#define C10D_BOR c10d_reduce_op_of(C10D_OP_BOR, C10D_NO_FACTOR)
+#define C10D_BXOR c10d_reduce_op_of(C10D_OP_BXOR, C10D_NO_FACTOR)
+#define C10D_PREMUL_SUM(x) c10d_reduce_op_of(C10D_OP_PREMUL_SUM, C10D_FACTOR(x))
+
+/* c10d_reduce_op_of, checked at once: C10D_E_TYPE if kind and factor do not go together. */
+C10D_API c10d_status c10d_reduce_op_make(c10d_op_kind kind, c10d_factor factor,
+                                         c10d_reduce_op *out);
+
+/* False for NULL, and for whatever c10d_reduce_op_make would not have made. */
+C10D_API bool c10d_reduce_op_valid(const c10d_reduce_op *op);
+
+/* Whether `op` is valid and of this kind. */
+C10D_API bool c10d_reduce_op_is(c10d_reduce_op op, c10d_op_kind kind);
+
+/* Whether `op` can reduce such data. If not: C10D_E_TYPE, and c10d_last_error says why. */
+C10D_API c10d_status c10d_reduce_op_check(c10d_reduce_op op, c10d_dtype dtype, c10d_device device);
+
+/* The two parts of an op. C10D_E_TYPE if it is not valid. */
+C10D_API c10d_status c10d_reduce_op_get_kind(c10d_reduce_op op, c10d_op_kind *out);
+C10D_API c10d_status c10d_reduce_op_get_factor(c10d_reduce_op op, c10d_factor *out);
+
+/* Ops are equal when kind and factor are. Scalars compare exactly by value, tensors by address,
+ * dtype and device. What is not valid equals nothing. Equal ops hash alike. Neither reads a
+ * tensor's memory. */
+C10D_API bool c10d_reduce_op_equal(c10d_reduce_op a, c10d_reduce_op b);
+C10D_API uint64_t c10d_reduce_op_hash(c10d_reduce_op op);
+
+/* ---- Copies, bytes and text. docs/reduce-ops.md specifies both forms. ---- */
+
+/* Enough for any op of today's kinds. The text's limit includes its terminator. */
+#define C10D_REDUCE_OP_MAX_BYTES 32
+#define C10D_REDUCE_OP_MAX_TEXT 96
+
+/* An op that is independent of the source's tensor. A tensor factor's value goes into `storage`
+ * (one element of the factor's dtype, on any device), which the new op then borrows; with NULL it
+ * becomes a scalar factor. Other ops leave `storage` alone. Reading a CUDA factor waits for its
+ * GPU. */
+C10D_API c10d_status c10d_reduce_op_copy(c10d_reduce_op op, const c10d_tensor *storage,
+                                         c10d_reduce_op *out);
+
+/* Writes the op, with a tensor factor's dtype and present value, and sets *size. If `capacity` is
+ * too small: C10D_E_ARGUMENT, with *size set to what is needed. */
+C10D_API c10d_status c10d_reduce_op_serialize(c10d_reduce_op op, void *bytes, size_t capacity,
+                                              size_t *size);
+
+/* Reads exactly `size` bytes; `storage` is as in c10d_reduce_op_copy. Damage is C10D_E_FORMAT. */
+C10D_API c10d_status c10d_reduce_op_deserialize(const void *bytes, size_t size,
+                                                const c10d_tensor *storage, c10d_reduce_op *out);
+
+/* Reads "sum", "ReduceOp.MAX" or "premul_sum(0.5)", in any case and locale; else C10D_E_FORMAT. */
+C10D_API c10d_status c10d_reduce_op_parse(const char *text, c10d_reduce_op *out);
+
+/* Writes text that parses to an equal op. A tensor factor is described and not read, and that text
+ * does not parse. C10D_E_ARGUMENT if `capacity` is too small. */
+C10D_API c10d_status c10d_reduce_op_format(c10d_reduce_op op, char *text, size_t capacity);
+
+#endif

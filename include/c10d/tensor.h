@@ -1,0 +1,79 @@
+/* Tensors: borrowed, contiguous views, passed by value. */
+#ifndef C10D_TENSOR_H
+#define C10D_TENSOR_H
+
+#include <c10d/status.h>
+
+typedef enum c10d_dtype {
+  C10D_BOOL = 1, /* one byte. 0 is no dtype, so a zeroed tensor is refused */
+  C10D_INT8 = 2,
+  C10D_UINT8 = 3,
+  C10D_INT16 = 4,
+  C10D_UINT16 = 5,
+  C10D_INT32 = 6,
+  C10D_UINT32 = 7,
+  C10D_INT64 = 8,
+  C10D_UINT64 = 9,
+  C10D_FLOAT8_E4M3 = 10, /* the "fn" form: no infinity, largest value 448 */
+  C10D_FLOAT8_E5M2 = 11,
+  C10D_FLOAT16 = 12,
+  C10D_BFLOAT16 = 13,
+  C10D_FLOAT32 = 14,
+  C10D_FLOAT64 = 15,
+  C10D_COMPLEX64 = 16,  /* two float32: real, imaginary */
+  C10D_COMPLEX128 = 17, /* two float64 */
+} c10d_dtype;
+
+/* Bytes in one element, or 0 for what is no dtype. */
+C10D_API size_t c10d_dtype_size(c10d_dtype dtype);
+
+/* A name such as "bfloat16". Never NULL. */
+C10D_API const char *c10d_dtype_name(c10d_dtype dtype);
+
+typedef enum c10d_device_type { C10D_DEVICE_CPU = 0, C10D_DEVICE_CUDA = 1 } c10d_device_type;
+
+typedef struct c10d_device {
+  uint16_t type;  /* a c10d_device_type */
+  uint16_t index; /* the CUDA device's ordinal; 0 for the CPU */
+} c10d_device;
+
+#ifdef __cplusplus
+#define C10D_CPU (c10d_device{0, 0})
+#define C10D_CUDA(index) (c10d_device{1, static_cast<uint16_t>(index)})
+#else
+#define C10D_CPU ((c10d_device){0, 0})
+#define C10D_CUDA(index) ((c10d_device){1, (uint16_t)(index)})
+#endif
+
+/* The two macros, for other languages. */
+C10D_API c10d_device c10d_device_cpu(void);
+C10D_API c10d_device c10d_device_cuda(uint16_t index);
+
+typedef struct c10d_tensor {
+  void *data;   /* aligned to an element (to one part, if complex); may be NULL if count is 0 */
+  size_t count; /* elements */
+  c10d_dtype dtype;
+  c10d_device device;
+} c10d_tensor;
+
+C10D_STATIC_ASSERT(sizeof(c10d_dtype) == 4 && C10D_COMPLEX128 == 17);
+C10D_STATIC_ASSERT(sizeof(c10d_device) == 4 && offsetof(c10d_device, index) == 2);
+C10D_STATIC_ASSERT(sizeof(c10d_tensor) == 24 && offsetof(c10d_tensor, count) == 8 &&
+                   offsetof(c10d_tensor, dtype) == 16 && offsetof(c10d_tensor, device) == 20);
+
+/* A view of the caller's memory. It is checked where it is used. */
+C10D_API c10d_tensor c10d_tensor_wrap(const void *data, size_t count, c10d_dtype dtype,
+                                      c10d_device device);
+
+/* Allocates uninitialised elements, for c10d_tensor_free to release. A CUDA device gives
+ * C10D_E_UNSUPPORTED where there is no driver, with a message that says what is missing. */
+C10D_API c10d_status c10d_tensor_alloc(size_t count, c10d_dtype dtype, c10d_device device,
+                                       c10d_tensor *out);
+
+/* Copies between any two devices, and blocks until it is done. Dtypes and counts must be equal. */
+C10D_API c10d_status c10d_tensor_copy(c10d_tensor to, c10d_tensor from);
+
+/* Frees a tensor from c10d_tensor_alloc. Anything else, or a second free, is C10D_E_ARGUMENT. */
+C10D_API c10d_status c10d_tensor_free(c10d_tensor tensor);
+
+#endif

@@ -1,0 +1,67 @@
+# c10d_internal holds the library with its internal symbols, for the c10d program and the tests.
+# Users get the same objects as c10d_shared and c10d_static, with only the c10d_ functions visible.
+add_library(c10d_internal STATIC
+  base/error.c
+  base/log.c
+  base/settings.c
+  base/text.c
+  base/version.c
+  tensor/allocation.c
+  tensor/dtype.c
+  tensor/tensor.c
+  reduce_op/factor.c
+  reduce_op/reduce_op.c
+  reduce_op/reduction.c
+  reduce_op/serialize.c
+  reduce_op/text_form.c
+  kernels/fold.c
+)
+target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)
+target_link_libraries(c10d_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+if(NOT C10D_HAVE_CUDA)
+  target_sources(c10d_internal PRIVATE device/device_absent.c backends/nccl/nccl_absent.c)
+endif()
+
+# The CPU kernels, once for each instruction set. fold.c chooses among them at run time.
+function(add_cpu_kernels isa)
+  add_library(c10d_kernels_${isa} OBJECT kernels/cpu_kernels.c)
+  target_include_directories(c10d_kernels_${isa} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(c10d_kernels_${isa} PRIVATE KERNEL_ISA=${isa})
+  target_compile_options(c10d_kernels_${isa} PRIVATE
+    -fvisibility=hidden -fopenmp-simd -fno-trapping-math
+    $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${ARGN})
+  target_sources(c10d_internal PRIVATE $<TARGET_OBJECTS:c10d_kernels_${isa}>)
+endfunction()
+
+add_cpu_kernels(BASELINE)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_cpu_kernels(AVX2 -mavx2 -mf16c)
+  add_cpu_kernels(AVX512 -mavx512bw -mavx512dq -mavx512vl -mf16c -mprefer-vector-width=512)
+endif()
+
+# One object in which every internal name is local, so that none can clash with a user's, even in
+# the static library.
+set(sealed ${CMAKE_CURRENT_BINARY_DIR}/c10d.o)
+add_custom_command(OUTPUT ${sealed}
+  COMMAND ${CMAKE_LINKER} -r --whole-archive $<TARGET_FILE:c10d_internal> -o ${sealed}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${sealed}
+  DEPENDS c10d_internal
+  VERBATIM)
+add_custom_target(c10d_sealed DEPENDS ${sealed})
+
+foreach(kind SHARED STATIC)
+  string(TOLOWER c10d_${kind} target)
+  add_library(${target} ${kind} ${sealed})
+  add_dependencies(${target} c10d_sealed)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME c10d LINKER_LANGUAGE C)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+set_target_properties(c10d_shared PROPERTIES
+  EXPORT_NAME c10d VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+add_library(c10d::c10d ALIAS c10d_shared)
+add_library(c10d::c10d_static ALIAS c10d_static)

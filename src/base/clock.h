@@ -1,0 +1,42 @@
+/* Monotonic time. A deadline is a value of clock_now(). */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+#define NEVER INT64_MAX
+
+static inline int64_t clock_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline int64_t deadline_after(int64_t start, int64_t timeout_ms) {
+  return timeout_ms >= (NEVER - start) / MILLISECOND ? NEVER : start + timeout_ms * MILLISECOND;
+}
+
+static inline int64_t deadline_in(int64_t timeout_ms) {
+  return deadline_after(clock_now(), timeout_ms);
+}
+
+/* What is left, rounded up and cut to fit poll(). Zero once the deadline has passed. */
+static inline int deadline_left_ms(int64_t deadline) {
+  int64_t left = deadline - clock_now();
+  if (left <= 0)
+    return 0;
+  return left / MILLISECOND >= INT32_MAX ? INT32_MAX : (int)(left / MILLISECOND + 1);
+}
+
+static inline struct timespec timespec_of(int64_t nanoseconds) {
+  return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
+
+/* A signal may cut it short. */
+static inline void clock_nap(int64_t nanoseconds) {
+  struct timespec length = timespec_of(nanoseconds);
+  nanosleep(&length, NULL);
+}

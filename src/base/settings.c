@@ -1,0 +1,141 @@
+#include "base/settings.h"
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum setting_type { CHOICE, DURATION };
+
+struct setting {
+  const char *name;
+  size_t offset;
+  enum setting_type type;
+  int64_t initial;
+  const char *const *choices; /* in the order of the enum, up to a NULL */
+};
+
+static const char *const transports[] = {"auto", "tcp", NULL};
+static const char *const algorithms[] = {"auto",      "doubling",   "sliced",
+                                         "shm_whole", "shm_sliced", NULL};
+static const char *const isas[] = {"auto", "baseline", "avx2", "avx512", NULL};
+
+#define AT(member) offsetof(struct settings, member)
+static const struct setting table[] = {
+    {"C10D_TIMEOUT", AT(timeout_ms), DURATION, 600000, NULL},
+    {"C10D_TRANSPORT", AT(transport), CHOICE, TRANSPORT_AUTO, transports},
+    {"C10D_ALGORITHM", AT(algorithm), CHOICE, ALGORITHM_AUTO, algorithms},
+    {"C10D_ISA", AT(isa), CHOICE, ISA_AUTO, isas},
+};
+
+const char *isa_name(enum isa isa) {
+  return isas[isa];
+}
+
+static c10d_status parse_choice(const struct setting *setting, struct span text, int64_t *out) {
+  char choices[200] = "";
+  for (int i = 0; setting->choices[i]; i++) {
+    if (span_is(text, setting->choices[i])) {
+      *out = i;
+      return C10D_OK;
+    }
+    text_append(choices, sizeof choices, "%s%s", i ? ", " : "", setting->choices[i]);
+  }
+  return FAIL(C10D_E_ARGUMENT, "%s is \"%.*s\", but must be one of: %s", setting->name,
+              SPAN_ARGUMENTS(text), choices);
+}
+
+/* Digits with an optional fraction, as a number of thousandths. */
+static bool parse_thousandths(struct span text, uint64_t *out) {
+  const char *point = memchr(text.start, '.', text.length);
+  struct span whole = {text.start, point ? (size_t)(point - text.start) : text.length};
+  if (!span_to_unsigned(whole, UINT32_MAX, out))
+    return false;
+  *out *= 1000;
+  if (!point)
+    return true;
+  struct span digits = {point + 1, text.length - whole.length - 1};
+  uint64_t fraction;
+  if (digits.length > 3 || !span_to_unsigned(digits, 999, &fraction))
+    return false;
+  *out += fraction * (digits.length == 1 ? 100 : digits.length == 2 ? 10 : 1);
+  return true;
+}
+
+static c10d_status parse_duration(const struct setting *setting, struct span text, int64_t *out) {
+  static const struct {
+    const char *suffix;
+    uint64_t milliseconds;
+  } units[] = {{"ms", 1}, {"s", 1000}, {"min", 60000}, {"m", 60000}, {"h", 3600000}, {"", 1000}};
+  if (span_is(text, "forever")) {
+    *out = INT64_MAX;
+    return C10D_OK;
+  }
+  struct span number = text;
+  size_t unit = 0;
+  while (!span_take_suffix(&number, units[unit].suffix))
+    unit++;
+  uint64_t thousandths;
+  if (!parse_thousandths(span_trim(number), &thousandths) ||
+      thousandths * units[unit].milliseconds < 1000)
+    return FAIL(C10D_E_ARGUMENT,
+                "%s is \"%.*s\", but must be a time such as 500ms, 30s, 5m or 1.5h, or \"forever\"",
+                setting->name, SPAN_ARGUMENTS(text));
+  *out = (int64_t)(thousandths * units[unit].milliseconds / 1000);
+  return C10D_OK;
+}
+
+static c10d_status read_setting(const struct setting *setting, struct settings *settings) {
+  int64_t *value = (int64_t *)((char *)settings + setting->offset);
+  const char *variable = getenv(setting->name);
+  struct span text = span_of(variable ? variable : "");
+  *value = setting->initial;
+  if (text.length == 0)
+    return C10D_OK;
+  return setting->type == CHOICE ? parse_choice(setting, text, value)
+                                 : parse_duration(setting, text, value);
+}
+
+static bool is_known(const char *variable, size_t length) {
+  for (size_t i = 0; i < LENGTH(table); i++)
+    if (strlen(table[i].name) == length && memcmp(table[i].name, variable, length) == 0)
+      return true;
+  return false;
+}
+
+static void warn_of_unknown_variables(void) {
+  for (char **entry = environ; entry && *entry; entry++) {
+    size_t length = strcspn(*entry, "=");
+    if (strncmp(*entry, "C10D_", 5) == 0 && !is_known(*entry, length))
+      log_warning("%.*s is not a setting, and is ignored", (int)length, *entry);
+  }
+}
+
+c10d_status settings_read(struct settings *out) {
+  static pthread_once_t warned = PTHREAD_ONCE_INIT;
+  pthread_once(&warned, warn_of_unknown_variables);
+  for (size_t i = 0; i < LENGTH(table); i++)
+    TRY(read_setting(&table[i], out));
+  return C10D_OK;
+}
+
+bool settings_describe(const struct settings *settings, size_t index, char *text, size_t capacity) {
+  if (index >= LENGTH(table))
+    return false;
+  const struct setting *setting = &table[index];
+  int64_t value = *(const int64_t *)((const char *)settings + setting->offset);
+  if (setting->type == CHOICE)
+    snprintf(text, capacity, "%s=%s", setting->name, setting->choices[value]);
+  else if (value == INT64_MAX)
+    snprintf(text, capacity, "%s=forever", setting->name);
+  else
+    snprintf(text, capacity, "%s=%" PRId64 "%s", setting->name, value % 1000 ? value : value / 1000,
+             value % 1000 ? "ms" : "s");
+  return true;
+}

@@ -1,0 +1,30 @@
+/* The C10D_ environment variables. They are read each time a group is created. */
+#pragma once
+
+#include "base/error.h"
+
+/* In each choice, zero leaves it to the library. */
+enum transport { TRANSPORT_AUTO, TRANSPORT_TCP };
+enum algorithm {
+  ALGORITHM_AUTO,
+  ALGORITHM_DOUBLING,
+  ALGORITHM_SLICED,
+  ALGORITHM_SHM_WHOLE,
+  ALGORITHM_SHM_SLICED
+};
+enum isa { ISA_AUTO, ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
+
+struct settings {
+  int64_t timeout_ms;
+  int64_t transport; /* enum transport */
+  int64_t algorithm; /* enum algorithm */
+  int64_t isa;       /* enum isa */
+};
+
+/* A bad value is C10D_E_ARGUMENT. An unknown C10D_ variable gets one warning a process. */
+c10d_status settings_read(struct settings *out);
+
+/* Writes "NAME=value" for the setting at `index`. False past the last one. */
+bool settings_describe(const struct settings *settings, size_t index, char *text, size_t capacity);
+
+const char *isa_name(enum isa isa);

@@ -1,0 +1,88 @@
+/* A backend serves one group's tensors on one type of device. It must supply a few primitives, on
+ * which every collective has a composite, and may lay native entries over those. */
+#pragma once
+
+#include "collectives/call.h"
+#include "kernels/fold.h"
+
+struct backend;
+
+/* One message. An empty one is still sent. */
+struct transfer {
+  void *data;
+  size_t bytes;
+  int peer; /* never this rank */
+  bool sending;
+};
+
+/* Memory is the backend's device's. On a GPU each is enqueued on the call's stream. */
+struct primitives {
+  /* Completes all the transfers, which progress together. Those between two ranks in one direction
+   * match in order. A send may block until its receive. */
+  c10d_status (*transfer)(struct backend *backend, const struct call *call,
+                          const struct transfer *transfers, size_t count);
+
+  c10d_status (*fold)(struct backend *backend, const struct call *call, const struct fold *fold);
+
+  /* The two do not overlap, unless they are the same. */
+  c10d_status (*copy)(struct backend *backend, const struct call *call, void *to, const void *from,
+                      size_t bytes);
+
+  /* Writes this rank's PREMUL_SUM factor. */
+  c10d_status (*load_factor)(struct backend *backend, const struct call *call,
+                             union wide_factor *to);
+
+  /* Space aligned to a cache line, good until the call ends or asks again. */
+  c10d_status (*scratch)(struct backend *backend, const struct call *call, size_t bytes,
+                         char **out);
+};
+
+/* A native entry declines a case by calling the composite. Every rank must reach the same choice,
+ * so it may rest only on the signature and on facts agreed at set-up. */
+typedef c10d_status collective_function(struct backend *backend, const struct call *call);
+
+struct backend_type {
+  const char *name;
+  const struct primitives *primitives;
+  collective_function *native[COLLECTIVE_LIMIT]; /* NULL where the composite serves */
+
+  /* Waits for what calls have left running on the device. NULL if they leave nothing. */
+  c10d_status (*sync)(struct backend *backend, struct patience *patience);
+
+  /* Frees everything. If the group has failed, it waits for no peer. */
+  void (*destroy)(struct backend *backend, bool failed, struct patience *patience);
+};
+
+/* What the ranks agreed at set-up. */
+struct backend_facts {
+  int rank, size;
+  enum algorithm forced_algorithm;
+};
+
+/* The first member of each backend's own struct. */
+struct backend {
+  const struct backend_type *type;
+  collective_function *table[COLLECTIVE_LIMIT]; /* no entry is NULL */
+  struct primitives primitives;
+  int rank, size;
+  enum algorithm forced_algorithm;
+
+  /* Host memory in which algorithms build their lists, so that no call allocates. */
+  struct transfer *transfers;  /* TRANSFERS_PER_RANK * size */
+  struct fold_source *sources; /* size */
+};
+
+enum { TRANSFERS_PER_RANK = 4 };
+
+/* Builds the table. Call backend_release afterwards, even if this fails. */
+c10d_status backend_init(struct backend *backend, const struct backend_type *type,
+                         const struct backend_facts *facts);
+void backend_release(struct backend *backend);
+
+static inline c10d_status backend_run(struct backend *backend, const struct call *call) {
+  return backend->table[call->signature.collective](backend, call);
+}
+
+/* For set-up on a CPU backend: `all` gets every rank's `bytes` bytes, in rank order. */
+c10d_status backend_share(struct backend *backend, struct patience *patience, void *all,
+                          const void *mine, size_t bytes);

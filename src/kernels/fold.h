@@ -1,0 +1,34 @@
+/* A fold combines the elements of consecutive ranks in the one fixed order:
+ *
+ *   R(lo, 1) = load(x[lo])
+ *   R(lo, n) = R(lo, p) op R(lo + p, n - p)     p = the largest power of two below n */
+#pragma once
+
+#include "base/settings.h"
+#include "reduce_op/reduction.h"
+
+/* One rank's raw elements, or the partial result of a whole subtree. */
+struct fold_source {
+  const void *data;
+  int ranks;
+  bool partial;
+};
+
+struct fold {
+  void *out;  /* may be one of the sources, if their elements have the same size */
+  bool final; /* the sources are the whole group: write finished elements, not a partial result */
+  const struct fold_source *sources; /* in rank order; a whole subtree, and not one partial */
+  int source_count;
+  const union wide_factor *factors; /* PREMUL_SUM: one a source, read for the raw ones */
+  size_t count;                     /* elements */
+};
+
+/* The kernels for one instruction set. */
+struct cpu_kernels;
+
+/* C10D_E_UNSUPPORTED if the machine lacks `isa`. ISA_AUTO gives the best that it has. */
+c10d_status cpu_kernels_choose(enum isa isa, const struct cpu_kernels **out);
+enum isa cpu_kernels_isa(const struct cpu_kernels *kernels);
+
+void fold_on_cpu(const struct cpu_kernels *kernels, const struct reduction *reduction,
+                 const struct fold *fold);

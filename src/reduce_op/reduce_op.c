@@ -1,0 +1,150 @@
+/* Making, identifying and comparing ops, and the rules for what each can reduce. */
+#include "reduce_op/reduce_op.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+const char *c10d_op_kind_name(c10d_op_kind kind) {
+  static const char *const names[OP_KIND_LIMIT] = {"SUM",  "AVG", "PRODUCT", "MIN",       "MAX",
+                                                   "BAND", "BOR", "BXOR",    "PREMUL_SUM"};
+  return (unsigned)kind < OP_KIND_LIMIT ? names[kind] : "no op";
+}
+
+c10d_reduce_op c10d_reduce_op_of(c10d_op_kind kind, c10d_factor factor) {
+  const uint64_t *words = factor.opaque;
+  return (c10d_reduce_op){
+      {(uint64_t)REDUCE_OP_TAG << 32 | (uint32_t)kind, words[0], words[1], words[2], words[3]}};
+}
+
+static bool is_valid(const struct reduce_op *op) {
+  const struct factor *factor = &op->factor;
+  if (op->tag != REDUCE_OP_TAG)
+    return false;
+  if (op->kind == C10D_OP_PREMUL_SUM)
+    return factor->kind != C10D_FACTOR_NONE && factor_valid(factor);
+  return op->kind < OP_KIND_LIMIT &&
+         (factor->kind | factor->words[0] | factor->words[1] | factor->words[2]) == 0;
+}
+
+__attribute__((cold)) static c10d_status explain_invalid(const struct reduce_op *op) {
+  if (op->tag != REDUCE_OP_TAG)
+    return FAIL(C10D_E_TYPE, "the op is not a ReduceOp, but zeroed or stray memory; "
+                             "use C10D_SUM or one of its siblings");
+  if (op->kind >= OP_KIND_LIMIT)
+    return FAIL(C10D_E_TYPE, "%d is not a kind of ReduceOp", (int)op->kind);
+  if (op->kind != C10D_OP_PREMUL_SUM)
+    return FAIL(C10D_E_TYPE, "%s takes no factor; only PREMUL_SUM does",
+                c10d_op_kind_name(op->kind));
+  TRY(factor_check(&op->factor));
+  return FAIL(C10D_E_TYPE, "PREMUL_SUM needs a factor, as in C10D_PREMUL_SUM(0.5)");
+}
+
+c10d_status reduce_op_check_value(const struct reduce_op *op) {
+  return is_valid(op) ? C10D_OK : explain_invalid(op);
+}
+
+static c10d_status check_op_and_out(const char *function, c10d_reduce_op op, const void *out) {
+  if (!out)
+    return FAIL(C10D_E_ARGUMENT, "%s: `out` is NULL", function);
+  return error_within(function, reduce_op_check_value(reduce_op_inside(&op)));
+}
+
+c10d_status c10d_reduce_op_make(c10d_op_kind kind, c10d_factor factor, c10d_reduce_op *out) {
+  c10d_reduce_op op = c10d_reduce_op_of(kind, factor);
+  TRY(check_op_and_out(__func__, op, out));
+  *out = op;
+  return C10D_OK;
+}
+
+c10d_status c10d_reduce_op_get_kind(c10d_reduce_op op, c10d_op_kind *out) {
+  TRY(check_op_and_out(__func__, op, out));
+  *out = reduce_op_inside(&op)->kind;
+  return C10D_OK;
+}
+
+c10d_status c10d_reduce_op_get_factor(c10d_reduce_op op, c10d_factor *out) {
+  TRY(check_op_and_out(__func__, op, out));
+  memcpy(out, &reduce_op_inside(&op)->factor, sizeof *out);
+  return C10D_OK;
+}
+
+bool c10d_reduce_op_valid(const c10d_reduce_op *op) {
+  return op && is_valid(reduce_op_inside(op));
+}
+
+bool c10d_reduce_op_is(c10d_reduce_op op, c10d_op_kind kind) {
+  return c10d_reduce_op_valid(&op) && reduce_op_inside(&op)->kind == (uint32_t)kind;
+}
+
+static c10d_reduce_op canonical(c10d_reduce_op op) {
+  struct factor factor = factor_canonical(&reduce_op_inside(&op)->factor);
+  memcpy(&op.opaque[1], &factor, sizeof factor);
+  return op;
+}
+
+bool c10d_reduce_op_equal(c10d_reduce_op a, c10d_reduce_op b) {
+  if (!c10d_reduce_op_valid(&a) || !c10d_reduce_op_valid(&b))
+    return false;
+  a = canonical(a);
+  b = canonical(b);
+  return memcmp(&a, &b, sizeof a) == 0;
+}
+
+uint64_t c10d_reduce_op_hash(c10d_reduce_op op) {
+  uint64_t hash = 0;
+  op = canonical(op);
+  for (size_t i = 0; i < LENGTH(op.opaque); i++)
+    hash = hash_add(hash, op.opaque[i]);
+  return hash;
+}
+
+/* Why this kind cannot reduce this family of dtypes, or NULL if it can. */
+static const char *objection(c10d_op_kind kind, enum dtype_family family) {
+  switch (kind) {
+  case C10D_OP_BAND:
+  case C10D_OP_BOR:
+  case C10D_OP_BXOR: return family >= FAMILY_FLOAT ? "bitwise ops need integers or bool" : NULL;
+  case C10D_OP_MIN:
+  case C10D_OP_MAX: return family == FAMILY_COMPLEX ? "complex numbers have no order" : NULL;
+  case C10D_OP_AVG:
+  case C10D_OP_PREMUL_SUM:
+    return family == FAMILY_BOOL ? "a truth value cannot be scaled; use a number type" : NULL;
+  default: return NULL;
+  }
+}
+
+static c10d_status check_factor_use(const struct factor *factor, c10d_dtype dtype,
+                                    c10d_device device) {
+  uint64_t whole;
+  if (factor->kind != C10D_FACTOR_TENSOR) {
+    if (dtype_is_integer(dtype) && !factor_to_wrapped(factor, &whole))
+      return FAIL(C10D_E_TYPE, "PREMUL_SUM on %s needs a whole number, but the factor is %.17g",
+                  c10d_dtype_name(dtype), factor->real);
+    return C10D_OK;
+  }
+  const c10d_tensor *tensor = &factor->tensor;
+  if (dtype_is_integer(dtype) && !dtype_is_integer(tensor->dtype))
+    return FAIL(C10D_E_TYPE, "PREMUL_SUM on %s needs an integer factor, but the tensor is %s",
+                c10d_dtype_name(dtype), c10d_dtype_name(tensor->dtype));
+  if (tensor->device.type == C10D_DEVICE_CUDA && !device_equal(tensor->device, device))
+    return FAIL(C10D_E_TYPE,
+                "the factor is on %s, but the data is on %s; a CUDA factor must be on the data's "
+                "GPU",
+                device_name(tensor->device).text, device_name(device).text);
+  return C10D_OK;
+}
+
+c10d_status reduce_op_check_use(const struct reduce_op *op, c10d_dtype dtype, c10d_device device) {
+  TRY(reduce_op_check_value(op));
+  const char *reason = objection(op->kind, dtype_family(dtype));
+  if (reason)
+    return FAIL(C10D_E_TYPE, "%s cannot reduce %s: %s", c10d_op_kind_name(op->kind),
+                c10d_dtype_name(dtype), reason);
+  return op->kind == C10D_OP_PREMUL_SUM ? check_factor_use(&op->factor, dtype, device) : C10D_OK;
+}
+
+c10d_status c10d_reduce_op_check(c10d_reduce_op op, c10d_dtype dtype, c10d_device device) {
+  TRY(error_within(__func__, tensor_check_type(dtype, device, "the data")));
+  return error_within(__func__, reduce_op_check_use(reduce_op_inside(&op), dtype, device));
+}

@@ -1,0 +1,25 @@
+/* The inside of a c10d_reduce_op. */
+#pragma once
+
+#include "reduce_op/factor.h"
+
+enum { OP_KIND_LIMIT = C10D_OP_PREMUL_SUM + 1 };
+
+#define REDUCE_OP_TAG UINT32_C(0xc10d09a7)
+
+struct __attribute__((may_alias)) reduce_op {
+  uint32_t kind; /* c10d_op_kind */
+  uint32_t tag;
+  struct factor factor;
+};
+_Static_assert(sizeof(struct reduce_op) == sizeof(c10d_reduce_op), "one is laid over the other");
+
+static inline const struct reduce_op *reduce_op_inside(const c10d_reduce_op *op) {
+  return (const struct reduce_op *)op;
+}
+
+/* c10d_reduce_op_valid, with the reason. */
+c10d_status reduce_op_check_value(const struct reduce_op *op);
+
+/* c10d_reduce_op_check, for a dtype and a device that exist. */
+c10d_status reduce_op_check_use(const struct reduce_op *op, c10d_dtype dtype, c10d_device device);

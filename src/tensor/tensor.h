@@ -1,0 +1,50 @@
+/* Checks on tensors and devices. In each, `role` is what messages call the tensor. */
+#pragma once
+
+#include "base/error.h"
+#include "tensor/dtype.h"
+
+static inline size_t tensor_bytes(const c10d_tensor *tensor) {
+  return tensor->count * dtype_size(tensor->dtype);
+}
+
+static inline bool device_equal(c10d_device a, c10d_device b) {
+  return a.type == b.type && a.index == b.index;
+}
+
+static inline bool device_valid(c10d_device device) {
+  return device.type == C10D_DEVICE_CUDA || device_equal(device, C10D_CPU);
+}
+
+/* "cpu" or "cuda:1", by value so that it can stand in an argument list. */
+struct device_name {
+  char text[16];
+};
+struct device_name device_name(c10d_device device);
+
+/* Whether the dtype and the device are ones that exist. Asks no driver. */
+c10d_status tensor_check_type(c10d_dtype dtype, c10d_device device, const char *role);
+
+__attribute__((cold)) c10d_status tensor_explain(const c10d_tensor *tensor, const char *role);
+
+/* Far beyond any address space, and small enough that no size in bytes overflows. */
+#define TENSOR_MAX_COUNT ((size_t)1 << 56)
+
+static inline bool tensor_valid(const c10d_tensor *tensor) {
+  return dtype_valid(tensor->dtype) && device_valid(tensor->device) &&
+         tensor->count <= TENSOR_MAX_COUNT && (tensor->data || tensor->count == 0) &&
+         ((uintptr_t)tensor->data & (dtype_table[tensor->dtype].alignment - 1U)) == 0;
+}
+
+static inline c10d_status tensor_check(const c10d_tensor *tensor, const char *role) {
+  return tensor_valid(tensor) ? C10D_OK : tensor_explain(tensor, role);
+}
+
+static inline bool tensors_overlap(const c10d_tensor *a, const c10d_tensor *b) {
+  uintptr_t a_start = (uintptr_t)a->data, b_start = (uintptr_t)b->data;
+  return a->count && b->count && a_start < b_start + tensor_bytes(b) &&
+         b_start < a_start + tensor_bytes(a);
+}
+
+/* c10d_tensor_copy, without its name in the message. */
+c10d_status tensor_copy(c10d_tensor to, c10d_tensor from);

@@ -1,0 +1,58 @@
+/* How a call waits: it spins briefly, yields, and then sleeps in naps. Before each nap it checks
+ * its deadline and its group's health, so nothing has to wake a sleeper to fail it.
+ *
+ *   struct backoff backoff = {0};
+ *   while (!ready()) {
+ *     if (backoff_pause(&backoff, patience))
+ *       continue;
+ *     TRY(patience_check(patience, peer));
+ *     sleep for at most patience_nap_ms(patience), or until ready;
+ *   } */
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+
+enum { NO_RANK = -1 };
+
+/* One running call's limits. */
+struct patience {
+  int64_t timeout_ms;
+  bool may_spin; /* false where a host's ranks outnumber its cores */
+  /* Asks after the group; anything but C10D_OK ends the wait. May be NULL. */
+  c10d_status (*supervise)(struct patience *patience);
+
+  int64_t started; /* set by the first check, so that a quick call never reads the clock */
+  int awaited;     /* the rank last waited on or found gone, or NO_RANK */
+};
+
+/* C10D_E_TIMEOUT past the deadline, or what the supervisor says. */
+c10d_status patience_check(struct patience *patience, int awaited);
+
+int patience_nap_ms(const struct patience *patience);
+
+/* Reports, as C10D_E_PEER, that a rank's end of a link has closed. */
+c10d_status patience_lost(struct patience *patience, int rank);
+
+/* One wait without progress. Zero it to start again. */
+struct backoff {
+  unsigned spins;
+  int64_t yield_until;
+};
+
+bool backoff_yield(struct backoff *backoff);
+
+enum { BACKOFF_SPINS = 512 };
+
+/* Lets a moment pass and returns true, until it is time to sleep. */
+static inline bool backoff_pause(struct backoff *backoff, const struct patience *patience) {
+  if (!patience->may_spin || backoff->spins >= BACKOFF_SPINS)
+    return backoff_yield(backoff);
+  backoff->spins++;
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  __asm__ volatile("yield");
+#endif
+  return true;
+}
