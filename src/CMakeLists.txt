@@ -1,10 +1,13 @@
 # c10d_internal holds the library with its internal symbols, for the c10d program and the tests.
 # Users get the same objects as c10d_shared and c10d_static, with only the c10d_ functions visible.
 add_library(c10d_internal STATIC
+  base/descriptor.c
   base/error.c
   base/log.c
+  base/rank_list.c
   base/settings.c
   base/text.c
+  base/thread.c
   base/version.c
   tensor/allocation.c
   tensor/dtype.c
@@ -15,6 +18,39 @@ add_library(c10d_internal STATIC
   reduce_op/serialize.c
   reduce_op/text_form.c
   kernels/fold.c
+  transport/card.c
+  transport/link.c
+  transport/mesh.c
+  transport/patience.c
+  transport/ring.c
+  transport/segment.c
+  transport/service.c
+  transport/signature.c
+  transport/socket.c
+  rendezvous/launcher.c
+  rendezvous/meeting.c
+  rendezvous/meeting_host.c
+  collectives/algorithm.c
+  collectives/allgather.c
+  collectives/backend.c
+  collectives/barrier.c
+  collectives/doubling.c
+  collectives/reductions.c
+  collectives/sliced.c
+  backends/gloo_tcp/gloo_tcp.c
+  backends/gloo_tcp/transfer.c
+  backends/shm/board.c
+  backends/shm/reductions.c
+  backends/shm/shm.c
+  process_group/collectives.c
+  process_group/create.c
+  process_group/diagnosis.c
+  process_group/group.c
+  process_group/health.c
+  process_group/notice.c
+  process_group/recorder.c
+  process_group/submit.c
+  process_group/supervision.c
 )
 target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)

@@ -74,7 +74,10 @@ struct backend {
 
 enum { TRANSFERS_PER_RANK = 4 };
 
-/* Builds the table. Call backend_release afterwards, even if this fails. */
+/* Builds the table: the composites, with the type's native entries laid over them. */
+void backend_set_type(struct backend *backend, const struct backend_type *type);
+
+/* Sets the type, and makes the workspace. Call backend_release afterwards, even if this fails. */
 c10d_status backend_init(struct backend *backend, const struct backend_type *type,
                          const struct backend_facts *facts);
 void backend_release(struct backend *backend);

@@ -49,3 +49,10 @@ static inline char *call_out(const struct call *call, size_t element) {
 static inline const char *call_in(const struct call *call, size_t element) {
   return call->in + element * call->element_size;
 }
+
+/* Who folds which elements of a reduction. Slices are whole cache lines long. */
+static inline struct partition call_slices(const struct call *call, int size) {
+  size_t count = call->signature.count;
+  size_t slice = round_up(divide_up(count, (size_t)size), CACHE_LINE / call->element_size);
+  return (struct partition){NULL, slice, count};
+}

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "tensor/dtype.h"
 
+#include <string.h>
+
 static inline size_t tensor_bytes(const c10d_tensor *tensor) {
   return tensor->count * dtype_size(tensor->dtype);
 }
@@ -38,6 +40,12 @@ static inline bool tensor_valid(const c10d_tensor *tensor) {
 
 static inline c10d_status tensor_check(const c10d_tensor *tensor, const char *role) {
   return tensor_valid(tensor) ? C10D_OK : tensor_explain(tensor, role);
+}
+
+/* memcpy, except that the two may be the same, or NULL if there are no bytes. */
+static inline void copy_bytes(void *to, const void *from, size_t bytes) {
+  if (bytes > 0 && to != from)
+    memcpy(to, from, bytes);
 }
 
 static inline bool tensors_overlap(const c10d_tensor *a, const c10d_tensor *b) {

@@ -12,12 +12,16 @@
   X(ALLREDUCE, allreduce)                                                                          \
   X(ALLGATHER, allgather)
 
-enum collective {
+/* Calls that take a sequence number, but that no backend has an entry for. */
+#define GROUP_CALLS(X) X(BIND, group_bind)
+
 #define ENUMERATOR(NAME, name) COLLECTIVE_##NAME,
-  COLLECTIVES(ENUMERATOR)
-#undef ENUMERATOR
-      COLLECTIVE_LIMIT
+enum collective {
+  COLLECTIVES(ENUMERATOR) COLLECTIVE_LIMIT,
+  COLLECTIVE_REFUSED = 128, /* this rank found the call's arguments wrong */
+  GROUP_CALLS(ENUMERATOR)
 };
+#undef ENUMERATOR
 
 const char *collective_name(enum collective collective);
 
@@ -25,9 +29,12 @@ const char *collective_name(enum collective collective);
 struct signature {
   uint64_t sequence; /* the group's calls count from 1; those that set it up are all 0 */
   uint64_t count;    /* elements */
-  uint64_t layout;   /* a hash of per-rank counts, or of a list's shapes */
+  uint32_t layout;   /* a hash of per-rank counts, or of a list's shapes */
   int32_t root;
   uint8_t collective, dtype, op_kind, device_type;
+  /* A hash of all earlier signatures. Ranks that only sent in a call cannot see that they differed
+   * in it; the next message between them shows it. */
+  uint32_t history;
 };
 _Static_assert(sizeof(struct signature) == 32, "compared as bytes");
 
@@ -35,6 +42,22 @@ static inline bool signature_equal(const struct signature *a, const struct signa
   return memcmp(a, b, sizeof *a) == 0;
 }
 
-/* Sets a message that names the first field that differs, and returns C10D_E_MISMATCH. */
+/* The `history` of the next call. */
+static inline uint32_t signature_digest(const struct signature *signature) {
+  const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+  uint64_t words[4];
+  memcpy(words, signature, sizeof words);
+  uint64_t mixed = ((words[1] * odd + words[2]) * odd + words[3]) * odd;
+  return (uint32_t)(mixed >> 32) + signature->history * 31;
+}
+
+/* The first field in which two signatures differ, and its two values in words. */
+struct difference {
+  const char *field;
+  char values[2][48];
+};
+struct difference signature_difference(const struct signature *a, const struct signature *b);
+
+/* Sets a message that names that field, and returns C10D_E_MISMATCH. */
 c10d_status signature_mismatch(const struct signature *mine, int my_rank,
                                const struct signature *theirs, int their_rank);

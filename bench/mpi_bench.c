@@ -1,0 +1,63 @@
+/* The loop of `c10d bench`, on MPI. MPI's default handler ends the job on any error. */
+#include "bench/bench.h"
+#include "usage.h"
+
+#include <mpi.h>
+
+#include <limits.h>
+#include <stdio.h>
+
+static bool barrier(void) {
+  return MPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS;
+}
+
+static bool maximum(double *values, int count) {
+  return MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD) ==
+         MPI_SUCCESS;
+}
+
+static int run_collective(const struct trial *trial) {
+  void *out = trial->out.data, *in = trial->in.data;
+  int outs = (int)trial->out.count, ins = (int)trial->in.count, part = ins / trial->size;
+  MPI_Comm world = MPI_COMM_WORLD;
+  switch (trial->options->benchmark) {
+  case BENCH_ALLREDUCE: return MPI_Allreduce(MPI_IN_PLACE, out, outs, MPI_FLOAT, MPI_SUM, world);
+  case BENCH_REDUCE: return MPI_Reduce(in, out, ins, MPI_FLOAT, MPI_SUM, 0, world);
+  case BENCH_REDUCE_SCATTER:
+    return MPI_Reduce_scatter_block(in, out, outs, MPI_FLOAT, MPI_SUM, world);
+  case BENCH_BROADCAST: return MPI_Bcast(out, outs, MPI_FLOAT, 0, world);
+  case BENCH_ALLGATHER: return MPI_Allgather(in, ins, MPI_FLOAT, out, ins, MPI_FLOAT, world);
+  case BENCH_GATHER: return MPI_Gather(in, ins, MPI_FLOAT, out, ins, MPI_FLOAT, 0, world);
+  case BENCH_SCATTER: return MPI_Scatter(in, outs, MPI_FLOAT, out, outs, MPI_FLOAT, 0, world);
+  case BENCH_ALLTOALL: return MPI_Alltoall(in, part, MPI_FLOAT, out, part, MPI_FLOAT, world);
+  default: return MPI_Barrier(world);
+  }
+}
+
+static bool call(const struct trial *trial) {
+  return run_collective(trial) == MPI_SUCCESS;
+}
+
+static bool is_supported(const struct bench_options *options) {
+  for (size_t i = 0; i < options->size_count; i++)
+    if (options->sizes[i] > INT_MAX)
+      return false;
+  return options->dtype == C10D_FLOAT32 && options->op_kind == C10D_OP_SUM && !options->cuda;
+}
+
+int main(int argc, char **argv) {
+  struct bench_options options;
+  int status = bench_parse("mpi_bench", argc, argv, &options);
+  if (status != BENCH_GO_ON)
+    return status;
+  if (!is_supported(&options))
+    return usage_error("mpi_bench", "only float32 SUM on the CPU, below 2 GiB, is compared");
+  struct contender contender = {
+      .name = "MPI", .barrier = barrier, .maximum = maximum, .call = call};
+  MPI_Init(NULL, NULL);
+  MPI_Comm_rank(MPI_COMM_WORLD, &contender.rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &contender.size);
+  status = bench_run(&contender, &options);
+  MPI_Finalize();
+  return status;
+}

@@ -1,0 +1,77 @@
+#include "backends/gloo_tcp/gloo_tcp.h"
+
+#include "backends/gloo_tcp/transfer.h"
+
+#include <stdlib.h>
+
+static c10d_status fold_sources(struct backend *backend, const struct call *call,
+                                const struct fold *fold) {
+  fold_on_cpu(((struct gloo_tcp *)backend)->kernels, &call->reduction, fold);
+  return C10D_OK;
+}
+
+static c10d_status copy(struct backend *backend, const struct call *call, void *to,
+                        const void *from, size_t bytes) {
+  (void)backend, (void)call;
+  copy_bytes(to, from, bytes);
+  return C10D_OK;
+}
+
+static c10d_status load_factor(struct backend *backend, const struct call *call,
+                               union wide_factor *to) {
+  (void)backend;
+  *to = call->reduction.factor;
+  return C10D_OK;
+}
+
+static c10d_status scratch(struct backend *backend, const struct call *call, size_t bytes,
+                           char **out) {
+  struct gloo_tcp *self = (struct gloo_tcp *)backend;
+  (void)call;
+  if (bytes > self->scratch_bytes) {
+    free(self->scratch);
+    self->scratch_bytes = round_up(bytes, 4 * KIB);
+    self->scratch = aligned_alloc(4 * KIB, self->scratch_bytes);
+    if (!self->scratch) {
+      self->scratch_bytes = 0;
+      return FAIL_MEMORY("scratch space");
+    }
+  }
+  *out = self->scratch;
+  return C10D_OK;
+}
+
+const struct primitives gloo_tcp_primitives = {transfers_run, fold_sources, copy, load_factor,
+                                               scratch};
+
+c10d_status gloo_tcp_init(struct gloo_tcp *self, const struct backend_type *type, struct mesh *mesh,
+                          const struct settings *settings) {
+  *self = (struct gloo_tcp){.mesh = mesh};
+  TRY(backend_init(&self->backend, type,
+                   &(struct backend_facts){mesh->rank, mesh->size, settings->algorithm}));
+  TRY(cpu_kernels_choose(settings->isa, &self->kernels));
+  return transfers_init(self);
+}
+
+void gloo_tcp_release(struct gloo_tcp *self, bool failed, struct patience *patience) {
+  transfers_release(self, failed ? 0 : deadline_in(patience->timeout_ms));
+  backend_release(&self->backend);
+  free(self->scratch);
+}
+
+static void destroy(struct backend *backend, bool failed, struct patience *patience) {
+  gloo_tcp_release((struct gloo_tcp *)backend, failed, patience);
+  free(backend);
+}
+
+const struct backend_type gloo_tcp_type = {
+    .name = "gloo_tcp", .primitives = &gloo_tcp_primitives, .destroy = destroy};
+
+c10d_status gloo_tcp_create(struct mesh *mesh, const struct settings *settings,
+                            struct backend **out) {
+  struct gloo_tcp *self = malloc(sizeof *self);
+  if (!self)
+    return FAIL_MEMORY("a backend");
+  *out = &self->backend;
+  return gloo_tcp_init(self, &gloo_tcp_type, mesh, settings);
+}

@@ -1,0 +1,32 @@
+/* CPU tensors between any ranks: the primitives on links, which open on first use. It has no native
+ * entries. The shm backend extends it. */
+#pragma once
+
+#include "collectives/backend.h"
+#include "transport/link.h"
+
+struct gloo_tcp {
+  struct backend backend;
+  struct mesh *mesh;
+  const struct cpu_kernels *kernels;
+  char *scratch;
+  size_t scratch_bytes;
+
+  /* Workspace of transfer.c. */
+  struct lane *lanes;     /* one a rank */
+  struct flight *flights; /* one a transfer */
+  struct pollfd *polls;   /* one a rank, and one for the mesh's doorbell */
+  uint64_t sweeps;
+};
+
+extern const struct primitives gloo_tcp_primitives;
+extern const struct backend_type gloo_tcp_type;
+
+/* Once *out is set the caller must destroy it, even if this fails. */
+c10d_status gloo_tcp_create(struct mesh *mesh, const struct settings *settings,
+                            struct backend **out);
+
+/* For a backend that extends this one. Release it afterwards, even if this fails. */
+c10d_status gloo_tcp_init(struct gloo_tcp *self, const struct backend_type *type, struct mesh *mesh,
+                          const struct settings *settings);
+void gloo_tcp_release(struct gloo_tcp *self, bool failed, struct patience *patience);

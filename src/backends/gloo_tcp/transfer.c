@@ -1,0 +1,164 @@
+#include "backends/gloo_tcp/transfer.h"
+
+#include "base/descriptor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Before every message. */
+struct message_header {
+  struct signature signature;
+  uint64_t bytes;
+};
+
+struct lane {
+  struct link *link;
+  uint64_t held[2]; /* by direction: the last sweep in which an unfinished message had the link */
+};
+
+struct flight {
+  struct frame frame;
+  struct message_header header;
+};
+
+struct run {
+  struct gloo_tcp *self;
+  const struct call *call;
+  const struct transfer *transfers;
+  size_t first, count; /* all before `first` are done */
+};
+
+c10d_status transfers_init(struct gloo_tcp *self) {
+  size_t size = (size_t)self->backend.size, most = TRANSFERS_PER_RANK * size;
+  self->lanes = calloc(size, sizeof *self->lanes);
+  self->flights = calloc(most, sizeof *self->flights);
+  self->polls = calloc(size + 1, sizeof *self->polls);
+  return self->lanes && self->flights && self->polls ? C10D_OK : FAIL_MEMORY("a backend");
+}
+
+void transfers_release(struct gloo_tcp *self, int64_t deadline) {
+  for (int peer = 0; self->lanes && peer < self->backend.size; peer++) {
+    if (self->lanes[peer].link)
+      link_flush(self->lanes[peer].link, deadline);
+    link_close(self->lanes[peer].link);
+  }
+  free(self->lanes);
+  free(self->flights);
+  free(self->polls);
+}
+
+/* The higher rank dials. The lower one may find no link yet, and goes on with its other peers. */
+static c10d_status open_link(const struct run *run, int peer, struct link **link) {
+  struct mesh *mesh = run->self->mesh;
+  struct arrival arrival;
+  if (peer < mesh->rank)
+    return link_dial(mesh, peer, PURPOSE_COLLECTIVES, run->call->patience, link);
+  if (mesh_claim(mesh, peer, PURPOSE_COLLECTIVES, &arrival))
+    return link_accept(mesh, arrival, link);
+  return C10D_OK;
+}
+
+static c10d_status check_header(const struct run *run, const struct transfer *transfer,
+                                const struct message_header *header) {
+  const struct call *call = run->call;
+  int rank = run->self->backend.rank;
+  if (signature_equal(&header->signature, &call->signature) && header->bytes == transfer->bytes)
+    return C10D_OK;
+  call->patience->awaited = transfer->peer;
+  if (!signature_equal(&header->signature, &call->signature))
+    return signature_mismatch(&call->signature, rank, &header->signature, transfer->peer);
+  return FAIL(C10D_E_MISMATCH,
+              "ranks differ in the per-rank counts of call %" PRIu64 " (%s): rank %d sends a count "
+              "of %" PRIu64 " to rank %d, which expects %zu",
+              call->signature.sequence, collective_name(call->signature.collective), transfer->peer,
+              header->bytes / max_size(call->element_size, 1), rank,
+              transfer->bytes / max_size(call->element_size, 1));
+}
+
+static c10d_status advance(const struct run *run, size_t index, bool *progressed) {
+  const struct transfer *transfer = &run->transfers[index];
+  struct flight *flight = &run->self->flights[index];
+  struct link **link = &run->self->lanes[transfer->peer].link;
+  if (!*link)
+    TRY(open_link(run, transfer->peer, link));
+  if (!*link)
+    return C10D_OK;
+  bool had_header = flight->frame.moved >= sizeof flight->header;
+  ssize_t moved = (transfer->sending ? link_write : link_read)(*link, &flight->frame);
+  if (moved == SOCKET_CLOSED)
+    return patience_lost(run->call->patience, transfer->peer);
+  *progressed |= moved > 0;
+  if (!transfer->sending && !had_header && flight->frame.moved >= sizeof flight->header)
+    return check_header(run, transfer, &flight->header);
+  return C10D_OK;
+}
+
+static bool is_done(const struct run *run, size_t index) {
+  return frame_done(&run->self->flights[index].frame);
+}
+
+/* Gives each link's oldest unfinished message in each direction a turn. */
+static c10d_status sweep(struct run *run, bool *progressed) {
+  uint64_t sweep = ++run->self->sweeps;
+  for (size_t i = run->first; i < run->count; i++) {
+    uint64_t *held = &run->self->lanes[run->transfers[i].peer].held[run->transfers[i].sending];
+    if (is_done(run, i) || *held == sweep)
+      continue;
+    TRY(advance(run, i, progressed));
+    if (!is_done(run, i))
+      *held = sweep;
+  }
+  while (run->first < run->count && is_done(run, run->first))
+    run->first++;
+  return C10D_OK;
+}
+
+/* What the last sweep left this link waiting for. */
+static short awaited_events(const struct gloo_tcp *self, const struct lane *lane) {
+  if (!lane->link)
+    return 0;
+  return (short)((lane->held[false] == self->sweeps ? POLLIN : 0) |
+                 (lane->held[true] == self->sweeps ? POLLOUT : 0));
+}
+
+static c10d_status nap(const struct run *run) {
+  struct gloo_tcp *self = run->self;
+  struct patience *patience = run->call->patience;
+  const struct lane *end = self->lanes + self->backend.size;
+  TRY(patience_check(patience, run->transfers[run->first].peer));
+  bool idle = true;
+  nfds_t used = 1;
+  self->polls[0] = (struct pollfd){self->mesh->doorbell, POLLIN, 0};
+  for (const struct lane *lane = self->lanes; lane < end; lane++)
+    if (awaited_events(self, lane))
+      idle &= link_prepare_sleep(lane->link, awaited_events(self, lane), &self->polls[used++]);
+  poll(self->polls, used, idle ? patience_nap_ms(patience) : 0);
+  if (self->polls[0].revents)
+    doorbell_silence(self->mesh->doorbell);
+  used = 1;
+  for (const struct lane *lane = self->lanes; lane < end; lane++)
+    if (awaited_events(self, lane))
+      link_finish_sleep(lane->link, &self->polls[used++]);
+  return C10D_OK;
+}
+
+c10d_status transfers_run(struct backend *backend, const struct call *call,
+                          const struct transfer *transfers, size_t count) {
+  struct run run = {(struct gloo_tcp *)backend, call, transfers, 0, count};
+  for (size_t i = 0; i < count; i++) {
+    struct flight *flight = &run.self->flights[i];
+    flight->header = (struct message_header){call->signature, transfers[i].bytes};
+    flight->frame = (struct frame){&flight->header, transfers[i].data, sizeof flight->header,
+                                   transfers[i].bytes, 0};
+  }
+  struct backoff backoff = {0};
+  while (run.first < count) {
+    bool progressed = false;
+    TRY(sweep(&run, &progressed));
+    if (progressed)
+      backoff = (struct backoff){0};
+    else if (!backoff_pause(&backoff, call->patience))
+      TRY(nap(&run));
+  }
+  return C10D_OK;
+}

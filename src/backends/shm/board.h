@@ -1,0 +1,61 @@
+/* The shared memory of a group on one host, and the steps in which its ranks use it.
+ *
+ * Each rank owns a few cells, and step s uses cell s % CELLS of each. In a step a rank writes its
+ * cell, raises the cell's flag and waits for everyone else's. A rank may read what was written for
+ * step s until it arrives at step s + CELLS - 1, so several chunks can be in flight, and no call
+ * needs a closing step. Every step carries the call's signature in the flag's cache line. */
+#pragma once
+
+#include "collectives/call.h"
+#include "transport/mesh.h"
+#include "transport/segment.h"
+
+enum { CELLS = 4 };
+
+/* A cell's head. The payload follows. */
+struct cell {
+  _Atomic uint64_t step; /* the flag: the last step for which this cell was written */
+  struct signature signature;
+  union wide_factor factor;
+};
+
+struct board {
+  struct segment segment;
+  int rank, size;
+  size_t capacity;    /* payload bytes in a cell */
+  size_t cell_stride; /* bytes */
+  char *cells;
+  atomic_uint *sleepers; /* non-zero if a rank may be asleep on it */
+  uint64_t step;         /* the one that this rank is preparing */
+};
+
+/* Collective. If any rank cannot make or map its part, that rank gives the reason in *trouble; the
+ * status is for failures of the group. Call board_close afterwards either way. */
+c10d_status board_open(struct board *board, struct mesh *mesh, struct patience *patience,
+                       struct saved_error *trouble);
+void board_close(struct board *board);
+
+static inline struct cell *board_cell(const struct board *board, int rank, uint64_t step) {
+  return (struct cell *)(board->cells + ((size_t)rank * CELLS + step % CELLS) * board->cell_stride);
+}
+
+enum { LARGE_PAYLOAD_OFFSET = 2 * CACHE_LINE };
+
+/* Where in a cell a payload of `bytes` goes. One that cannot arrive with the flag keeps clear of
+ * the line that the other ranks are polling, and of its prefetched neighbour. */
+static inline size_t payload_offset(size_t bytes) {
+  return bytes <= CACHE_LINE - sizeof(struct cell) ? sizeof(struct cell) : LARGE_PAYLOAD_OFFSET;
+}
+
+static inline char *board_bytes(const struct board *board, int rank, uint64_t step, size_t offset) {
+  return (char *)board_cell(board, rank, step) + offset;
+}
+
+/* The two halves of a step. Work that needs no other rank can go between them. */
+void board_arrive(struct board *board, const struct call *call);
+c10d_status board_wait(struct board *board, const struct call *call);
+
+static inline c10d_status board_step(struct board *board, const struct call *call) {
+  board_arrive(board, call);
+  return board_wait(board, call);
+}

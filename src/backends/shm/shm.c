@@ -1,0 +1,74 @@
+#include "backends/shm/shm.h"
+
+#include "base/log.h"
+
+#include <stdlib.h>
+
+static c10d_status shm_barrier(struct backend *backend, const struct call *call) {
+  return board_step(&((struct shm *)backend)->board, call);
+}
+
+static void destroy(struct backend *backend, bool failed, struct patience *patience) {
+  struct shm *self = (struct shm *)backend;
+  board_close(&self->board);
+  free(self->factors);
+  gloo_tcp_release(&self->links, failed, patience);
+  free(self);
+}
+
+const struct backend_type shm_type = {
+    .name = "shm",
+    .primitives = &gloo_tcp_primitives,
+    .native = {[COLLECTIVE_BARRIER] = shm_barrier, [COLLECTIVE_ALLREDUCE] = shm_allreduce},
+    .destroy = destroy,
+};
+
+/* The same struct with its native entries unused, for when the board cannot be had. */
+static const struct backend_type boardless_type = {
+    .name = "gloo_tcp", .primitives = &gloo_tcp_primitives, .destroy = destroy};
+
+bool shm_suits(const struct mesh *mesh) {
+  for (int peer = 0; peer < mesh->size; peer++)
+    if (!mesh_is_near(mesh, peer))
+      return false;
+  return mesh->size > 1;
+}
+
+/* Sets *first to the lowest rank that is in trouble, or to NO_RANK. */
+static c10d_status find_trouble(struct backend *backend, struct patience *patience, bool own,
+                                int *first) {
+  char *all = malloc((size_t)backend->size), mine = (char)own;
+  if (!all)
+    return FAIL_MEMORY("a backend");
+  c10d_status status = backend_share(backend, patience, all, &mine, 1);
+  const char *found = status == C10D_OK ? memchr(all, true, (size_t)backend->size) : NULL;
+  *first = found ? (int)(found - all) : NO_RANK;
+  free(all);
+  return status;
+}
+
+c10d_status shm_create(struct mesh *mesh, const struct settings *settings,
+                       struct patience *patience, struct backend **out) {
+  struct shm *self = calloc(1, sizeof *self);
+  if (!self)
+    return FAIL_MEMORY("a backend");
+  *out = &self->links.backend;
+  TRY(gloo_tcp_init(&self->links, &boardless_type, mesh, settings));
+  self->factors = calloc((size_t)mesh->size, sizeof *self->factors);
+  if (!self->factors)
+    return FAIL_MEMORY("a backend");
+
+  struct saved_error trouble;
+  int troubled;
+  TRY(board_open(&self->board, mesh, patience, &trouble));
+  TRY(find_trouble(*out, patience, trouble.status != C10D_OK, &troubled));
+  if (troubled == NO_RANK) {
+    backend_set_type(*out, &shm_type);
+    return C10D_OK;
+  }
+  board_close(&self->board);
+  if (troubled == mesh->rank)
+    log_warning("the group uses sockets and is slower, as rank %d has no shared memory: %s",
+                troubled, trouble.message);
+  return C10D_OK;
+}

@@ -1,0 +1,35 @@
+#include "base/thread.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+c10d_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
+                         void *argument) {
+  sigset_t all, callers;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &callers);
+  int error = pthread_create(thread, NULL, run, argument);
+  pthread_sigmask(SIG_SETMASK, &callers, NULL);
+  if (error != 0) {
+    errno = error;
+    return FAIL_ERRNO("cannot start the thread %s", name);
+  }
+  pthread_setname_np(*thread, name);
+  return C10D_OK;
+}
+
+void futex_wait(atomic_uint *word, unsigned expected, int64_t deadline) {
+  struct timespec until = timespec_of(deadline);
+  syscall(SYS_futex, word, FUTEX_WAIT_BITSET, expected, deadline == NEVER ? NULL : &until, NULL,
+          FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake_all(atomic_uint *word) {
+  syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}

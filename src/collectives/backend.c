@@ -1,0 +1,42 @@
+#include "collectives/backend.h"
+
+#include "collectives/composite.h"
+
+#include <stdlib.h>
+
+void backend_set_type(struct backend *backend, const struct backend_type *type) {
+#define COMPOSITE_ENTRY(NAME, name) [COLLECTIVE_##NAME] = composite_##name,
+  static collective_function *const composites[] = {COLLECTIVES(COMPOSITE_ENTRY)};
+  backend->type = type;
+  backend->primitives = *type->primitives;
+  for (int entry = 0; entry < COLLECTIVE_LIMIT; entry++)
+    backend->table[entry] = type->native[entry] ? type->native[entry] : composites[entry];
+}
+
+c10d_status backend_init(struct backend *backend, const struct backend_type *type,
+                         const struct backend_facts *facts) {
+  *backend = (struct backend){
+      .rank = facts->rank, .size = facts->size, .forced_algorithm = facts->forced_algorithm};
+  backend_set_type(backend, type);
+  size_t size = (size_t)facts->size;
+  backend->transfers = calloc(TRANSFERS_PER_RANK * size, sizeof *backend->transfers);
+  backend->sources = calloc(size, sizeof *backend->sources);
+  return backend->transfers && backend->sources ? C10D_OK : FAIL_MEMORY("a backend");
+}
+
+void backend_release(struct backend *backend) {
+  free(backend->transfers);
+  free(backend->sources);
+}
+
+c10d_status backend_share(struct backend *backend, struct patience *patience, void *all,
+                          const void *mine, size_t bytes) {
+  struct call call = {
+      .signature = {.count = bytes, .collective = COLLECTIVE_ALLGATHER, .dtype = C10D_UINT8},
+      .out = all,
+      .in = mine,
+      .element_size = 1,
+      .parts = {NULL, bytes, bytes * (size_t)backend->size},
+      .patience = patience};
+  return backend_run(backend, &call);
+}

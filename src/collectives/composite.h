@@ -1,0 +1,46 @@
+/* Each collective, written once on a backend's primitives. These name no transport and no dtype. */
+#pragma once
+
+#include "collectives/backend.h"
+
+#define DECLARE_COMPOSITE(NAME, name) collective_function composite_##name;
+COLLECTIVES(DECLARE_COMPOSITE)
+#undef DECLARE_COMPOSITE
+
+/* ---- What the composites share. ---- */
+
+/* A batch of transfers being built, in the backend's workspace. */
+struct batch {
+  struct backend *backend;
+  const struct call *call;
+  size_t count;
+};
+
+static inline void batch_send(struct batch *batch, int peer, const void *data, size_t bytes) {
+  batch->backend->transfers[batch->count++] = (struct transfer){(void *)data, bytes, peer, true};
+}
+
+static inline void batch_receive(struct batch *batch, int peer, void *data, size_t bytes) {
+  batch->backend->transfers[batch->count++] = (struct transfer){data, bytes, peer, false};
+}
+
+/* Completes the batch, and leaves it empty for the next. */
+static inline c10d_status batch_run(struct batch *batch) {
+  struct backend *backend = batch->backend;
+  size_t count = batch->count;
+  batch->count = 0;
+  return count ? backend->primitives.transfer(backend, batch->call, backend->transfers, count)
+               : C10D_OK;
+}
+
+/* Ranks stand in a circle; this is the one `distance` after `rank`, or before it if negative. */
+static inline int rank_after(int rank, int distance, int size) {
+  return (rank + distance + size) % size;
+}
+
+/* Fills in the other ranks' parts of `data`, given this rank's. */
+c10d_status spread_parts(struct backend *backend, const struct call *call, char *data,
+                         const struct partition *parts, size_t element_size);
+
+c10d_status reduce_by_doubling(struct backend *backend, const struct call *call);
+c10d_status reduce_by_slices(struct backend *backend, const struct call *call);

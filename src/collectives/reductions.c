@@ -1,0 +1,27 @@
+/* The composite reductions. All combine in the order of kernels/fold.h, so they agree bit for bit.
+ */
+#include "collectives/algorithm.h"
+#include "collectives/composite.h"
+
+static c10d_status reduce_alone(struct backend *backend, const struct call *call) {
+  char *factor = NULL;
+  if (reduction_is_scaled(&call->reduction)) {
+    TRY(backend->primitives.scratch(backend, call, sizeof(union wide_factor), &factor));
+    TRY(backend->primitives.load_factor(backend, call, (union wide_factor *)factor));
+  }
+  struct fold fold = {call->out,
+                      true,
+                      &(struct fold_source){call->in, 1, false},
+                      1,
+                      (union wide_factor *)factor,
+                      call->signature.count};
+  return backend->primitives.fold(backend, call, &fold);
+}
+
+c10d_status composite_allreduce(struct backend *backend, const struct call *call) {
+  if (backend->size == 1)
+    return reduce_alone(backend, call);
+  if (algorithm_for_reduction(backend, call, false) == ALGORITHM_DOUBLING)
+    return reduce_by_doubling(backend, call);
+  return reduce_by_slices(backend, call);
+}

@@ -1,0 +1,149 @@
+/* Making and freeing groups. */
+#include "backends/shm/shm.h"
+#include "process_group/group.h"
+#include "rendezvous/meeting.h"
+
+#include <stdlib.h>
+
+void group_free(c10d_group *group) {
+  struct supervision supervision;
+  group_supervise(group, &supervision, 0);
+  supervision.activity = "c10d_group_destroy";
+  for (int type = C10D_DEVICE_CUDA; type >= C10D_DEVICE_CPU; type--) {
+    struct backend *backend = group->backends[type];
+    if (backend)
+      backend->type->destroy(backend, health_has_failed(&group->health), &supervision.patience);
+  }
+  supervision_end(&supervision, C10D_OK);
+  health_stop(&group->health);
+  mesh_close(&group->mesh);
+  free(group);
+}
+
+static c10d_status free_if_failed(c10d_group *group, c10d_status status) {
+  if (status == C10D_OK)
+    return C10D_OK;
+  struct saved_error error;
+  error_save(&error, status);
+  group_free(group);
+  error_restore(&error);
+  return status;
+}
+
+c10d_status group_open(const struct settings *settings, bool reproducible,
+                       const union address *interface, c10d_group **out) {
+  c10d_group *group = calloc(1, sizeof *group);
+  if (!group)
+    return FAIL_MEMORY("a group");
+  group->settings = *settings;
+  group->reproducible = reproducible;
+  group->health.mesh = &group->mesh;
+  TRY(free_if_failed(group, mesh_open(&group->mesh, interface, settings->transport)));
+  group->generation = fork_generation;
+  group->mesh.own.algorithm = (uint8_t)settings->algorithm;
+  group->mesh.own.reproducible = reproducible;
+  *out = group;
+  return C10D_OK;
+}
+
+/* All ranks hold the same cards, so all find the same fault. */
+static c10d_status check_settings_agree(const struct mesh *mesh) {
+  const struct card *first = &mesh->cards[0];
+  for (int rank = 1; rank < mesh->size; rank++) {
+    const struct card *card = &mesh->cards[rank];
+    const char *setting = card->transport != first->transport         ? "C10D_TRANSPORT"
+                          : card->algorithm != first->algorithm       ? "C10D_ALGORITHM"
+                          : card->reproducible != first->reproducible ? "`reproducible`"
+                                                                      : NULL;
+    if (setting)
+      return FAIL(C10D_E_RENDEZVOUS,
+                  "%s differs between rank 0 and %s; all ranks must set it alike", setting,
+                  card_name(card, rank).text);
+  }
+  return C10D_OK;
+}
+
+static bool has_core_for_each_rank(const struct mesh *mesh) {
+  int cores = 0;
+  for (size_t word = 0; word < LENGTH(mesh->own.cpus); word++) {
+    uint64_t cpus = 0;
+    for (int rank = 0; rank < mesh->size; rank++)
+      if (mesh->cards[rank].host == mesh->own.host)
+        cpus |= mesh->cards[rank].cpus[word];
+    cores += __builtin_popcountll(cpus);
+  }
+  return cores >= mesh->local_size;
+}
+
+static c10d_status start_backends(c10d_group *group, struct patience *patience) {
+  struct backend **cpu = &group->backends[C10D_DEVICE_CPU];
+  TRY(health_start(&group->health, patience));
+  TRY(shm_suits(&group->mesh) ? shm_create(&group->mesh, &group->settings, patience, cpu)
+                              : gloo_tcp_create(&group->mesh, &group->settings, cpu));
+  /* So that no rank goes on, and perhaps leaves, while another is still tying its lifelines. */
+  return backend_run(
+      *cpu, &(struct call){.signature.collective = COLLECTIVE_BARRIER, .patience = patience});
+}
+
+c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
+                          struct card *cards) {
+  mesh_set_cards(&group->mesh, rank, size, cards);
+  TRY(free_if_failed(group, check_settings_agree(&group->mesh)));
+  group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
+  struct supervision supervision;
+  group_supervise(group, &supervision, 0);
+  c10d_status status = start_backends(group, &supervision.patience);
+  return free_if_failed(group, supervision_end(&supervision, status));
+}
+
+static c10d_status meet_and_connect(struct meeting *meeting, const struct settings *settings,
+                                    bool reproducible, c10d_group **out) {
+  int rank = meeting->launch.rank, size = meeting->launch.size;
+  c10d_group *group;
+  TRY(group_open(settings, reproducible, size > 1 ? &meeting->interface : NULL, &group));
+  struct card *cards = calloc((size_t)size, sizeof *cards);
+  c10d_status status =
+      cards ? meeting_exchange(meeting, &group->mesh.own, cards) : FAIL_MEMORY("the ranks' cards");
+  if (status != C10D_OK) {
+    free(cards);
+    return free_if_failed(group, status);
+  }
+  TRY(group_connect(group, NULL, rank, size, cards));
+  *out = group;
+  return C10D_OK;
+}
+
+static c10d_status check_options(const c10d_group_options *options) {
+  for (size_t i = 0; i < LENGTH(options->reserved); i++)
+    if (options->reserved[i] != 0)
+      return FAIL(C10D_E_ARGUMENT, "the options' reserved members are not zero; start from {0}");
+  if (options->timeout_ms < 0)
+    return FAIL(C10D_E_ARGUMENT, "options.timeout_ms is negative; use 0 or C10D_FOREVER");
+  return C10D_OK;
+}
+
+static c10d_status create(const c10d_group_options *options, c10d_group **out) {
+  struct settings settings;
+  const struct cpu_kernels *kernels;
+  struct launch launch;
+  TRY(check_options(options));
+  TRY(settings_read(&settings));
+  TRY(cpu_kernels_choose(settings.isa, &kernels));
+  TRY(launch_discover(options, &launch));
+  if (options->timeout_ms != 0)
+    settings.timeout_ms = options->timeout_ms;
+
+  struct meeting meeting;
+  c10d_status status = meeting_open(&meeting, &launch, settings.timeout_ms);
+  if (status == C10D_OK)
+    status = meet_and_connect(&meeting, &settings, options->reproducible != 0, out);
+  meeting_close(&meeting);
+  return status;
+}
+
+c10d_status c10d_group_create(const c10d_group_options *options, c10d_group **out) {
+  if (!out)
+    return FAIL(C10D_E_ARGUMENT, "%s: `out` is NULL", __func__);
+  *out = NULL;
+  return error_within(__func__, create(options ? options : &(c10d_group_options){0}, out));
+}

@@ -1,0 +1,54 @@
+/* The inside of a c10d_group. */
+#pragma once
+
+#include "base/descriptor.h"
+#include "collectives/backend.h"
+#include "process_group/supervision.h"
+
+#include <c10d/collectives.h>
+
+struct c10d_group {
+  struct backend *backends[2]; /* by device type; the CUDA one is NULL until the group is bound */
+  uint64_t sequence;           /* of the last call made */
+  uint32_t history;
+  unsigned generation; /* fork_generation in the process that made it */
+  bool may_spin, reproducible;
+  int gpu; /* the one that it is bound to */
+  struct settings settings;
+  struct mesh mesh;
+  struct health health;
+};
+
+/* Every group is made in three steps: group_open, which makes this rank's card; some exchange of
+ * the cards; and group_connect. If either fails, it frees the group. */
+c10d_status group_open(const struct settings *settings, bool reproducible,
+                       const union address *interface, c10d_group **out);
+
+/* Collective. Takes over `cards`. The parent is NULL for a whole job. */
+c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
+                          struct card *cards);
+
+/* Waits for no peer if the group has failed. */
+void group_free(c10d_group *group);
+
+__attribute__((cold)) c10d_status group_explain_unusable(const c10d_group *group,
+                                                         const char *function);
+
+static inline bool group_is_ours(const c10d_group *group) {
+  return group && group->generation == fork_generation;
+}
+
+/* The first step of each public call. */
+static inline c10d_status group_admit(const c10d_group *group, const char *function) {
+  if (group_is_ours(group) && !health_has_failed(&group->health))
+    return C10D_OK;
+  c10d_status status = group_explain_unusable(group, function);
+  return status != C10D_OK ? status : C10D_E_ARGUMENT;
+}
+
+/* A timeout of 0 is the group's. */
+static inline void group_supervise(c10d_group *group, struct supervision *supervision,
+                                   int64_t timeout_ms) {
+  supervision_start(supervision, &group->health,
+                    timeout_ms ? timeout_ms : group->settings.timeout_ms, group->may_spin);
+}

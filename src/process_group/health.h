@@ -1,0 +1,39 @@
+/* A group's first error, and how it reaches every rank.
+ *
+ * Each rank holds a lifeline to its two neighbours in rank order. One that ends with no goodbye and
+ * no failure means that the neighbour died. Whoever first meets an error tells all ranks, and each
+ * passes it on along its lifelines before its own program can see it and exit. So no rank is blamed
+ * for leaving on account of another. */
+#pragma once
+
+#include "process_group/notice.h"
+
+struct health {
+  _Atomic c10d_status status; /* C10D_OK, or that of `error`, which then never changes */
+  struct saved_error error;
+  struct mesh *mesh;
+  struct line *lines; /* lifelines, and connections that bring a notice; under the service lock */
+  struct recorder recorder;
+};
+
+/* Starts answering other ranks, and ties the lifelines. Collective. */
+c10d_status health_start(struct health *health, struct patience *patience);
+
+/* Says goodbye. */
+void health_stop(struct health *health);
+
+static inline bool health_has_failed(const struct health *health) {
+  return atomic_load_explicit(&health->status, memory_order_acquire) != C10D_OK;
+}
+
+/* C10D_OK, or the first error with its message. */
+static inline c10d_status health_check(const struct health *health) {
+  return health_has_failed(health) ? error_restore(&health->error) : C10D_OK;
+}
+
+/* Fails the group on all ranks with this thread's last error, unless it has failed already. Returns
+ * the first error. */
+c10d_status health_fail(struct health *health, c10d_status status);
+
+/* Takes on the failure of the rank that sent this notice, if it has one. */
+void health_hear(struct health *health, const struct notice *notice);

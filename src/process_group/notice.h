@@ -1,0 +1,54 @@
+/* What ranks tell each other about a group's health, apart from its data. A notice goes to the
+ * other rank's service thread, so it is heard whatever that rank's program is doing. */
+#pragma once
+
+#include "process_group/recorder.h"
+#include "transport/mesh.h"
+
+enum notice_kind {
+  NOTICE_QUESTION, /* which call are you in, and what was your call `sequence`? */
+  NOTICE_ANSWER,
+  NOTICE_FAILURE, /* the group's first error */
+  NOTICE_GOODBYE, /* on a lifeline: its end will be no death */
+};
+
+struct notice {
+  uint64_t sequence;
+  struct record asked, latest;
+  uint32_t kind;
+  struct saved_error error; /* of a failure, or of an answer from a rank that has failed */
+};
+
+/* Reads more of a notice, and makes a whole one safe to use. */
+enum progress notice_read_more(int fd, struct notice *notice, size_t *got);
+
+/* Without waiting: these sockets carry so little that a notice always fits. */
+bool notice_send(int fd, const struct notice *notice);
+
+/* One notice on its way to one rank, on a connection of its own. */
+struct probe {
+  struct dial dial;
+  bool sent;
+  size_t got;
+  struct notice answer;
+};
+
+static inline void probe_start(struct probe *probe, int peer) {
+  probe->dial = (struct dial){peer, PURPOSE_NOTICE, -1, -1};
+  probe->sent = false;
+  probe->got = 0;
+}
+
+/* Does what it can without waiting. PROGRESS_DONE: it is sent and, if it is a question, answered.
+ * PROGRESS_CLOSED: the rank is gone. */
+enum progress probe_step(const struct mesh *mesh, struct probe *probe, const struct notice *notice);
+void probe_close(struct probe *probe);
+
+/* PROGRESS_PENDING means that the rank was silent. Only PROGRESS_DONE comes with an answer. */
+typedef void survey_callback(void *context, int peer, enum progress outcome,
+                             const struct notice *answer);
+
+/* Sends a notice to every other rank, and waits a fraction of a second for them. `callback` may be
+ * NULL. */
+void survey(const struct mesh *mesh, const struct notice *notice, survey_callback *callback,
+            void *context);

@@ -1,0 +1,137 @@
+#include "process_group/supervision.h"
+
+#include "base/log.h"
+#include "process_group/diagnosis.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define FIRST_PROBE (100 * MILLISECOND)
+#define PROBE_INTERVAL (250 * MILLISECOND)
+
+/* A rank that has left may have done its part just before: its data gets this long to show. And one
+ * that has gone may have a reason, which gets this long to arrive. */
+#define GRACE (100 * MILLISECOND)
+
+enum { WARNING_MS = 60000 };
+
+static uint64_t sequence_of(const struct supervision *self) {
+  return self->signature ? self->signature->sequence : 0;
+}
+
+struct call_name {
+  char text[96];
+};
+
+static struct call_name call_name(const struct supervision *self) {
+  struct call_name name;
+  if (self->signature)
+    snprintf(name.text, sizeof name.text, "call %" PRIu64 " (%s)", self->signature->sequence,
+             collective_name(self->signature->collective));
+  else
+    snprintf(name.text, sizeof name.text, "%s", self->activity);
+  return name;
+}
+
+static void stop_probing(struct supervision *self) {
+  if (self->probing)
+    probe_close(&self->probe);
+  self->probing = false;
+}
+
+static c10d_status weigh_answer(struct supervision *self) {
+  const struct notice *answer = &self->probe.answer;
+  const struct signature *theirs = &answer->asked.signature;
+  health_hear(self->health, answer);
+  TRY(health_check(self->health));
+  if (!self->signature || theirs->sequence == 0 || signature_equal(theirs, self->signature))
+    return C10D_OK;
+  return signature_mismatch(self->signature, self->health->mesh->rank, theirs,
+                            self->probe.dial.peer);
+}
+
+static c10d_status probe_awaited(struct supervision *self, int64_t now) {
+  int peer = self->patience.awaited;
+  if (self->probing && self->probe.dial.peer != peer)
+    stop_probing(self);
+  if (!self->probing) {
+    if (peer == NO_RANK || now < self->next_probe)
+      return C10D_OK;
+    if (peer == self->gone)
+      return patience_lost(&self->patience, peer);
+    probe_start(&self->probe, peer);
+    self->probing = true;
+  }
+  struct notice question = {.kind = NOTICE_QUESTION, .sequence = sequence_of(self)};
+  enum progress progress = probe_step(self->health->mesh, &self->probe, &question);
+  if (progress == PROGRESS_PENDING)
+    return C10D_OK;
+  stop_probing(self);
+  self->next_probe = now + (progress == PROGRESS_DONE ? PROBE_INTERVAL : GRACE);
+  if (progress == PROGRESS_DONE)
+    return weigh_answer(self);
+  self->gone = peer;
+  return C10D_OK;
+}
+
+static void warn_if_long(struct supervision *self, int64_t now) {
+  int64_t waited_ms = (now - self->patience.started) / MILLISECOND;
+  int64_t timeout_ms = self->patience.timeout_ms;
+  /* Asking everyone takes time, which a short timeout does not have. */
+  if (self->warned || timeout_ms < 2000 || waited_ms >= timeout_ms ||
+      (waited_ms < WARNING_MS && waited_ms < timeout_ms / 2))
+    return;
+  self->warned = true;
+  log_warning("rank %d has waited %" PRId64 " s in %s: %s", self->health->mesh->rank,
+              waited_ms / 1000, call_name(self).text,
+              diagnose_delay(self->health, sequence_of(self), self->patience.awaited).text);
+}
+
+c10d_status supervise(struct patience *patience) {
+  struct supervision *self = (struct supervision *)patience;
+  int64_t now = clock_now();
+  if (!self->stalled) {
+    self->stalled = true;
+    self->probing = self->warned = false;
+    self->gone = NO_RANK;
+    self->next_probe = now + FIRST_PROBE;
+  }
+  TRY(health_check(self->health));
+  TRY(probe_awaited(self, now));
+  warn_if_long(self, now);
+  return C10D_OK;
+}
+
+static void explain_departure(const struct supervision *self) {
+  int peer = self->patience.awaited;
+  int64_t deadline = clock_now() + GRACE;
+  while (!health_has_failed(self->health) && clock_now() < deadline)
+    clock_nap(MILLISECOND);
+  error_set("%s has left the group or exited, but %s on rank %d needs it",
+            card_name(&self->health->mesh->cards[peer], peer).text, call_name(self).text,
+            self->health->mesh->rank);
+}
+
+static void explain(const struct supervision *self, c10d_status status) {
+  struct health *health = self->health;
+  int peer = self->patience.awaited;
+  if (status == C10D_E_PEER && peer != NO_RANK)
+    explain_departure(self);
+  else if (status == C10D_E_MISMATCH && self->signature)
+    diagnose_mismatch(health, self->signature->sequence, peer);
+  else if (status == C10D_E_TIMEOUT)
+    error_set("%s timed out after %" PRId64 " ms: %s", call_name(self).text,
+              self->patience.timeout_ms, diagnose_delay(health, sequence_of(self), peer).text);
+  else if (status != C10D_E_MISMATCH)
+    error_within(call_name(self).text, status);
+}
+
+c10d_status supervision_settle(struct supervision *self, c10d_status status) {
+  if (self->stalled)
+    stop_probing(self);
+  if (status == C10D_OK)
+    return C10D_OK;
+  if (!health_has_failed(self->health))
+    explain(self, status);
+  return health_fail(self->health, status);
+}

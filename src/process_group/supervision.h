@@ -1,0 +1,38 @@
+/* Looks after one running call. While the call is stalled, it asks the rank that it waits for what
+ * that rank is doing. This finds ranks that have left, and ranks that wait in different places
+ * because their calls differ. When the call fails, it works out why and fails the group. */
+#pragma once
+
+#include "process_group/health.h"
+
+struct supervision {
+  struct patience patience;
+  struct health *health;
+  const struct signature *signature; /* NULL unless it is one of the group's numbered calls */
+  const char *activity;              /* what messages call it otherwise */
+
+  /* Untouched until the call stalls. */
+  bool stalled;
+  bool probing, warned;
+  int gone; /* a rank found gone, or NO_RANK */
+  int64_t next_probe;
+  struct probe probe;
+};
+
+c10d_status supervise(struct patience *patience);
+
+static inline void supervision_start(struct supervision *self, struct health *health,
+                                     int64_t timeout_ms, bool may_spin) {
+  self->patience = (struct patience){timeout_ms, may_spin, supervise, 0, NO_RANK};
+  self->health = health;
+  self->signature = NULL;
+  self->activity = "set-up";
+  self->stalled = false;
+}
+
+c10d_status supervision_settle(struct supervision *self, c10d_status status);
+
+/* Takes the call's status. Any but C10D_OK fails the group, whose first error is returned. */
+static inline c10d_status supervision_end(struct supervision *self, c10d_status status) {
+  return status == C10D_OK && !self->stalled ? C10D_OK : supervision_settle(self, status);
+}

@@ -1,0 +1,57 @@
+#include "transport/card.h"
+
+#include "base/descriptor.h"
+#include "base/numbers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+c10d_status random_bytes(void *out, size_t bytes) {
+  ssize_t got;
+  do
+    got = getrandom(out, bytes, 0);
+  while (got < 0 && errno == EINTR);
+  return got == (ssize_t)bytes ? C10D_OK : FAIL_ERRNO("cannot get random bytes");
+}
+
+/* Host names are not unique, and one kernel's containers may have different ones. The name stands
+ * in only where /proc is missing. */
+static c10d_status identify_host(struct card *card) {
+  char boot_id[40] = "";
+  struct stat namespace = {0};
+  int fd = descriptor_adopt(open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC));
+  if (fd < 0 && errno != ENOENT && errno != EACCES)
+    return FAIL_ERRNO("cannot read this host's boot id");
+  bool known = fd >= 0 && read(fd, boot_id, sizeof boot_id - 1) > 0;
+  descriptor_close(&fd);
+  stat("/proc/thread-self/ns/net", &namespace);
+  card->host = hash_add_text(namespace.st_ino, known ? boot_id : card->host_name);
+  return C10D_OK;
+}
+
+c10d_status card_describe_process(struct card *card) {
+  _Static_assert(sizeof card->cpus == sizeof(cpu_set_t), "one is copied into the other");
+  cpu_set_t cpus;
+  memset(card, 0, sizeof *card);
+  card->pid = getpid();
+  gethostname(card->host_name, sizeof card->host_name - 1);
+  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+    memcpy(card->cpus, &cpus, sizeof cpus);
+  else
+    memset(card->cpus, 0xff, sizeof card->cpus); /* more CPUs than the mask holds */
+  TRY(identify_host(card));
+  return random_bytes(card->key, sizeof card->key);
+}
+
+struct rank_name card_name(const struct card *card, int rank) {
+  struct rank_name name;
+  snprintf(name.text, sizeof name.text, "rank %d (pid %d on %.63s)", rank, card->pid,
+           card->host_name);
+  return name;
+}

@@ -1,0 +1,29 @@
+/* A rank's card: how to reach it, and what the other ranks must know of it. Starting a group is
+ * getting everyone's card to everyone. */
+#pragma once
+
+#include "transport/socket.h"
+
+/* Changes with any struct that travels between ranks. */
+enum { WIRE_VERSION = 1 };
+
+struct card {
+  uint64_t key[2];   /* random; a connection to this rank must present it */
+  uint64_t host;     /* equal where Unix sockets reach: one kernel and one network namespace */
+  uint64_t cpus[16]; /* the CPUs that it may run on */
+  union address tcp, local;
+  int32_t pid;
+  uint8_t transport, algorithm, reproducible, unused; /* settings that all must share */
+  char host_name[64];
+};
+
+/* Fills in all but the addresses and settings. */
+c10d_status card_describe_process(struct card *card);
+
+/* "rank 3 (pid 4711 on node7)" */
+struct rank_name {
+  char text[112];
+};
+struct rank_name card_name(const struct card *card, int rank);
+
+c10d_status random_bytes(void *out, size_t bytes);

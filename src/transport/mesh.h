@@ -1,0 +1,89 @@
+/* A group's connections. Each rank listens, and any rank may dial any other when it first needs to.
+ * The service thread accepts, checks the dialler's greeting, and parks the connection until the
+ * thread that wants it claims it. So a dial never waits for the other rank's program. */
+#pragma once
+
+#include "base/settings.h"
+#include "transport/card.h"
+#include "transport/patience.h"
+#include "transport/service.h"
+
+#include <stdatomic.h>
+
+enum { MAX_GROUP_SIZE = 1 << 20 };
+
+enum purpose {
+  PURPOSE_COLLECTIVES, /* the link between two ranks for collectives */
+  PURPOSE_SEGMENT,     /* only carries a descriptor */
+  PURPOSE_LIFELINE,    /* stays open, so that its end shows a death */
+  PURPOSE_NOTICE,      /* one exchange with the service thread; never parked */
+  PURPOSE_LIMIT
+};
+
+/* A connection that a peer made. The receiver owns both descriptors. */
+struct arrival {
+  int peer;
+  int fd;
+  int passed;       /* what the peer passed, or -1 */
+  bool peer_passed; /* true with `passed` at -1: this process could not take it */
+};
+
+void arrival_close(struct arrival *arrival);
+
+struct listener {
+  struct watch watch;
+  struct mesh *mesh;
+};
+
+/* What the service thread tells the mesh's owner, under the service lock. */
+struct mesh_handlers {
+  void (*on_notice)(void *context, struct arrival arrival);
+  void (*on_failure)(void *context, c10d_status status); /* it cannot accept any more */
+  void *context;
+};
+
+struct mesh {
+  int rank, size, local_rank, local_size;
+  struct card own, *cards;
+  int doorbell; /* rings when a connection is parked */
+
+  bool serviced;
+  struct mesh_handlers handlers;
+  struct listener tcp, local;
+  struct visitor *visitors; /* those still greeting and those parked, newest first */
+  int greeting_count;
+  atomic_int parked_count[PURPOSE_LIMIT];
+};
+
+/* Makes this rank's card, and listens for TCP on `interface` (NULL for a group of one). Call
+ * mesh_close afterwards, even if this fails. */
+c10d_status mesh_open(struct mesh *mesh, const union address *interface, enum transport transport);
+
+/* Takes all ranks' cards, which it will free. */
+void mesh_set_cards(struct mesh *mesh, int rank, int size, struct card *cards);
+c10d_status mesh_start_accepting(struct mesh *mesh, struct mesh_handlers handlers);
+void mesh_stop_accepting(struct mesh *mesh); /* no handler runs after this */
+void mesh_close(struct mesh *mesh);
+
+/* Whether the two talk over a Unix socket, and so can share memory. */
+bool mesh_is_near(const struct mesh *mesh, int peer);
+
+/* A dial under way. Start it with fd = -1. */
+struct dial {
+  int peer;
+  enum purpose purpose;
+  int passed; /* a descriptor for a near peer, or -1; it stays the caller's */
+  int fd;
+};
+
+/* Does what it can without waiting. PROGRESS_CLOSED: nobody listens there any more. While it is
+ * pending, wait for the descriptor to be writable, or a moment if there is none. */
+c10d_status mesh_dial_step(const struct mesh *mesh, struct dial *dial, enum progress *progress);
+
+c10d_status mesh_dial(const struct mesh *mesh, struct dial *dial, struct patience *patience);
+
+/* Takes the oldest parked connection from `peer`, or from any rank if that is NO_RANK. */
+bool mesh_claim(struct mesh *mesh, int peer, enum purpose purpose, struct arrival *out);
+
+c10d_status mesh_await(struct mesh *mesh, int peer, enum purpose purpose, struct patience *patience,
+                       struct arrival *out);

@@ -1,0 +1,57 @@
+#include "transport/segment.h"
+
+#include "base/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+c10d_status segment_create(size_t bytes, int *fd) {
+  struct rlimit limit;
+  *fd = -1;
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) /* or SIGXFSZ is raised */
+    return FAIL(C10D_E_SYSTEM, "%zu bytes of shared memory exceed `ulimit -f`", bytes);
+  *fd = descriptor_adopt(memfd_create("c10d", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (*fd >= 0 && ftruncate(*fd, (off_t)bytes) == 0 &&
+      fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
+    return C10D_OK;
+  descriptor_close(fd);
+  return FAIL_ERRNO("cannot make %zu bytes of shared memory", bytes);
+}
+
+c10d_status segment_reserve(int fd, size_t offset, size_t bytes) {
+  /* In steps, as a signal undoes the whole of an interrupted call. */
+  const size_t step = (size_t)256 << 10;
+  for (size_t done = 0; done < bytes;) {
+    size_t length = bytes - done < step ? bytes - done : step;
+    if (fallocate(fd, 0, (off_t)(offset + done), (off_t)length) == 0)
+      done += length;
+    else if (errno != EINTR)
+      return FAIL_ERRNO("cannot reserve %zu bytes of shared memory", bytes);
+  }
+  return C10D_OK;
+}
+
+c10d_status segment_map(int fd, size_t bytes, struct segment *out) {
+  struct stat file;
+  int seals = fcntl(fd, F_GET_SEALS);
+  if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &file) != 0 ||
+      (size_t)file.st_size != bytes)
+    return FAIL(C10D_E_SYSTEM, "a peer's shared memory did not arrive, or has the wrong size "
+                               "(this process may be out of descriptors: see `ulimit -n`)");
+  void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if (memory == MAP_FAILED)
+    return FAIL_ERRNO("cannot map %zu bytes of shared memory", bytes);
+  madvise(memory, bytes, MADV_DONTFORK);
+  *out = (struct segment){memory, bytes};
+  return C10D_OK;
+}
+
+void segment_unmap(struct segment *segment) {
+  if (segment->memory)
+    munmap(segment->memory, segment->bytes);
+  segment->memory = NULL;
+}

@@ -1,0 +1,25 @@
+/* The process's one service thread. It runs while any group exists, and sleeps until a socket that
+ * it watches has something to read. */
+#pragma once
+
+#include "base/error.h"
+
+/* Counted. The last release ends the thread. */
+c10d_status service_acquire(void);
+void service_release(void);
+
+struct watch {
+  int fd;
+  void (*on_readable)(struct watch *watch); /* runs on the service thread, under the lock */
+};
+
+/* Guards the watches, and whatever their callbacks touch. */
+void service_lock(void);
+void service_unlock(void);
+
+/* Both need the lock. After service_close the callback does not run, and the descriptor is -1. */
+c10d_status service_watch(struct watch *watch);
+void service_close(struct watch *watch);
+
+/* Stops watching, but leaves the descriptor open. */
+void service_unwatch(struct watch *watch);

@@ -1,0 +1,63 @@
+#include "transport/signature.h"
+
+#include <c10d/reduce_op.h>
+
+#include <inttypes.h>
+#include <stdio.h>
+
+const char *collective_name(enum collective collective) {
+#define NAME_CASE(NAME, name)                                                                      \
+  case COLLECTIVE_##NAME: return #name;
+  switch (collective) {
+    COLLECTIVES(NAME_CASE)
+    GROUP_CALLS(NAME_CASE)
+  case COLLECTIVE_REFUSED: return "refused for bad arguments";
+  default: return "unknown";
+  }
+}
+
+static struct difference in_words(const char *field, const char *a, const char *b) {
+  struct difference difference = {.field = field};
+  snprintf(difference.values[0], sizeof difference.values[0], "%s", a);
+  snprintf(difference.values[1], sizeof difference.values[1], "%s", b);
+  return difference;
+}
+
+static struct difference in_numbers(const char *field, uint64_t a, uint64_t b, bool hashes) {
+  struct difference difference = {.field = field};
+  for (int i = 0; i < 2; i++)
+    snprintf(difference.values[i], sizeof difference.values[i], hashes ? "#%08" PRIx64 : "%" PRIu64,
+             i ? b : a);
+  return difference;
+}
+
+struct difference signature_difference(const struct signature *a, const struct signature *b) {
+  if (a->sequence != b->sequence)
+    return in_numbers("the call's number", a->sequence, b->sequence, false);
+  if (a->collective != b->collective)
+    return in_words("the collective", collective_name(a->collective),
+                    collective_name(b->collective));
+  if (a->device_type != b->device_type)
+    return in_words("the device type", a->device_type ? "cuda" : "cpu",
+                    b->device_type ? "cuda" : "cpu");
+  if (a->dtype != b->dtype)
+    return in_words("the dtype", c10d_dtype_name(a->dtype), c10d_dtype_name(b->dtype));
+  if (a->op_kind != b->op_kind)
+    return in_words("the op", c10d_op_kind_name(a->op_kind), c10d_op_kind_name(b->op_kind));
+  if (a->root != b->root)
+    return in_numbers("the root", (uint32_t)a->root, (uint32_t)b->root, false);
+  if (a->count != b->count)
+    return in_numbers("the count", a->count, b->count, false);
+  if (a->layout != b->layout)
+    return in_numbers("the hash of the per-rank counts or list shapes", a->layout, b->layout, true);
+  return in_numbers("the hash of the earlier calls", a->history, b->history, true);
+}
+
+c10d_status signature_mismatch(const struct signature *mine, int my_rank,
+                               const struct signature *theirs, int their_rank) {
+  struct difference difference = signature_difference(mine, theirs);
+  return FAIL(C10D_E_MISMATCH,
+              "ranks differ in call %" PRIu64 ": %s is %s on rank %d, but %s on rank %d",
+              mine->sequence, difference.field, difference.values[1], their_rank,
+              difference.values[0], my_rank);
+}

@@ -1,0 +1,64 @@
+/* Stream sockets: TCP, and Unix ones in the abstract namespace, which leave no file behind. All are
+ * non-blocking, and none raises SIGPIPE. */
+#pragma once
+
+#include "base/error.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+/* Plain bytes, so that it can travel between ranks. */
+union address {
+  sa_family_t family; /* AF_UNSPEC: none */
+  struct sockaddr any;
+  struct sockaddr_in ipv4;
+  struct sockaddr_in6 ipv6;
+  struct {
+    sa_family_t family;
+    char name[22]; /* a zero, "c10d-" and 16 hexadecimal digits */
+  } local;
+};
+
+union address address_loopback(void);
+union address address_local(uint64_t name);
+union address address_without_port(union address address);
+union address address_of_socket(int fd); /* its own end */
+
+struct address_text {
+  char text[64];
+};
+struct address_text address_text(const union address *address);
+
+/* These three return -1 and set errno on failure. A TCP connection may still be under way when
+ * socket_connect returns: the socket becomes writable when it has succeeded or failed. */
+int socket_listen(const union address *address);
+int socket_connect(const union address *address);
+int socket_accept(int listener);
+
+enum { SOCKET_CLOSED = -1 };
+
+/* These move what they can without waiting. They return the bytes moved, or SOCKET_CLOSED if the
+ * connection has ended or failed. */
+ssize_t socket_write(int fd, const struct iovec *pieces, int count);
+ssize_t socket_read(int fd, const struct iovec *pieces, int count);
+
+/* The same, passing a descriptor over a Unix socket. -1 passes none; *passed is set only if one
+ * comes. */
+ssize_t socket_write_passing(int fd, const void *data, size_t bytes, int passed);
+ssize_t socket_read_passing(int fd, void *data, size_t bytes, int *passed);
+
+enum progress { PROGRESS_PENDING, PROGRESS_DONE, PROGRESS_CLOSED };
+
+/* Reads more of a message of `bytes`, of which *got have come. */
+enum progress socket_read_more(int fd, void *message, size_t bytes, size_t *got);
+
+/* These wait until the deadline, and are PROGRESS_PENDING only after it. */
+enum progress socket_write_all(int fd, const void *data, size_t bytes, int64_t deadline);
+enum progress socket_read_all(int fd, void *data, size_t bytes, size_t *got, int64_t deadline);
+
+/* False if none of the events has come by the deadline. */
+bool socket_wait(int fd, short events, int64_t deadline);
+
+/* Whether a TCP peer has yet to acknowledge something. Closing could then lose it. */
+bool socket_has_unsent(int fd);

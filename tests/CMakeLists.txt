@@ -1,0 +1,25 @@
+find_package(PkgConfig)
+if(PkgConfig_FOUND)
+  pkg_check_modules(CHECK IMPORTED_TARGET check)
+endif()
+if(NOT CHECK_FOUND)
+  message(FATAL_ERROR "The tests need Check and pkg-config. Install them, or pass -DBUILD_TESTING=OFF.")
+endif()
+
+add_library(test_support STATIC support/jobs.c ranks/support/model.c)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC c10d_tools PkgConfig::CHECK m)
+target_compile_definitions(test_support PUBLIC
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
+  $<$<BOOL:${C10D_SANITIZE}>:SANITIZED>)
+
+# test_NAME.c is the Check suite NAME.
+function(add_suite name)
+  add_executable(test_${name} test_${name}.c)
+  target_link_libraries(test_${name} PRIVATE test_support)
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+add_suite(allreduce)

@@ -1,0 +1,8 @@
+# The rank side of the tests. It needs no Check, so that scripts/gpu-check can build it anywhere.
+file(GLOB cases CONFIGURE_DEPENDS *.c support/*.c)
+add_executable(ranks ${cases})
+target_include_directories(ranks PRIVATE ..)
+target_link_libraries(ranks PRIVATE c10d_tools m)
+if(NOT BUILD_TESTING)
+  set_target_properties(ranks PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

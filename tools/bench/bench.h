@@ -1,0 +1,70 @@
+/* The benchmark loop. `c10d bench` and the programs that it is compared with all run this code, and
+ * differ only in their struct contender. */
+#pragma once
+
+#include <c10d/c10d.h>
+
+enum { MOST_SIZES = 64 };
+
+enum benchmark {
+  BENCH_ALLREDUCE,
+  BENCH_REDUCE,
+  BENCH_REDUCE_SCATTER,
+  BENCH_BROADCAST,
+  BENCH_ALLGATHER,
+  BENCH_GATHER,
+  BENCH_SCATTER,
+  BENCH_ALLTOALL,
+  BENCH_BARRIER,
+  BENCH_LIMIT
+};
+
+const char *benchmark_name(enum benchmark benchmark);
+
+struct bench_options {
+  enum benchmark benchmark;
+  c10d_dtype dtype;
+  c10d_op_kind op_kind;
+  bool cuda, json;
+  int iterations; /* 0: by the size */
+  size_t sizes[MOST_SIZES];
+  size_t size_count;
+};
+
+enum { BENCH_GO_ON = -1 };
+
+/* Returns BENCH_GO_ON, or the status to exit with. */
+int bench_parse(const char *command, int argc, char **argv, struct bench_options *out);
+
+/* One call's tensors, in host memory. They are the same tensor where the call is in place. The root
+ * is rank 0, and PREMUL_SUM's factor is BENCH_FACTOR. */
+struct trial {
+  const struct bench_options *options;
+  int rank, size;
+  c10d_tensor out, in;
+};
+
+enum { BENCH_FACTOR = 2 };
+
+/* Each function prints its own error, and returns false after one. */
+struct contender {
+  const char *name;
+  int rank, size;
+  bool (*barrier)(void);
+  bool (*maximum)(double *values, int count); /* over the ranks, in place */
+  bool (*call)(const struct trial *trial);    /* the part that is timed */
+  /* Where the tensors have to move to a device and back. Both may be NULL. */
+  bool (*upload)(const struct trial *trial);
+  bool (*download)(const struct trial *trial);
+};
+
+/* Returns the status to exit with. */
+int bench_run(const struct contender *contender, const struct bench_options *options);
+
+/* ---- pattern.c ---- */
+
+/* Writes the input. Each `round` has other values. */
+void pattern_write(const struct trial *trial, int round);
+
+/* How many elements of the output are wrong. */
+size_t pattern_check(const struct trial *trial, int round);

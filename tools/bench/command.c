@@ -1,0 +1,102 @@
+/* `c10d bench`: this library as a contender. */
+#include "bench/bench.h"
+#include "commands.h"
+#include "gpu_choice.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static c10d_group *group;
+static c10d_reduce_op op;
+static c10d_device gpu;
+static c10d_tensor gpu_out, gpu_in;
+
+static bool succeeded(c10d_status status) {
+  if (status != C10D_OK)
+    fprintf(stderr, "c10d bench: %s\n", c10d_last_error());
+  return status == C10D_OK;
+}
+
+static bool barrier(void) {
+  return succeeded(c10d_barrier(group, NULL));
+}
+
+static bool maximum(double *values, int count) {
+  c10d_tensor tensor = c10d_tensor_wrap(values, (size_t)count, C10D_FLOAT64, C10D_CPU);
+  return succeeded(c10d_allreduce(group, tensor, tensor, C10D_MAX, NULL));
+}
+
+static c10d_status run_collective(enum benchmark benchmark, c10d_tensor out, c10d_tensor in) {
+  switch (benchmark) {
+  case BENCH_ALLREDUCE: return c10d_allreduce(group, out, in, op, NULL);
+  default: return c10d_barrier(group, NULL);
+  }
+}
+
+static bool call_on_cpu(const struct trial *trial) {
+  return succeeded(run_collective(trial->options->benchmark, trial->out, trial->in));
+}
+
+static bool call_on_gpu(const struct trial *trial) {
+  return succeeded(run_collective(trial->options->benchmark, gpu_out, gpu_in)) &&
+         succeeded(c10d_group_sync(group));
+}
+
+static void free_gpu_tensors(void) {
+  if (gpu_out.data && gpu_out.data != gpu_in.data)
+    c10d_tensor_free(gpu_out);
+  if (gpu_in.data)
+    c10d_tensor_free(gpu_in);
+  gpu_out = gpu_in = (c10d_tensor){0};
+}
+
+static bool upload(const struct trial *trial) {
+  if (!gpu_in.data || gpu_in.count != trial->in.count) {
+    free_gpu_tensors();
+    if (!succeeded(c10d_tensor_alloc(trial->in.count, trial->in.dtype, gpu, &gpu_in)))
+      return false;
+    if (trial->out.data == trial->in.data)
+      gpu_out = gpu_in;
+    else if (!succeeded(c10d_tensor_alloc(trial->out.count, trial->out.dtype, gpu, &gpu_out)))
+      return false;
+  }
+  return succeeded(c10d_tensor_copy(gpu_in, trial->in));
+}
+
+static bool download(const struct trial *trial) {
+  return succeeded(c10d_tensor_copy(trial->out, gpu_out));
+}
+
+static int run_in_group(const struct bench_options *options) {
+  char name[64];
+  struct contender contender = {
+      name, c10d_group_rank(group), c10d_group_size(group), barrier, maximum, call_on_cpu, NULL,
+      NULL};
+  if (options->cuda) {
+    gpu = C10D_CUDA(device_for_local_rank(c10d_group_local_rank(group)));
+    if (!succeeded(c10d_group_bind(group, gpu)))
+      return EXIT_FAILURE;
+    contender.call = call_on_gpu;
+    contender.upload = upload;
+    contender.download = download;
+  }
+  snprintf(name, sizeof name, "c10d %s on %s", c10d_version(),
+           c10d_group_backend(group, options->cuda ? gpu : C10D_CPU));
+  return bench_run(&contender, options);
+}
+
+int command_bench(int argc, char **argv) {
+  struct bench_options options;
+  int status = bench_parse("c10d bench", argc, argv, &options);
+  if (status != BENCH_GO_ON)
+    return status;
+  op = options.op_kind == C10D_OP_PREMUL_SUM ? C10D_PREMUL_SUM((int)BENCH_FACTOR)
+                                             : c10d_reduce_op_of(options.op_kind, C10D_NO_FACTOR);
+  if (!succeeded(c10d_group_create(NULL, &group)))
+    return EXIT_FAILURE;
+  status = run_in_group(&options);
+  if (!succeeded(c10d_group_destroy(group)))
+    status = EXIT_FAILURE;
+  free_gpu_tensors();
+  return status;
+}

@@ -1,0 +1,6 @@
+/* The commands of the c10d program. Each gets its own name as argv[0], and returns an exit status.
+ */
+#pragma once
+
+int command_run(int argc, char **argv);
+int command_bench(int argc, char **argv);

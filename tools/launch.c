@@ -1,0 +1,264 @@
+/* The caller forks a keeper, and the keeper forks the ranks. The keeper adopts the ranks' orphans,
+ * and outlives a caller that is killed outright, so nothing is left behind either way. */
+#include "launch.h"
+
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "transport/socket.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+  REPORT_MS = 1500, /* after a failure, for the other ranks to say what they saw */
+  TERMINATE_MS = 3000,
+};
+
+#define CALLER_DIED SIGRTMIN
+
+struct job {
+  const struct launch_plan *plan;
+  sigset_t handled, original_mask;
+  int port;
+  pid_t *pids; /* 0 once reaped */
+  int *statuses;
+  int running, status;
+  int64_t terminate_at, kill_at;
+};
+
+static int exit_status(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+/* A bound socket that does not listen keeps the port from others, yet lets rank 0 listen on it. */
+static int reserve_port(int *port) {
+  union address address = address_loopback();
+  int fd = descriptor_adopt(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)), on = 1;
+  if (fd < 0 || bind(fd, &address.any, sizeof address.ipv4) != 0 ||
+      setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0)
+    return -1;
+  *port = ntohs(address_of_socket(fd).ipv4.sin_port);
+  return fd;
+}
+
+static void set_number(const char *name, int value) {
+  char text[16];
+  snprintf(text, sizeof text, "%d", value);
+  setenv(name, text, 1);
+}
+
+static void become_rank(const struct job *job, int rank, pid_t keeper) {
+  const struct launch_plan *plan = job->plan;
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != keeper)
+    _exit(EXIT_CANNOT_RUN);
+  set_number("RANK", rank);
+  set_number("LOCAL_RANK", rank);
+  set_number("WORLD_SIZE", plan->ranks);
+  set_number("LOCAL_WORLD_SIZE", plan->ranks);
+  set_number("MASTER_PORT", job->port);
+  setenv("MASTER_ADDR", "127.0.0.1", 1);
+  for (const char *const *entry = plan->environment; entry && *entry; entry++)
+    putenv((char *)*entry);
+  if (rank > 0)
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
+  execvp(plan->command[0], plan->command);
+  int cause = errno;
+  if (rank == 0)
+    fprintf(stderr, "c10d run: cannot run %s: %s\n", plan->command[0], strerror(cause));
+  _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static void signal_ranks(const struct job *job, int signal) {
+  for (int rank = 0; rank < job->plan->ranks; rank++)
+    if (job->pids[rank] > 0)
+      kill(job->pids[rank], signal);
+}
+
+static void schedule(int64_t *when, int64_t delay_ms) {
+  if (*when == NEVER)
+    *when = deadline_in(delay_ms);
+}
+
+static void note_failure(struct job *job, int rank, int wait_status) {
+  bool ending = job->kill_at != NEVER; /* by our own signal */
+  if (!ending && (job->status == 0 || WIFSIGNALED(wait_status))) {
+    if (WIFSIGNALED(wait_status))
+      fprintf(stderr, "c10d run: rank %d was killed by signal %d (%s)\n", rank,
+              WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
+    else
+      fprintf(stderr, "c10d run: rank %d exited with status %d\n", rank, WEXITSTATUS(wait_status));
+  }
+  if (job->status == 0)
+    job->status = exit_status(wait_status);
+  if (!job->plan->keep_going)
+    schedule(&job->terminate_at, REPORT_MS);
+}
+
+static bool reap(struct job *job, pid_t which) {
+  int wait_status;
+  pid_t pid = waitpid(which, &wait_status, WNOHANG);
+  for (int rank = 0; pid > 0 && rank < job->plan->ranks; rank++) {
+    if (job->pids[rank] != pid)
+      continue;
+    job->pids[rank] = 0;
+    job->running--;
+    job->statuses[rank] = exit_status(wait_status);
+    if (wait_status != 0)
+      note_failure(job, rank, wait_status);
+  }
+  return pid > 0;
+}
+
+static void handle_signal(struct job *job, const siginfo_t *info) {
+  int signal = info->si_signo;
+  if (signal == SIGCHLD) {
+    reap(job, info->si_pid); /* of several that ended, this one was first */
+    while (reap(job, -1))
+      continue;
+  } else if (signal == CALLER_DIED) {
+    job->kill_at = 0;
+  } else {
+    if (info->si_code != SI_KERNEL) /* a terminal has sent its signal to the ranks too */
+      signal_ranks(job, signal);
+    if (signal != SIGUSR1 && signal != SIGUSR2)
+      schedule(&job->kill_at, 10 * TERMINATE_MS);
+  }
+}
+
+static void watch_ranks(struct job *job) {
+  int64_t deadline = job->plan->timeout_ms ? deadline_in(job->plan->timeout_ms) : NEVER;
+  while (job->running > 0) {
+    siginfo_t info;
+    if (sigtimedwait(&job->handled, &info, &(struct timespec){0, 100 * MILLISECOND}) > 0)
+      handle_signal(job, &info);
+    int64_t now = clock_now();
+    if (now >= deadline && job->kill_at != 0) {
+      fprintf(stderr, "c10d run: the job ran out of time\n");
+      job->status = EXIT_TIMED_OUT;
+      job->kill_at = 0;
+    }
+    if (now >= job->kill_at) {
+      signal_ranks(job, SIGKILL);
+    } else if (now >= job->terminate_at && job->kill_at == NEVER) {
+      signal_ranks(job, SIGTERM);
+      signal_ranks(job, SIGCONT);
+      schedule(&job->kill_at, TERMINATE_MS);
+    }
+  }
+}
+
+static pid_t parent_of(const char *pid) {
+  char path[300], line[512] = "";
+  snprintf(path, sizeof path, "/proc/%s/stat", pid);
+  FILE *file = fopen(path, "re");
+  if (!file)
+    return 0;
+  line[fread(line, 1, sizeof line - 1, file)] = '\0';
+  fclose(file);
+  const char *name_end = strrchr(line, ')'); /* then a space, the state, and the parent */
+  return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+/* Each orphan that dies hands its own children to this process, so it goes on until none is left.
+ */
+static void kill_orphans(void) {
+  while (waitpid(-1, NULL, WNOHANG) >= 0) {
+    DIR *processes = opendir("/proc");
+    if (!processes)
+      return;
+    for (struct dirent *entry; (entry = readdir(processes));) {
+      pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+      if (pid > 0 && parent_of(entry->d_name) == getpid())
+        kill(pid, SIGKILL);
+    }
+    closedir(processes);
+    clock_nap(MILLISECOND);
+  }
+}
+
+static int keep_job(struct job *job, pid_t caller) {
+  pid_t keeper = getpid();
+  if (prctl(PR_SET_PDEATHSIG, CALLER_DIED) != 0 || getppid() != caller ||
+      prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || reserve_port(&job->port) < 0) {
+    perror("c10d run: cannot prepare the job");
+    return EXIT_CANNOT_RUN;
+  }
+  for (int rank = 0; rank < job->plan->ranks && job->status == 0; rank++) {
+    pid_t pid = fork();
+    if (pid == 0)
+      become_rank(job, rank, keeper);
+    if (pid < 0) {
+      fprintf(stderr, "c10d run: cannot start rank %d: %s\n", rank, strerror(errno));
+      job->status = EXIT_CANNOT_RUN;
+      job->kill_at = 0;
+    } else {
+      job->pids[rank] = pid;
+      job->running++;
+    }
+  }
+  watch_ranks(job);
+  kill_orphans();
+  return job->status;
+}
+
+static int relay_signals(const struct job *job, pid_t keeper) {
+  int wait_status = 0;
+  while (waitpid(keeper, &wait_status, WNOHANG) == 0) {
+    siginfo_t info;
+    if (sigwaitinfo(&job->handled, &info) > 0 && info.si_signo != SIGCHLD &&
+        info.si_code != SI_KERNEL)
+      kill(keeper, info.si_signo);
+  }
+  return exit_status(wait_status);
+}
+
+static int fork_keeper(struct job *job) {
+  const int handled[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, CALLER_DIED};
+  sigemptyset(&job->handled);
+  for (size_t i = 0; i < sizeof handled / sizeof *handled; i++) {
+    struct sigaction action; /* what nohup or a shell has had ignored stays so */
+    if (sigaction(handled[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+      sigaddset(&job->handled, handled[i]);
+  }
+  signal(SIGCHLD, SIG_DFL);
+  sigaddset(&job->handled, SIGCHLD);
+  sigprocmask(SIG_BLOCK, &job->handled, &job->original_mask);
+  fflush(NULL);
+  pid_t caller = getpid(), keeper = fork();
+  if (keeper == 0)
+    _exit(keep_job(job, caller));
+  if (keeper < 0)
+    perror("c10d run: cannot start the job");
+  int status = keeper < 0 ? EXIT_CANNOT_RUN : relay_signals(job, keeper);
+  sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
+  return status;
+}
+
+int launch_job(const struct launch_plan *plan) {
+  size_t ranks = (size_t)plan->ranks, bytes = ranks * (sizeof(int) + sizeof(pid_t));
+  int *shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) {
+    perror("c10d run: cannot start the job");
+    return EXIT_CANNOT_RUN;
+  }
+  struct job job = {.plan = plan,
+                    .statuses = shared,
+                    .pids = (pid_t *)(shared + ranks),
+                    .terminate_at = NEVER,
+                    .kill_at = NEVER};
+  int status = fork_keeper(&job);
+  if (plan->statuses)
+    memcpy(plan->statuses, shared, ranks * sizeof *shared);
+  munmap(shared, bytes);
+  return status;
+}
