@@ -56,7 +56,22 @@ target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)
 target_link_libraries(c10d_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
-if(NOT C10D_HAVE_CUDA)
+if(C10D_HAVE_CUDA)
+  target_sources(c10d_internal PRIVATE
+    device/device.c
+    device/driver.c
+    device/shared_library.c
+    kernels/gpu_launch.c
+    backends/nccl/communicator.c
+    backends/nccl/library.c
+    backends/nccl/nccl_backend.c
+    backends/nccl/plan.c
+    backends/nccl/timeline.c
+  )
+  target_link_libraries(c10d_internal PRIVATE c10d_cuda_headers)
+  c10d_embed_fatbin(kernels/gpu_launch.c kernels/gpu_kernels.cu
+    kernels/gpu_scale.h kernels/element.h tensor/small_float.h)
+else()
   target_sources(c10d_internal PRIVATE device/device_absent.c backends/nccl/nccl_absent.c)
 endif()
 

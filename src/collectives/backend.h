@@ -46,6 +46,9 @@ struct backend_type {
   const struct primitives *primitives;
   collective_function *native[COLLECTIVE_LIMIT]; /* NULL where the composite serves */
 
+  /* Refuses a call that the device cannot make, before anything is sent. NULL on the CPU. */
+  c10d_status (*admit)(struct backend *backend, const struct call *call);
+
   /* Waits for what calls have left running on the device. NULL if they leave nothing. */
   c10d_status (*sync)(struct backend *backend, struct patience *patience);
 

@@ -45,12 +45,15 @@ static c10d_status sync_device(c10d_group *group) {
   struct supervision supervision;
   group_supervise(group, &supervision, 0);
   supervision.activity = "waiting for the GPU";
+  if (group->last_gpu_call.sequence != 0)
+    supervision.signature = &group->last_gpu_call;
   return supervision_end(&supervision, backend->type->sync(backend, &supervision.patience));
 }
 
 c10d_status c10d_group_sync(c10d_group *group) {
-  TRY(group_admit(group, __func__));
-  TRY(sync_device(group));
+  if (!group_is_ours(group))
+    return group_admit(group, __func__);
+  TRY(sync_device(group)); /* for a failed group too: it stops kernels that wait for a peer */
   return health_check(&group->health);
 }
 

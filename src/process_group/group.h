@@ -13,7 +13,9 @@ struct c10d_group {
   uint32_t history;
   unsigned generation; /* fork_generation in the process that made it */
   bool may_spin, reproducible;
-  int gpu; /* the one that it is bound to */
+  bool refused_lately;            /* since the last call on the GPU */
+  int gpu;                        /* the one that it is bound to */
+  struct signature last_gpu_call; /* what a wait for the GPU asks other ranks about */
   struct settings settings;
   struct mesh mesh;
   struct health health;

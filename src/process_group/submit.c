@@ -25,6 +25,13 @@ static c10d_status check_device(const c10d_group *group, c10d_device device) {
   return C10D_OK;
 }
 
+static c10d_status check_reproducible(const c10d_group *group, const struct signature *signature) {
+  if (group->reproducible && dtype_family(signature->dtype) == FAMILY_FLOAT)
+    return FAIL(C10D_E_UNSUPPORTED, "the group is `reproducible`, but NCCL does not give the "
+                                    "CPU's bits for floats; use a CPU tensor");
+  return C10D_OK;
+}
+
 static void take_number(c10d_group *group, struct signature *signature) {
   signature->sequence = ++group->sequence;
   signature->history = group->history;
@@ -35,6 +42,7 @@ __attribute__((cold)) static c10d_status refuse(c10d_group *group, const char *f
                                                 c10d_status verdict) {
   struct signature signature = {.collective = COLLECTIVE_REFUSED};
   take_number(group, &signature);
+  group->refused_lately = true;
   recorder_start(&group->health.recorder, &signature);
   recorder_end(&group->health.recorder, signature.sequence, verdict);
   return error_within(function, verdict);
@@ -60,14 +68,35 @@ static c10d_status bind_gpu(c10d_group *group, int gpu, struct supervision *supe
   return status;
 }
 
+/* NCCL compares no signatures, so it would pair this call with one that only this rank refused.
+ * This barrier ends only if all ranks refused alike. */
+static c10d_status confirm_refusals(c10d_group *group, const struct call *call) {
+  if (!group->refused_lately)
+    return C10D_OK;
+  group->refused_lately = false;
+  struct call barrier = {.signature = {.sequence = call->signature.sequence,
+                                       .history = call->signature.history,
+                                       .collective = COLLECTIVE_BARRIER},
+                         .patience = call->patience};
+  return backend_run(group->backends[C10D_DEVICE_CPU], &barrier);
+}
+
+static c10d_status run_on_gpu(c10d_group *group, const struct call *call) {
+  TRY(confirm_refusals(group, call));
+  group->last_gpu_call = call->signature;
+  return backend_run(group->backends[C10D_DEVICE_CUDA], call);
+}
+
 static c10d_status dispatch(c10d_group *group, struct request *request,
                             struct supervision *supervision) {
-  struct backend **backend = &group->backends[request->device.type];
-  if (!*backend)
-    TRY(bind_gpu(group, request->device.index, supervision));
-  if (request->call.signature.collective == COLLECTIVE_BIND)
+  if (request->device.type == C10D_DEVICE_CPU)
+    return supervision_end(supervision,
+                           backend_run(group->backends[C10D_DEVICE_CPU], &request->call));
+  if (request->call.signature.collective != COLLECTIVE_BIND)
+    return supervision_end(supervision, run_on_gpu(group, &request->call));
+  if (group->backends[C10D_DEVICE_CUDA])
     return supervision_end(supervision, C10D_OK);
-  return supervision_end(supervision, backend_run(*backend, &request->call));
+  return bind_gpu(group, request->device.index, supervision);
 }
 
 static c10d_status run(c10d_group *group, struct request *request, int64_t timeout_ms) {
@@ -83,6 +112,24 @@ static c10d_status run(c10d_group *group, struct request *request, int64_t timeo
   return status;
 }
 
+/* The first CUDA collective is preceded by a bind, which has a number of its own. */
+static c10d_status ensure_bound(c10d_group *group, const struct request *request,
+                                int64_t timeout_ms) {
+  if (group->backends[C10D_DEVICE_CUDA])
+    return C10D_OK;
+  struct request bind = {
+      .call.signature = {.collective = COLLECTIVE_BIND, .device_type = C10D_DEVICE_CUDA},
+      .device = request->device};
+  take_number(group, &bind.call.signature);
+  return run(group, &bind, timeout_ms);
+}
+
+static c10d_status admit_to_gpu(c10d_group *group, const struct call *call) {
+  struct backend *backend = group->backends[C10D_DEVICE_CUDA];
+  TRY(check_reproducible(group, &call->signature));
+  return backend->type->admit(backend, call);
+}
+
 c10d_status submit(c10d_group *group, struct request *request, const c10d_call *options,
                    const char *function, c10d_status verdict) {
   TRY(group_admit(group, function));
@@ -95,6 +142,13 @@ c10d_status submit(c10d_group *group, struct request *request, const c10d_call *
   options = options ? options : &default_options;
   request->call.stream = options->stream;
   request->call.signature.device_type = (uint8_t)request->device.type;
+  if (request->device.type == C10D_DEVICE_CUDA &&
+      request->call.signature.collective != COLLECTIVE_BIND) {
+    TRY(ensure_bound(group, request, options->timeout_ms));
+    verdict = admit_to_gpu(group, &request->call);
+    if (verdict != C10D_OK)
+      return refuse(group, function, verdict);
+  }
   take_number(group, &request->call.signature);
   return run(group, request, options->timeout_ms);
 }

@@ -1,0 +1,45 @@
+#include "backends/nccl/library.h"
+
+#include "base/numbers.h"
+
+#include <pthread.h>
+
+#define OLDEST_VERSION NCCL_VERSION(2, 18, 0)
+
+struct nccl_library nccl;
+
+static pthread_once_t load_once = PTHREAD_ONCE_INIT;
+static struct saved_error load_error;
+
+c10d_status nccl_status(const char *what, ncclResult_t result) {
+  if (result == ncclSuccess)
+    return C10D_OK;
+  const char *detail = nccl.ncclGetLastError(NULL);
+  return FAIL(C10D_E_DEVICE, "%s failed: %s%s%s", what, nccl.ncclGetErrorString(result),
+              *detail ? ": " : "", detail);
+}
+
+static c10d_status load(void) {
+#define NCCL_SYMBOL(name) SYMBOL_OF(nccl, name)
+  static const struct symbol symbols[] = {NCCL_FUNCTIONS(NCCL_SYMBOL)};
+  if (shared_library_load("libnccl.so.2", symbols, LENGTH(symbols)) != C10D_OK)
+    return FAIL(C10D_E_UNSUPPORTED,
+                "NCCL did not load (%s); install it, or add its directory to LD_LIBRARY_PATH",
+                c10d_last_error());
+  TRY(nccl_status("ncclGetVersion", nccl.ncclGetVersion(&nccl.version)));
+  if (nccl.version < OLDEST_VERSION)
+    return FAIL(C10D_E_UNSUPPORTED, "NCCL %d.%d.%d is too old; install %d.%d.%d or later",
+                VERSION_PARTS(nccl.version), VERSION_PARTS(OLDEST_VERSION));
+  return C10D_OK;
+}
+
+static void load_and_save(void) {
+  c10d_status status = load();
+  if (status != C10D_OK)
+    error_save(&load_error, status);
+}
+
+c10d_status nccl_load(void) {
+  pthread_once(&load_once, load_and_save);
+  return load_error.status == C10D_OK ? C10D_OK : error_restore(&load_error);
+}

@@ -1,0 +1,84 @@
+#include "device/driver.h"
+
+#include "base/numbers.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct driver driver;
+
+static pthread_once_t load_once = PTHREAD_ONCE_INIT;
+static struct saved_error load_error;
+static int gpu_count;
+
+/* Retained for the life of the process, as the CUDA runtime does. */
+static _Atomic(CUcontext) primary_contexts[MAX_GPUS];
+
+c10d_status driver_failure(const char *function, CUresult result) {
+  const char *name = NULL, *text = NULL;
+  driver.cuGetErrorName(result, &name);
+  driver.cuGetErrorString(result, &text);
+  return FAIL(result == CUDA_ERROR_OUT_OF_MEMORY ? C10D_E_MEMORY : C10D_E_DEVICE,
+              "%s failed: %s (%s, %d)", function, text ? text : "unknown error",
+              name ? name : "no name", (int)result);
+}
+
+/* A library that loads proves little: the toolkit's stub does too. */
+static c10d_status load(void) {
+#define DRIVER_SYMBOL(name) SYMBOL_OF(driver, name)
+  static const struct symbol symbols[] = {DRIVER_FUNCTIONS(DRIVER_SYMBOL)};
+  if (shared_library_load("libcuda.so.1", symbols, LENGTH(symbols)) != C10D_OK)
+    return FAIL(C10D_E_UNSUPPORTED, "the CUDA driver did not load (%s); install NVIDIA's driver",
+                c10d_last_error());
+  if (CUDA(cuInit, 0) != C10D_OK || CUDA(cuDeviceGetCount, &gpu_count) != C10D_OK)
+    return FAIL(C10D_E_UNSUPPORTED,
+                "the CUDA driver has no usable GPU: %s; check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                c10d_last_error());
+  if (gpu_count > MAX_GPUS)
+    gpu_count = MAX_GPUS;
+  return C10D_OK;
+}
+
+static void load_and_save(void) {
+  c10d_status status = load();
+  if (status != C10D_OK)
+    error_save(&load_error, status);
+}
+
+static c10d_status find_context(int index, CUcontext *context) {
+  pthread_once(&load_once, load_and_save);
+  if (load_error.status != C10D_OK)
+    return FAIL(load_error.status, "cannot use cuda:%d: %s", index, load_error.message);
+  if (index >= gpu_count)
+    return FAIL(C10D_E_ARGUMENT, "there is no cuda:%d: this process sees %d GPU%s", index,
+                gpu_count, gpu_count == 1 ? "" : "s");
+  *context = primary_contexts[index];
+  if (*context)
+    return C10D_OK;
+  CUdevice device = 0;
+  TRY(CUDA(cuDeviceGet, &device, index));
+  TRY(CUDA(cuDevicePrimaryCtxRetain, context, device));
+  primary_contexts[index] = *context; /* threads that race here get the same one */
+  return C10D_OK;
+}
+
+c10d_status gpu_enter(int index) {
+  CUcontext context = NULL;
+  TRY(find_context(index, &context));
+  return CUDA(cuCtxPushCurrent, context);
+}
+
+void gpu_leave(void) {
+  CUcontext popped = NULL;
+  driver.cuCtxPopCurrent(&popped);
+}
+
+c10d_status gpu_compute_capability(int *out) {
+  CUdevice device = 0;
+  int major = 0, minor = 0;
+  TRY(CUDA(cuCtxGetDevice, &device));
+  TRY(CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+  TRY(CUDA(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
+  *out = 10 * major + minor;
+  return C10D_OK;
+}

@@ -1,0 +1,17 @@
+#include "device/shared_library.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+c10d_status shared_library_load(const char *file, const struct symbol *symbols, size_t count) {
+  void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    return FAIL(C10D_E_UNSUPPORTED, "%s", dlerror());
+  for (size_t i = 0; i < count; i++) {
+    void *function = dlsym(library, symbols[i].name);
+    if (!function)
+      return FAIL(C10D_E_UNSUPPORTED, "%s is too old to have %s", file, symbols[i].name);
+    memcpy(symbols[i].slot, &function, sizeof function);
+  }
+  return C10D_OK;
+}
