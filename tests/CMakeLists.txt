@@ -23,3 +23,4 @@ function(add_suite name)
 endfunction()
 
 add_suite(allreduce)
+add_suite(gpu)

@@ -92,6 +92,7 @@ void note_skipped(const char *reason) {
 int main(int argc, char **argv) {
   (void)argc;
   const char *name = strrchr(argv[0], '/');
+  setenv("SIMULATOR_BUILD_DIR", BUILD_DIR "/tests/simulator", 1);
   Suite *suite = suite_create(name ? name + 1 : argv[0]);
   TCase *tests = tcase_create("all");
   tcase_set_timeout(tests, TEST_SECONDS);

@@ -1,0 +1,31 @@
+# The GPU tests. Only the suite at the end needs Check.
+if(C10D_HAVE_CUDA)
+  if(NOT BUILD_TESTING)
+    set(unless_asked EXCLUDE_FROM_ALL)
+  endif()
+  add_subdirectory(tests/simulator ${unless_asked})
+  add_subdirectory(tests/contract ${unless_asked})
+
+  target_sources(ranks PRIVATE
+    tests/ranks/gpu/failures.c tests/ranks/gpu/reductions.c tests/ranks/gpu/streams.c)
+  target_link_libraries(ranks PRIVATE c10d_cuda_headers)
+
+  # What scripts/gpu-check builds.
+  add_custom_target(gpu_check)
+  add_dependencies(gpu_check c10d_program contract ranks simulated_cudart)
+  if(TARGET multi_gpu)
+    add_dependencies(gpu_check multi_gpu)
+  endif()
+endif()
+
+if(BUILD_TESTING AND C10D_HAVE_CUDA)
+  set(case_list tests/ranks/gpu/portable_cases.txt)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${case_list})
+  file(STRINGS ${case_list} cases)
+  list(JOIN cases " " cases)
+  target_compile_definitions(test_gpu PRIVATE
+    HAVE_CUDA GPU_CASES="${cases}" $<$<TARGET_EXISTS:multi_gpu>:HAVE_GPU_EXAMPLE>)
+
+  file(WRITE ${PROJECT_BINARY_DIR}/tests/without_cuda/libcuda.so.1 "")
+  file(WRITE ${PROJECT_BINARY_DIR}/tests/without_nccl/libnccl.so.2 "")
+endif()

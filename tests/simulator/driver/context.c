@@ -1,0 +1,159 @@
+/* Initialization, devices, and each thread's stack of contexts. Only primary contexts exist. */
+#include "driver.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_CONTEXT_DEPTH 16
+
+struct CUctx_st {
+  int device;
+};
+
+static pthread_once_t init_once = PTHREAD_ONCE_INIT;
+static atomic_bool initialized, forked;
+static int device_count, compute_capability;
+static int physical_gpus[MAX_DEVICES];
+static struct CUctx_st primary_contexts[MAX_DEVICES];
+
+static _Thread_local CUcontext context_stack[MAX_CONTEXT_DEPTH];
+static _Thread_local int context_depth;
+
+/* As in the real driver, the list ends at the first entry that names no GPU. */
+static void list_visible_gpus(const char *list, long installed) {
+  while (device_count < installed) {
+    char *end = NULL;
+    long gpu = strtol(list, &end, 10);
+    if (end == list || gpu < 0 || gpu >= installed)
+      return;
+    physical_gpus[device_count++] = (int)gpu;
+    list = *end == ',' ? end + 1 : end;
+  }
+}
+
+static void note_fork(void) {
+  forked = true;
+}
+
+static void initialize(void) {
+  long installed = simulator_setting("SIMULATED_GPUS", 1);
+  if (installed > MAX_DEVICES)
+    simulator_violation("SIMULATED_GPUS is %ld, above the limit of %d", installed, MAX_DEVICES);
+  const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+  if (visible)
+    list_visible_gpus(visible, installed);
+  else
+    for (; device_count < installed; device_count++)
+      physical_gpus[device_count] = device_count;
+  for (int device = 0; device < device_count; device++)
+    primary_contexts[device].device = device;
+  compute_capability = (int)simulator_setting("SIMULATED_COMPUTE_CAPABILITY", 90);
+  pthread_atfork(NULL, NULL, note_fork);
+  check_leaks_at_exit();
+  initialized = device_count > 0;
+}
+
+CUresult cuInit(unsigned int flags) {
+  if (flags != 0)
+    return CUDA_ERROR_INVALID_VALUE;
+  pthread_once(&init_once, initialize);
+  return initialized ? enter_driver(__func__) : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult enter_driver(const char *function) {
+  if (!initialized || forked)
+    return CUDA_ERROR_NOT_INITIALIZED;
+  return simulator_inject(function) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+}
+
+CUresult enter_context(const char *function, int *device) {
+  RETURN_IF_FAILED(enter_driver(function));
+  if (context_depth == 0)
+    return CUDA_ERROR_INVALID_CONTEXT;
+  *device = context_stack[context_depth - 1]->device;
+  return CUDA_SUCCESS;
+}
+
+static CUresult enter_device(const char *function, int device) {
+  RETURN_IF_FAILED(enter_driver(function));
+  return device >= 0 && device < device_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+int simulator_physical_gpu(int device) {
+  return physical_gpus[device];
+}
+
+CUresult cuDeviceGetCount(int *count) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  *count = device_count;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  RETURN_IF_FAILED(enter_device(__func__, ordinal));
+  *device = ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  RETURN_IF_FAILED(enter_device(__func__, device));
+  switch (attribute) {
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = compute_capability / 10; break;
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = compute_capability % 10; break;
+  default: simulator_violation("device attribute %d is not simulated", (int)attribute);
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  RETURN_IF_FAILED(enter_device(__func__, device));
+  *context = &primary_contexts[device];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  if (!context)
+    return CUDA_ERROR_INVALID_VALUE;
+  if (context_depth == MAX_CONTEXT_DEPTH)
+    simulator_violation("%d contexts were pushed and never popped", MAX_CONTEXT_DEPTH);
+  context_stack[context_depth++] = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *context) {
+  int device = 0;
+  RETURN_IF_FAILED(enter_context(__func__, &device));
+  context_depth--;
+  if (context)
+    *context = context_stack[context_depth];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  if (context_depth > 0)
+    context_depth--;
+  if (context)
+    context_stack[context_depth++] = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  *context = context_depth > 0 ? context_stack[context_depth - 1] : NULL;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+  return enter_context(__func__, device);
+}
+
+CUresult cuCtxSynchronize(void) {
+  int device = 0;
+  RETURN_IF_FAILED(enter_context(__func__, &device));
+  await_device(device);
+  return CUDA_SUCCESS;
+}

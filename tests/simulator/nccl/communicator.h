@@ -1,0 +1,67 @@
+/* The simulated libnccl.so.2: a communicator, and how entry points use one. */
+#pragma once
+
+#include "arithmetic.h"
+#include "links.h"
+#include "simulator.h"
+
+#include <nccl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define MAX_OPERATORS 64
+
+/* A reduction as a kernel sees it. */
+struct reduction {
+  ncclDataType_t type;
+  ncclRedOp_t combine; /* ncclSum, ncclProd, ncclMax or ncclMin */
+  bool premultiply;    /* by `factor`, or by what `factor_address` holds when the kernel runs */
+  bool divide;         /* the integer sum, by the number of ranks */
+  uint64_t factor;
+  const void *factor_address;
+};
+
+typedef ncclResult_t (*communicator_job)(ncclComm_t communicator, void *data);
+
+struct ncclComm {
+  struct ncclComm *next;
+  int rank, size, device;
+  int lowest_compute_capability;
+  bool blocking, finalized;
+  atomic_bool in_use;
+  _Atomic ncclResult_t state;        /* of the latest call; errors stick if not `blocking` */
+  _Atomic ncclResult_t kernel_state; /* errors raised while kernels ran */
+  struct links *links;
+  struct simulator_mark
+      last_kernel; /* a communicator's kernels run in order, whatever their streams */
+  struct reduction operators[MAX_OPERATORS]; /* a slot without `premultiply` is free */
+
+  bool job_started;
+  pthread_t job_thread;
+  communicator_job job;
+  void *job_data;
+};
+
+/* Every entry point that takes a communicator lies between these two, which catch stale handles and
+ * concurrent use. `enter` fails unless the communicator is ready; `leave` passes `result` on. */
+ncclResult_t communicator_enter(ncclComm_t communicator, const char *function);
+ncclResult_t communicator_leave(ncclComm_t communicator, ncclResult_t result);
+
+/* `enter` for the calls that work in any state. */
+void communicator_claim(ncclComm_t communicator, const char *function);
+
+/* `leave` for the calls whose errors stick to a nonblocking communicator. */
+ncclResult_t communicator_leave_sticky(ncclComm_t communicator, ncclResult_t result);
+
+/* Runs `job` now, or for a nonblocking communicator later on a thread, giving ncclInProgress. */
+ncclResult_t communicator_run(ncclComm_t communicator, communicator_job job, void *data);
+
+/* Checks an op against a collective's type, and says what its kernel does. */
+ncclResult_t lower_operator(ncclComm_t communicator, ncclRedOp_t op, ncclDataType_t type,
+                            struct reduction *out);
+
+int simulated_version(void);
+
+/* Sets the text of ncclGetLastError and returns `result`. */
+ncclResult_t warn(ncclResult_t result, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
