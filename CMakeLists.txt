@@ -22,10 +22,16 @@ include(cmake/Cuda.cmake)
 
 add_subdirectory(src)
 add_subdirectory(tools)
+include(cmake/Install.cmake)
+
+if(C10D_EXAMPLES)
+  add_subdirectory(examples)
+endif()
 
 if(is_top_level)
   option(BUILD_TESTING "Build the tests, which need Check" ON)
   add_subdirectory(tests/ranks)
+  add_subdirectory(tests/fuzz)
   if(BUILD_TESTING)
     enable_testing()
     find_package(MPI COMPONENTS C)

@@ -83,6 +83,9 @@ function(add_cpu_kernels isa)
   target_compile_options(c10d_kernels_${isa} PRIVATE
     -fvisibility=hidden -fopenmp-simd -fno-trapping-math
     $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${ARGN})
+  if(C10D_SANITIZE MATCHES fuzzer) # no fuzzer reaches them, and instrumenting them takes minutes
+    target_compile_options(c10d_kernels_${isa} PRIVATE -fno-sanitize=all -O0)
+  endif()
   target_sources(c10d_internal PRIVATE $<TARGET_OBJECTS:c10d_kernels_${isa}>)
 endfunction()
 

@@ -36,6 +36,9 @@ extern char shell_output[1 << 16];
                   shell_output);                                                                   \
   } while (0)
 
+/* Put this before a command that uses mpirun. */
+#define MPIRUN_SETUP ". '" SOURCE_DIR "/scripts/mpirun.sh';"
+
 /* Says that a test, or part of one, cannot run here, and why. */
 void note_skipped(const char *reason);
 

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it changes to the project's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# What each job needs, as Debian's and Ubuntu's packages.
+# shellcheck disable=SC2034
+{
+  build_packages=(gcc libc6-dev make cmake)
+  demo_packages=("${build_packages[@]}" openmpi-bin)
+  test_packages=("${demo_packages[@]}" g++ pkg-config check libopenmpi-dev locales python3)
+}
+
+is_installed() {
+  [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+}
+
+# Installs those of the packages that are missing. Without apt, it names them and goes on.
+need_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This needs what Debian calls: $*"
+    echo "On Fedora: gcc gcc-c++ make cmake pkgconf check-devel openmpi-devel (module load mpi)."
+    echo "On Arch: base-devel cmake check openmpi. Going on with what is installed."
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing: ${missing[*]}"
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "There is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}

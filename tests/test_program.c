@@ -1,0 +1,101 @@
+/* The c10d program, and the examples. */
+#include "support/jobs.h"
+
+START_TEST(run_gives_each_rank_its_place) {
+  EXPECT_SHELL(0, "0/3 0 127.0.0.1 in\n1/3 1 127.0.0.1\n2/3 2 127.0.0.1\n",
+               "echo in | c10d run -np 3 sh -c 'echo $RANK/$WORLD_SIZE $LOCAL_RANK $MASTER_ADDR "
+               "$(cat)' | sort");
+}
+
+START_TEST(run_passes_on_the_first_failure) {
+  EXPECT_SHELL(7, "rank 1 exited with status 7",
+               "c10d run -n 3 sh -c 'case $RANK in 1) exit 7;; 2) sleep 0.5; exit 9;; esac; "
+               "exec sleep 1000'");
+  EXPECT_SHELL(128 + 9, "rank 0 was killed by signal 9", "c10d run -n 1 sh -c 'kill -9 $$'");
+  EXPECT_SHELL(127, "cannot run /no/such/program", "c10d run -n 2 /no/such/program");
+}
+
+START_TEST(run_ends_a_rank_that_ignores_sigterm) {
+  EXPECT_SHELL(3, "status 3",
+               "c10d run -n 2 sh -c 'trap \"\" TERM; [ $RANK = 0 ] && exit 3; exec sleep 1000'");
+}
+
+/* Starts two ranks in the background, each of which adds a line to $up, and waits for both. */
+#define START(script)                                                                              \
+  "export up=$(mktemp); trap 'rm $up' EXIT; c10d run -n 2 sh -c '" script "' & job=$!;"            \
+  "until [ $(wc -l <$up) = 2 ]; do sleep 0.02; done;"
+
+START_TEST(run_passes_on_signals) {
+  EXPECT_SHELL(
+      5, "got it\ngot it",
+      START(
+          "trap \"echo got it; sleep 0.3; exit 5\" %s; sleep 1000 & echo >>$up; wait") "kill -%s "
+                                                                                       "$job; wait "
+                                                                                       "$job",
+      _i ? "TERM" : "USR1", _i ? "TERM" : "USR1");
+}
+
+#define AWAIT_NO_SURVIVOR                                                                          \
+  "for pid in $(cat $up); do while kill -0 $pid 2>/dev/null; do sleep 0.02; done; done; echo none"
+
+START_TEST(run_leaves_no_process_behind) {
+  EXPECT_SHELL(0, "none",
+               START("setsid sleep 1000 & echo $! >>$up") "wait $job;" AWAIT_NO_SURVIVOR);
+  EXPECT_SHELL(
+      0, "none",
+      START("setsid sleep 1000 & echo $$ $! >>$up; wait") "kill -9 $job;" AWAIT_NO_SURVIVOR);
+}
+
+static const struct {
+  const char *arguments, *message;
+} misuses[] = {
+    {"", "Usage"},
+    {"fly", "unknown command \"fly\""},
+    {"run true", "-n 4"},
+    {"run -n 0 true", "from 1 to"},
+    {"run -n", "needs a value"},
+    {"run -n 2", "name the program"},
+    {"bench --sizes 8,lots", "--sizes"},
+    {"bench --dtype float31", "--dtype"},
+    {"bench --fast", "unknown option --fast"},
+    {"bench -b 2K -e 1K", "above"},
+};
+
+START_TEST(misuse_is_explained) {
+  EXPECT_SHELL(2, misuses[_i].message, "c10d %s", misuses[_i].arguments);
+}
+
+START_TEST(bench_prints_checked_results) {
+  EXPECT_SHELL(0, "busbw", "c10d run -n 3 c10d bench -b 8 -e 1MiB -f 32 -i 3");
+  ck_assert_msg(strstr(shell_output, " 262144        65536      float32         SUM"), "%s",
+                shell_output);
+  EXPECT_SHELL(0, "\"wrong\": 0}",
+               "for op in sum avg product min max premul_sum; do for d in bfloat16 int8; do "
+               "c10d run -n 3 c10d bench -s 5k -i 1 -o $op -d $d --json || exit; done; done");
+  EXPECT_SHELL(1, "BXOR cannot reduce float32", "c10d bench -o bxor");
+}
+
+START_TEST(examples_print_what_they_should) {
+  EXPECT_SHELL(0, "rank 3: 4 ranks, whose numbers add up to 6", "c10d run -n 4 first_allreduce");
+  EXPECT_SHELL(0, "the mean of 100 samples is (2, 100)", "c10d run -n 4 weighted_mean");
+  EXPECT_SHELL(0, "rank 2: premul_sum(0.25) gives 2.5", "c10d run -n 4 serialized_op");
+  EXPECT_SHELL(0, "rank 1: max gives 4", "c10d run -n 4 serialized_op ReduceOp.MAX");
+}
+
+START_TEST(the_readme_shows_the_first_example) {
+  EXPECT_SHELL(0, "",
+               "cd '" SOURCE_DIR "' && awk '/^```$/ { on = 0 } on; /^```c$/ && !seen++ { on = 1 }' "
+               "README.md | diff - examples/first_allreduce.c");
+}
+
+void add_tests(TCase *tests) {
+  tcase_add_test(tests, run_gives_each_rank_its_place);
+  tcase_add_test(tests, run_passes_on_the_first_failure);
+  tcase_add_test(tests, run_ends_a_rank_that_ignores_sigterm);
+  tcase_add_loop_test(tests, run_passes_on_signals, 0, 2);
+  tcase_add_test(tests, run_leaves_no_process_behind);
+  tcase_add_loop_test(tests, misuse_is_explained, 0, sizeof misuses / sizeof *misuses);
+  tcase_add_test(tests, bench_prints_checked_results);
+  tcase_add_test(tests, examples_print_what_they_should);
+  tcase_add_test(tests, the_readme_shows_the_first_example);
+}

@@ -1,0 +1,33 @@
+/* A program that uses both MPI and c10d, starting them in the order that its argument names. */
+#include "../examples/check.h"
+
+#include <mpi.h>
+
+#include <string.h>
+
+/* Open MPI does not free everything, which is not for this test to report. */
+const char *__asan_default_options(void);  // NOLINT(bugprone-reserved-identifier)
+const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifier)
+  return "detect_leaks=0";
+}
+
+int main(int argc, char **argv) {
+  bool mpi_first = argc > 1 && strcmp(argv[1], "mpi-first") == 0;
+  c10d_group *group;
+  if (mpi_first)
+    MPI_Init(NULL, NULL);
+  check(c10d_group_create(NULL, &group));
+  if (!mpi_first)
+    MPI_Init(NULL, NULL);
+
+  int rank, theirs, ours;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Allreduce(&rank, &theirs, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  check(c10d_allreduce(group, c10d_tensor_wrap(&ours, 1, C10D_INT32, C10D_CPU),
+                       c10d_tensor_wrap(&rank, 1, C10D_INT32, C10D_CPU), C10D_SUM, NULL));
+  bool agree = ours == theirs && rank == c10d_group_rank(group);
+  MPI_Finalize();
+  check(c10d_group_destroy(group));
+  puts(agree ? "MPI and c10d agree" : "MPI and c10d differ");
+  return !agree;
+}
