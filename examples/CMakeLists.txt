@@ -3,3 +3,10 @@ foreach(example first_allreduce serialized_op weighted_mean)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} PRIVATE c10d::c10d)
 endforeach()
+
+if(C10D_HAVE_CUDA)
+  add_executable(multi_gpu multi_gpu.c)
+  target_link_libraries(multi_gpu PRIVATE c10d::c10d CUDA::cudart)
+  # A run path that yields to LD_LIBRARY_PATH, where the simulator puts its libcudart.
+  target_link_options(multi_gpu PRIVATE LINKER:--enable-new-dtags)
+endif()

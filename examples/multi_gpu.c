@@ -7,20 +7,11 @@
  *   mpirun -np 2 ./multi_gpu
  *
  * Without GPUs, put `scripts/simulate-gpus 2` before mpirun. */
-#include <c10d/c10d.h>
+#include "check.h"
+
 #include <cuda_runtime_api.h>
 
-#include <stdio.h>
-#include <stdlib.h>
-
 enum { COUNT = 1024 };
-
-static void check(c10d_status status) {
-  if (status != C10D_OK) {
-    fprintf(stderr, "%s\n", c10d_last_error());
-    exit(EXIT_FAILURE);
-  }
-}
 
 static void check_cuda(cudaError_t error) {
   if (error != cudaSuccess) {

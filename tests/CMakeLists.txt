@@ -10,8 +10,10 @@ add_library(test_support STATIC support/jobs.c ranks/support/model.c)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC c10d_tools PkgConfig::CHECK m)
 target_compile_definitions(test_support PUBLIC
-  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
-  $<$<BOOL:${C10D_SANITIZE}>:SANITIZED>)
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
+if(C10D_SANITIZE)
+  target_compile_definitions(test_support PUBLIC SANITIZED)
+endif()
 
 # test_NAME.c is the Check suite NAME. Further arguments are labels: CI runs "threads" under TSan.
 function(add_suite name)

@@ -13,7 +13,7 @@ if(C10D_HAVE_CUDA)
   # What scripts/gpu-check builds.
   add_custom_target(gpu_check)
   add_dependencies(gpu_check c10d_program contract ranks simulated_cudart)
-  if(TARGET multi_gpu)
+  if(C10D_EXAMPLES)
     add_dependencies(gpu_check multi_gpu)
   endif()
 endif()
@@ -23,8 +23,7 @@ if(BUILD_TESTING AND C10D_HAVE_CUDA)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${case_list})
   file(STRINGS ${case_list} cases)
   list(JOIN cases " " cases)
-  target_compile_definitions(test_gpu PRIVATE
-    HAVE_CUDA GPU_CASES="${cases}" $<$<TARGET_EXISTS:multi_gpu>:HAVE_GPU_EXAMPLE>)
+  target_compile_definitions(test_gpu PRIVATE HAVE_CUDA GPU_CASES="${cases}")
 
   file(WRITE ${PROJECT_BINARY_DIR}/tests/without_cuda/libcuda.so.1 "")
   file(WRITE ${PROJECT_BINARY_DIR}/tests/without_nccl/libnccl.so.2 "")

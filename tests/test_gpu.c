@@ -94,11 +94,9 @@ START_TEST(two_jobs_at_once_do_not_meet) {
                "job & job && wait $!");
 }
 
-#ifdef HAVE_GPU_EXAMPLE
 START_TEST(the_example_runs) {
   EXPECT_SHELL(0, "rank 2 on GPU 2: 12", SIMULATE " 3 c10d run -n 3 multi_gpu");
 }
-#endif
 
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, reduces_on_each_number_of_gpus, 1, 6);
@@ -113,9 +111,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, a_hung_collective_names_its_cause);
   tcase_add_test(tests, says_what_is_missing);
   tcase_add_test(tests, two_jobs_at_once_do_not_meet);
-#ifdef HAVE_GPU_EXAMPLE
   tcase_add_test(tests, the_example_runs);
-#endif
 }
 
 #else

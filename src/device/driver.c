@@ -18,6 +18,8 @@ c10d_status driver_failure(const char *function, CUresult result) {
   const char *name = NULL, *text = NULL;
   driver.cuGetErrorName(result, &name);
   driver.cuGetErrorString(result, &text);
+  if (result == CUDA_ERROR_STUB_LIBRARY) /* which cannot describe its own errors */
+    text = "libcuda.so.1 is the toolkit's stub, not a driver";
   return FAIL(result == CUDA_ERROR_OUT_OF_MEMORY ? C10D_E_MEMORY : C10D_E_DEVICE,
               "%s failed: %s (%s, %d)", function, text ? text : "unknown error",
               name ? name : "no name", (int)result);

@@ -153,7 +153,7 @@ static void check_value(const struct rank *self, c10d_dtype dtype, size_t count,
   char *bytes = must_allocate(count * c10d_dtype_size(dtype));
   take_tensor(self, expected, bytes);
   EXPECT_OK(c10d_allreduce(self->group, out, in, op, NULL));
-  EXPECT_TENSOR(self, out, bytes, "a value written out by hand");
+  EXPECT_TENSOR(self, out, bytes, "a fixed value");
   free(bytes);
   drop_tensor(out);
   drop_tensor(in);

@@ -88,38 +88,37 @@ static void check_stream_order(const struct rank *self, CUstream stream, c10d_dt
 CASE(gpu_calls_and_factors_follow_stream_order) {
   enter(self);
   CUstream own = new_stream();
-  CUstream streams[] = {own, NULL, CU_STREAM_PER_THREAD};
-  for (size_t i = 0; i < LENGTH(streams); i++) {
-    check_stream_order(self, streams[i], C10D_FLOAT32);
-    check_stream_order(self, streams[i], C10D_FLOAT64);
+  for (c10d_dtype factor_dtype = C10D_FLOAT32; factor_dtype <= C10D_FLOAT64; factor_dtype++) {
+    check_stream_order(self, own, factor_dtype);
+    check_stream_order(self, NULL, factor_dtype);
+    check_stream_order(self, CU_STREAM_PER_THREAD, factor_dtype);
   }
   EXPECT_OK(CUDA(cuStreamDestroy, own));
   gpu_leave();
 }
 
-CASE(gpu_sync_covers_every_stream) {
+/* The second call's factor is the first call's result, on a stream that is held back. */
+CASE(gpu_calls_on_different_streams_run_in_order) {
   enter(self);
   CUstream first = new_stream(), second = new_stream();
-  c10d_tensor early = put_float(self, 1), late = put_float(self, 1);
-  warm_up(self, C10D_PREMUL_SUM(2));
+  c10d_tensor early = put_tensor(self, &(double){1}, 1, C10D_FLOAT64), late = put_float(self, 1);
+  warm_up(self, C10D_PREMUL_SUM(early));
+  allreduce_on(self, NULL, early, C10D_PREMUL_SUM(1)); /* the same for float64 */
+  EXPECT_OK(c10d_group_sync(self->group));
   close_gate(first);
   allreduce_on(self, first, early, C10D_PREMUL_SUM(2));
-  allreduce_on(self, second, late, C10D_PREMUL_SUM(2));
-  CUevent second_done = NULL;
-  EXPECT_OK(CUDA(cuEventCreate, &second_done, CU_EVENT_DISABLE_TIMING));
-  EXPECT_OK(CUDA(cuEventRecord, second_done, second));
-  sleep_ms(30);
-  EXPECT(driver.cuEventQuery(second_done) == CUDA_ERROR_NOT_READY);
-  EXPECT_OK(CUDA(cuEventDestroy, second_done));
+  allreduce_on(self, second, late, C10D_PREMUL_SUM(early));
   EXPECT_OK(CUDA(cuStreamDestroy, first));
   EXPECT_OK(CUDA(cuStreamDestroy, second));
+  sleep_ms(30);
   gate_open = true;
 
   /* This copy, unlike c10d_tensor_copy, does not wait for those streams. */
   float value = 0;
   EXPECT_OK(c10d_group_sync(self->group));
   EXPECT_OK(CUDA(cuMemcpy, (uintptr_t)&value, (uintptr_t)late.data, sizeof value));
-  EXPECT(value == (float)(2 * self->size) && take_float(self, early) == value);
+  EXPECT(value == (float)(2 * self->size * self->size * self->size));
+  drop_tensor(early);
   drop_tensor(late);
   gpu_leave();
 }
