@@ -1,8 +1,8 @@
-/* Loads and launches the GPU kernels. Both need the GPU entered. */
+/* Loads and launches the GPU kernels. All calls need the GPU entered. */
 #pragma once
 
 #include "device/driver.h"
-#include "reduce_op/reduction.h"
+#include "kernels/fold.h"
 
 struct gpu_kernels {
   CUfunction scale;
@@ -10,6 +10,17 @@ struct gpu_kernels {
 
 /* The first call for a GPU may wait for it, so this belongs in set-up. */
 c10d_status gpu_kernels_load(int index, struct gpu_kernels *out);
+
+/* Enqueues what fold_on_cpu computes, with the same bits. The list of sources is host memory, and
+ * is read during the call; their data, `out` and `factors` are device memory. Without `factors`,
+ * raw sources take the reduction's own factor. There may be any number of sources, as long as they
+ * form at most 32 runs, each of equally spaced sources of one kind. */
+c10d_status gpu_fold(const struct gpu_kernels *kernels, const struct reduction *reduction,
+                     const struct fold *fold, CUstream stream);
+
+/* Enqueues the writing of a PREMUL_SUM's factor, in the data's widened type. */
+c10d_status gpu_load_factor(const struct gpu_kernels *kernels, const struct reduction *reduction,
+                            union wide_factor *device_to, CUstream stream);
 
 /* Enqueues out = factor * in, with the CPU's bits, for a PREMUL_SUM on one of NCCL's types.
  * `count` is not zero. */
