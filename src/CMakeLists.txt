@@ -32,25 +32,43 @@ add_library(c10d_internal STATIC
   rendezvous/meeting_host.c
   collectives/algorithm.c
   collectives/allgather.c
+  collectives/alltoall.c
   collectives/backend.c
   collectives/barrier.c
+  collectives/broadcast.c
+  collectives/call.c
   collectives/doubling.c
+  collectives/many.c
   collectives/reductions.c
+  collectives/rooted.c
   collectives/sliced.c
   backends/gloo_tcp/gloo_tcp.c
+  backends/gloo_tcp/mail.c
+  backends/gloo_tcp/mail_wire.c
   backends/gloo_tcp/transfer.c
   backends/shm/board.c
+  backends/shm/moves.c
   backends/shm/reductions.c
   backends/shm/shm.c
+  process_group/allreduce_many.c
   process_group/collectives.c
+  process_group/courier.c
   process_group/create.c
+  process_group/describe.c
   process_group/diagnosis.c
+  process_group/gpu_calls.c
   process_group/group.c
   process_group/health.c
   process_group/notice.c
+  process_group/overlap.c
   process_group/recorder.c
+  process_group/send_recv.c
+  process_group/subgroup.c
   process_group/submit.c
   process_group/supervision.c
+  process_group/values.c
+  process_group/work.c
+  process_group/worker.c
 )
 target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)

@@ -5,8 +5,10 @@
 #include <c10d/collectives.h>
 #include <c10d/group.h>
 #include <c10d/reduce_op.h>
+#include <c10d/send_recv.h>
 #include <c10d/status.h>
 #include <c10d/tensor.h>
 #include <c10d/version.h>
+#include <c10d/work.h>
 
 #endif

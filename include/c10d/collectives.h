@@ -1,33 +1,100 @@
-/* Collectives. Every rank of the group makes the same ones in the same order.
+/* Collectives. Every rank of the group makes the same ones in the same order, from one thread at a
+ * time. docs/collectives.md has a picture of each.
  *
- * The output comes before the input, as in memcpy. In place means the same tensor twice; any other
- * overlap is refused. A call that this rank can see is wrong returns C10D_E_ARGUMENT or C10D_E_TYPE
- * before anything is sent. Ranks whose calls differ get C10D_E_MISMATCH. */
+ * The output comes before the input, as in memcpy. In place means the same tensor twice, or the
+ * smaller one at this rank's slot of the larger; any other overlap is refused. Inputs are otherwise
+ * left unchanged. A tensor that only the root uses is ignored elsewhere.
+ *
+ * A call that this rank can see is wrong returns C10D_E_ARGUMENT or C10D_E_TYPE before anything is
+ * sent. Ranks whose calls differ get C10D_E_MISMATCH. */
 #ifndef C10D_COLLECTIVES_H
 #define C10D_COLLECTIVES_H
 
 #include <c10d/group.h>
 #include <c10d/reduce_op.h>
+#include <c10d/work.h>
 
-typedef struct c10d_work c10d_work;
-
-/* A call on CPU tensors blocks. A call on CUDA tensors is enqueued on `stream` and returns. Zero
- * means "default", and a NULL pointer to the options means "all defaults". */
-typedef struct c10d_call {
-  c10d_work **work;     /* must be NULL */
-  void *stream;         /* a cudaStream_t */
-  int64_t timeout_ms;   /* from when the call starts to run; default: the group's */
-  uint64_t reserved[5]; /* must be zero */
-} c10d_call;
-
-C10D_STATIC_ASSERT(sizeof(c10d_call) == 64 && offsetof(c10d_call, stream) == 8 &&
-                   offsetof(c10d_call, timeout_ms) == 16);
+/* ---- Reductions. They all give the same bits. ---- */
 
 /* Every rank gets, in `out`, all ranks' `in` combined element by element. */
 C10D_API c10d_status c10d_allreduce(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                     c10d_reduce_op op, const c10d_call *call);
 
+/* Only the root gets the result. */
+C10D_API c10d_status c10d_reduce(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                 c10d_reduce_op op, int root, const c10d_call *call);
+
+/* Rank r gets part r of the result. `in` has one part a rank, each as long as `out`. */
+C10D_API c10d_status c10d_reduce_scatter(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                         c10d_reduce_op op, const c10d_call *call);
+
+/* An allreduce of each of `n` pairs of tensors, with small ones sharing messages. Dtypes may be
+ * mixed; the device may not. The whole list is checked before any of it changes. */
+C10D_API c10d_status c10d_allreduce_many(c10d_group *group, const c10d_tensor *outs,
+                                         const c10d_tensor *ins, size_t n, c10d_reduce_op op,
+                                         const c10d_call *call);
+
+/* ---- Moving data. ---- */
+
+/* Every rank gets the root's tensor. */
+C10D_API c10d_status c10d_broadcast(c10d_group *group, c10d_tensor tensor, int root,
+                                    const c10d_call *call);
+
+/* Every rank gets rank r's `in` as part r of `out`. */
+C10D_API c10d_status c10d_allgather(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                    const c10d_call *call);
+
+/* Only the root gets them. */
+C10D_API c10d_status c10d_gather(c10d_group *group, c10d_tensor out, c10d_tensor in, int root,
+                                 const c10d_call *call);
+
+/* Rank r gets part r of the root's `in`. */
+C10D_API c10d_status c10d_scatter(c10d_group *group, c10d_tensor out, c10d_tensor in, int root,
+                                  const c10d_call *call);
+
+/* Part r of `in` goes to rank r, and part r of `out` comes from rank r. */
+C10D_API c10d_status c10d_alltoall(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                   const c10d_call *call);
+
 /* Ends on no rank before all have called it. It does not wait for GPUs: c10d_group_sync does. */
 C10D_API c10d_status c10d_barrier(c10d_group *group, const c10d_call *call);
+
+/* ---- Uneven forms. Part r has counts[r] elements, which may be 0, and the parts lie end to end.
+ * Every rank passes the same counts. ---- */
+
+C10D_API c10d_status c10d_reduce_scatter_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                                const size_t *counts, c10d_reduce_op op,
+                                                const c10d_call *call);
+C10D_API c10d_status c10d_allgather_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                           const size_t *counts, const c10d_call *call);
+C10D_API c10d_status c10d_gather_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                        const size_t *counts, int root, const c10d_call *call);
+C10D_API c10d_status c10d_scatter_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                         const size_t *counts, int root, const c10d_call *call);
+
+/* Here each rank has counts of its own: rank a's in_counts[b] is rank b's out_counts[a]. In place
+ * needs a rank's two lists to be equal. */
+C10D_API c10d_status c10d_alltoall_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                          const size_t *out_counts, const size_t *in_counts,
+                                          const c10d_call *call);
+
+/* ---- Values in host memory whose size the receivers do not know. ---- */
+
+#define C10D_MAX_BYTE_STRING ((size_t)1 << 32)
+
+/* Every rank gets the root's bytes as a new uint8 CPU tensor, for c10d_tensor_free. */
+C10D_API c10d_status c10d_broadcast_bytes(c10d_group *group, c10d_tensor *out, const void *bytes,
+                                          size_t size, int root, const c10d_call *call);
+
+/* Every rank gets all ranks' bytes, end to end, as a new uint8 CPU tensor, and rank r's size in
+ * sizes[r]. */
+C10D_API c10d_status c10d_allgather_bytes(c10d_group *group, c10d_tensor *out, size_t *sizes,
+                                          const void *bytes, size_t size, const c10d_call *call);
+
+/* Every other rank gets a copy of the root's *op. `storage` is as in c10d_reduce_op_copy, and is
+ * ignored on the root. */
+C10D_API c10d_status c10d_broadcast_reduce_op(c10d_group *group, c10d_reduce_op *op,
+                                              const c10d_tensor *storage, int root,
+                                              const c10d_call *call);
 
 #endif

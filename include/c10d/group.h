@@ -32,6 +32,17 @@ C10D_API c10d_status c10d_group_create(const c10d_group_options *options, c10d_g
 /* Ties the group to this rank's GPU. Collective; blocks. The first CUDA collective does it too. */
 C10D_API c10d_status c10d_group_bind(c10d_group *group, c10d_device device);
 
+/* Makes one group of each `color`, with its ranks in the order of `key` and then of their ranks
+ * here. A negative color gives NULL. Collective; blocks. The new group does not depend on this one.
+ */
+C10D_API c10d_status c10d_group_split(c10d_group *group, int color, int key, c10d_group **out);
+
+/* Makes a group whose rank r is ranks[r] of `parent`. Only those ranks need call it, all with the
+ * same list; any other that does gets NULL. It blocks, and may run beside the parent's other calls.
+ */
+C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, int count,
+                                           c10d_group **out);
+
 /* Waits for all that this rank has under way in the group, and reports the group's failure. */
 C10D_API c10d_status c10d_group_sync(c10d_group *group);
 
@@ -40,7 +51,9 @@ C10D_API c10d_status c10d_group_sync(c10d_group *group);
 C10D_API void c10d_group_abort(c10d_group *group);
 
 /* Lets what is under way finish, tells the other ranks that this one is done, and frees everything,
- * whatever the status. Returns within the group's timeout. NULL is allowed. */
+ * whatever the status. Receives that nothing matches within a second end with C10D_E_ABORTED. What
+ * is still under way after the group's timeout, or 10 minutes if that is less, is aborted. NULL is
+ * allowed. */
 C10D_API c10d_status c10d_group_destroy(c10d_group *group);
 
 /* C10D_OK, or the group's first error, whose message is then in c10d_last_error. Does not block. */
@@ -52,6 +65,10 @@ C10D_API int c10d_group_rank(const c10d_group *group);
 C10D_API int c10d_group_size(const c10d_group *group);
 C10D_API int c10d_group_local_rank(const c10d_group *group);
 C10D_API int c10d_group_local_size(const c10d_group *group);
+
+/* What `rank` was in the group that this one was made from, or `rank` itself if there is none. -1
+ * if it is no rank. */
+C10D_API int c10d_group_parent_rank(const c10d_group *group, int rank);
 
 /* What serves this device's tensors: "shm", "gloo_tcp" or "nccl". NULL for a GPU that the group is
  * not bound to. */

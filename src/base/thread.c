@@ -24,6 +24,19 @@ c10d_status thread_start(pthread_t *thread, const char *name, void *(*run)(void 
   return C10D_OK;
 }
 
+void condition_init(pthread_cond_t *condition) {
+  pthread_condattr_t attributes;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  pthread_cond_init(condition, &attributes);
+  pthread_condattr_destroy(&attributes);
+}
+
+bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline) {
+  struct timespec until = timespec_of(deadline);
+  return pthread_cond_timedwait(condition, lock, &until) != ETIMEDOUT;
+}
+
 void futex_wait(atomic_uint *word, unsigned expected, int64_t deadline) {
   struct timespec until = timespec_of(deadline);
   syscall(SYS_futex, word, FUTEX_WAIT_BITSET, expected, deadline == NEVER ? NULL : &until, NULL,

@@ -9,6 +9,11 @@
 /* The thread blocks every signal, so the program's signals reach the program's threads. */
 c10d_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* A condition variable on the monotonic clock. Waiting returns false once the deadline has passed.
+ */
+void condition_init(pthread_cond_t *condition);
+bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline);
+
 /* Sleeps while *word is `expected`, until the deadline at most; it may return early. The word may
  * be shared between processes. */
 void futex_wait(atomic_uint *word, unsigned expected, int64_t deadline);

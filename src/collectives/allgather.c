@@ -46,6 +46,6 @@ c10d_status spread_parts(struct backend *backend, const struct call *call, char 
 c10d_status composite_allgather(struct backend *backend, const struct call *call) {
   struct range own = partition_part(&call->parts, backend->rank);
   TRY(backend->primitives.copy(backend, call, call_out(call, own.start), call->in,
-                               own.count * call->element_size));
+                               call_bytes(call, own)));
   return spread_parts(backend, call, call->out, &call->parts, call->element_size);
 }

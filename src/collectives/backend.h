@@ -13,7 +13,11 @@ struct transfer {
   size_t bytes;
   int peer; /* never this rank */
   bool sending;
+  size_t pair_count; /* what both ends must agree on beyond the signature, or 0 */
 };
+
+/* Two spaces, as a list's bucket goes through an algorithm. */
+enum scratch_use { SCRATCH_ALGORITHM, SCRATCH_BUCKET, SCRATCH_USES };
 
 /* Memory is the backend's device's. On a GPU each is enqueued on the call's stream. */
 struct primitives {
@@ -32,9 +36,9 @@ struct primitives {
   c10d_status (*load_factor)(struct backend *backend, const struct call *call,
                              union wide_factor *to);
 
-  /* Space aligned to a cache line, good until the call ends or asks again. */
-  c10d_status (*scratch)(struct backend *backend, const struct call *call, size_t bytes,
-                         char **out);
+  /* Space aligned to a cache line, good until the call ends or asks again for that use. */
+  c10d_status (*scratch)(struct backend *backend, const struct call *call, enum scratch_use use,
+                         size_t bytes, char **out);
 };
 
 /* A native entry declines a case by calling the composite. Every rank must reach the same choice,

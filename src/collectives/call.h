@@ -13,6 +13,10 @@ struct partition {
   size_t longest, total;
 };
 
+/* `starts` has room for size + 1 entries, and must outlive the partition. */
+c10d_status partition_from_counts(const size_t *counts, int size, size_t *starts,
+                                  struct partition *out);
+
 struct range {
   size_t start, count;
 };
@@ -31,27 +35,60 @@ static inline struct range range_piece(struct range range, size_t offset, size_t
   return (struct range){range.start + offset, min_size(limit, range.count - offset)};
 }
 
+/* One pair of an allreduce_many. */
+struct list_item {
+  char *out;
+  const char *in;
+  size_t count;
+  c10d_dtype dtype;
+  struct reduction reduction;
+};
+
 struct call {
   struct signature signature; /* also where to find the count, dtype, op kind and root */
   char *out;
   const char *in;
   size_t element_size;
-  struct partition parts; /* of the larger tensor, where the two differ in size */
+  struct partition parts;      /* of the larger tensor, or of an alltoall's output */
+  struct partition sent_parts; /* of an alltoall's input */
+  const struct list_item *items;
   struct reduction reduction;
   void *stream;
   struct patience *patience;
 };
 
 static inline char *call_out(const struct call *call, size_t element) {
-  return call->out + element * call->element_size;
+  return element ? call->out + element * call->element_size : call->out; /* it may be NULL */
 }
 
 static inline const char *call_in(const struct call *call, size_t element) {
-  return call->in + element * call->element_size;
+  return element ? call->in + element * call->element_size : call->in;
 }
 
-/* Who folds which elements of a reduction. Slices are whole cache lines long. */
+static inline size_t call_bytes(const struct call *call, struct range range) {
+  return range.count * call->element_size;
+}
+
+/* Whether `rank` gets the whole result of a reduction. */
+static inline bool call_gives_result_to(const struct call *call, int rank) {
+  return call->signature.collective == COLLECTIVE_ALLREDUCE ||
+         (call->signature.collective == COLLECTIVE_REDUCE && call->signature.root == rank);
+}
+
+/* Whether `rank` keeps the slice that it folds, and if so where element `start` of it goes. */
+static inline bool call_keeps_slice(const struct call *call, int rank, size_t start, char **out) {
+  if (call->signature.collective == COLLECTIVE_REDUCE_SCATTER)
+    start -= partition_part(&call->parts, rank).start;
+  else if (!call_gives_result_to(call, rank))
+    return false;
+  *out = call_out(call, start);
+  return true;
+}
+
+/* Who folds which elements of a reduction. Where it is free to, it cuts at cache lines. */
 static inline struct partition call_slices(const struct call *call, int size) {
+  if (call->signature.collective == COLLECTIVE_REDUCE_SCATTER)
+    return call->parts;
   size_t count = call->signature.count;
   size_t slice = round_up(divide_up(count, (size_t)size), CACHE_LINE / call->element_size);
   return (struct partition){NULL, slice, count};

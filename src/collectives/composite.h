@@ -16,12 +16,19 @@ struct batch {
   size_t count;
 };
 
-static inline void batch_send(struct batch *batch, int peer, const void *data, size_t bytes) {
-  batch->backend->transfers[batch->count++] = (struct transfer){(void *)data, bytes, peer, true};
+static inline struct transfer *batch_add(struct batch *batch, struct transfer transfer) {
+  batch->backend->transfers[batch->count] = transfer;
+  return &batch->backend->transfers[batch->count++];
 }
 
-static inline void batch_receive(struct batch *batch, int peer, void *data, size_t bytes) {
-  batch->backend->transfers[batch->count++] = (struct transfer){data, bytes, peer, false};
+static inline struct transfer *batch_send(struct batch *batch, int peer, const void *data,
+                                          size_t bytes) {
+  return batch_add(batch, (struct transfer){(void *)data, bytes, peer, true, 0});
+}
+
+static inline struct transfer *batch_receive(struct batch *batch, int peer, void *data,
+                                             size_t bytes) {
+  return batch_add(batch, (struct transfer){data, bytes, peer, false, 0});
 }
 
 /* Completes the batch, and leaves it empty for the next. */
@@ -36,6 +43,14 @@ static inline c10d_status batch_run(struct batch *batch) {
 /* Ranks stand in a circle; this is the one `distance` after `rank`, or before it if negative. */
 static inline int rank_after(int rank, int distance, int size) {
   return (rank + distance + size) % size;
+}
+
+/* How many elements two ranks exchange in a round, such that a piece from every rank fits in
+ * bounded scratch. It is less only where `longest` fits in one round. */
+static inline size_t piece_length(const struct backend *backend, const struct call *call,
+                                  size_t longest) {
+  size_t bytes = min_size(256 * KIB, round_up(4 * MIB / (size_t)backend->size, CACHE_LINE));
+  return max_size(1, min_size(longest, bytes / call->element_size));
 }
 
 /* Fills in the other ranks' parts of `data`, given this rank's. */

@@ -1,4 +1,4 @@
-/* Allreduce by recursive doubling, for tensors small enough that latency matters most.
+/* Allreduce and reduce by recursive doubling, for tensors small enough that latency matters most.
  *
  * In step k, each aligned block of 2^k ranks swaps its partial result with the neighbouring block,
  * and both fold the two. That is the tree's own order. The group's last block may be short: then
@@ -84,8 +84,10 @@ c10d_status reduce_by_doubling(struct backend *backend, const struct call *call)
   size_t chunk = min_size(total, CHUNK_BYTES / partial_size);
   size_t buffer = round_up(chunk * partial_size, CACHE_LINE);
   char *scratch;
-  TRY(backend->primitives.scratch(backend, call, 2 * buffer + sizeof(union wide_factor), &scratch));
-  union wide_factor *factor = (union wide_factor *)(scratch + 2 * buffer);
+  TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM,
+                                  3 * buffer + sizeof(union wide_factor), &scratch));
+  union wide_factor *factor = (union wide_factor *)(scratch + 3 * buffer);
+  bool keeps_result = call_gives_result_to(call, backend->rank);
   if (reduction_is_scaled(&call->reduction))
     TRY(backend->primitives.load_factor(backend, call, factor));
 
@@ -93,7 +95,7 @@ c10d_status reduce_by_doubling(struct backend *backend, const struct call *call)
   do { /* an empty tensor still takes one round, which compares the ranks' signatures */
     struct doubling state = {.batch = {backend, call, 0},
                              .count = min_size(chunk, total - start),
-                             .out = call_out(call, start),
+                             .out = keeps_result ? call_out(call, start) : scratch + 2 * buffer,
                              .partial = scratch,
                              .incoming = scratch + buffer,
                              .own = {call_in(call, start), 1, false}};

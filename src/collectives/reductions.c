@@ -6,7 +6,8 @@
 static c10d_status reduce_alone(struct backend *backend, const struct call *call) {
   char *factor = NULL;
   if (reduction_is_scaled(&call->reduction)) {
-    TRY(backend->primitives.scratch(backend, call, sizeof(union wide_factor), &factor));
+    TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM, sizeof(union wide_factor),
+                                    &factor));
     TRY(backend->primitives.load_factor(backend, call, (union wide_factor *)factor));
   }
   struct fold fold = {call->out,
@@ -24,4 +25,12 @@ c10d_status composite_allreduce(struct backend *backend, const struct call *call
   if (algorithm_for_reduction(backend, call, false) == ALGORITHM_DOUBLING)
     return reduce_by_doubling(backend, call);
   return reduce_by_slices(backend, call);
+}
+
+c10d_status composite_reduce(struct backend *backend, const struct call *call) {
+  return composite_allreduce(backend, call); /* both algorithms know who gets the result */
+}
+
+c10d_status composite_reduce_scatter(struct backend *backend, const struct call *call) {
+  return backend->size == 1 ? reduce_alone(backend, call) : reduce_by_slices(backend, call);
 }

@@ -6,9 +6,6 @@
  * Scratch is one piece a rank, whatever the count. */
 #include "collectives/composite.h"
 
-#define PIECE_BYTES (256 * KIB)
-#define SCRATCH_BYTES (4 * MIB)
-
 struct slicing {
   struct batch batch;
   struct partition parts;
@@ -28,21 +25,28 @@ static void add_raw_pieces(struct slicing *state, int to, int from, size_t round
   struct range own = piece_of(state, state->batch.backend->rank, round);
   /* The first round's messages go even if they are empty, as they carry the signature. */
   if (theirs.count || round == 0)
-    batch_send(&state->batch, to, call_in(call, theirs.start), theirs.count * call->element_size);
+    batch_send(&state->batch, to, call_in(call, theirs.start), call_bytes(call, theirs));
   if (own.count || round == 0)
     batch_receive(&state->batch, from, state->incoming + (size_t)from * state->stride,
-                  own.count * call->element_size);
+                  call_bytes(call, own));
+}
+
+/* A rank that does not keep its result has it in its own, unused, place in `incoming`. */
+static char *result_place(const struct slicing *state, struct range own) {
+  int rank = state->batch.backend->rank;
+  char *place = state->incoming + (size_t)rank * state->stride;
+  call_keeps_slice(state->batch.call, rank, own.start, &place);
+  return place;
 }
 
 static void add_results(struct slicing *state, int to, int from, size_t round) {
   const struct call *call = state->batch.call;
-  struct range own = piece_of(state, state->batch.backend->rank, round);
-  struct range theirs = piece_of(state, from, round);
-  if (own.count)
-    batch_send(&state->batch, to, call_out(call, own.start), own.count * call->element_size);
-  if (theirs.count)
-    batch_receive(&state->batch, from, call_out(call, theirs.start),
-                  theirs.count * call->element_size);
+  int rank = state->batch.backend->rank;
+  struct range own = piece_of(state, rank, round), theirs = piece_of(state, from, round);
+  if (own.count && call_gives_result_to(call, to))
+    batch_send(&state->batch, to, result_place(state, own), call_bytes(call, own));
+  if (theirs.count && call_gives_result_to(call, rank))
+    batch_receive(&state->batch, from, call_out(call, theirs.start), call_bytes(call, theirs));
 }
 
 static c10d_status fold_own_piece(struct slicing *state, size_t round) {
@@ -55,8 +59,8 @@ static c10d_status fold_own_piece(struct slicing *state, size_t round) {
     backend->sources[rank] =
         (struct fold_source){state->incoming + (size_t)rank * state->stride, 1, false};
   backend->sources[backend->rank].data = call_in(call, own.start);
-  struct fold fold = {
-      call_out(call, own.start), true, backend->sources, backend->size, state->factors, own.count};
+  struct fold fold = {result_place(state, own), true,     backend->sources, backend->size,
+                      state->factors,           own.count};
   return backend->primitives.fold(backend, call, &fold);
 }
 
@@ -64,10 +68,10 @@ static c10d_status prepare(struct slicing *state) {
   struct backend *backend = state->batch.backend;
   const struct call *call = state->batch.call;
   size_t size = (size_t)backend->size;
-  size_t piece_bytes = min_size(PIECE_BYTES, round_up(SCRATCH_BYTES / size, CACHE_LINE));
-  state->piece = max_size(1, min_size(state->parts.longest, piece_bytes / call->element_size));
+  state->piece = piece_length(backend, call, state->parts.longest);
   state->stride = round_up(state->piece * call->element_size, CACHE_LINE);
-  TRY(backend->primitives.scratch(backend, call, size * (state->stride + sizeof *state->factors),
+  TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM,
+                                  size * (state->stride + sizeof *state->factors),
                                   &state->incoming));
   state->factors = (union wide_factor *)(state->incoming + size * state->stride);
   if (!reduction_is_scaled(&call->reduction))

@@ -7,7 +7,10 @@
 
 void group_free(c10d_group *group) {
   struct supervision supervision;
-  group_supervise(group, &supervision, 0);
+  worker_stop(&group->worker);
+  courier_stop(&group->courier,
+               health_has_failed(&group->health) ? 0 : deadline_in(group_closing_time(group)));
+  group_supervise(group, &supervision, group_closing_time(group));
   supervision.activity = "c10d_group_destroy";
   for (int type = C10D_DEVICE_CUDA; type >= C10D_DEVICE_CPU; type--) {
     struct backend *backend = group->backends[type];
@@ -17,10 +20,12 @@ void group_free(c10d_group *group) {
   supervision_end(&supervision, C10D_OK);
   health_stop(&group->health);
   mesh_close(&group->mesh);
+  free(group->space);
+  free(group->parent_ranks);
   free(group);
 }
 
-static c10d_status free_if_failed(c10d_group *group, c10d_status status) {
+c10d_status group_free_if_failed(c10d_group *group, c10d_status status) {
   if (status == C10D_OK)
     return C10D_OK;
   struct saved_error error;
@@ -38,7 +43,9 @@ c10d_status group_open(const struct settings *settings, bool reproducible,
   group->settings = *settings;
   group->reproducible = reproducible;
   group->health.mesh = &group->mesh;
-  TRY(free_if_failed(group, mesh_open(&group->mesh, interface, settings->transport)));
+  worker_init(&group->worker);
+  courier_init(&group->courier, &group->health);
+  TRY(group_free_if_failed(group, mesh_open(&group->mesh, interface, settings->transport)));
   group->generation = fork_generation;
   group->mesh.own.algorithm = (uint8_t)settings->algorithm;
   group->mesh.own.reproducible = reproducible;
@@ -88,12 +95,14 @@ static c10d_status start_backends(c10d_group *group, struct patience *patience) 
 c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
                           struct card *cards) {
   mesh_set_cards(&group->mesh, rank, size, cards);
-  TRY(free_if_failed(group, check_settings_agree(&group->mesh)));
+  TRY(group_free_if_failed(group, check_settings_agree(&group->mesh)));
   group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
+  group->courier.may_spin = group->may_spin;
+  group->courier.timeout_ms = group->settings.timeout_ms;
   struct supervision supervision;
   group_supervise(group, &supervision, 0);
   c10d_status status = start_backends(group, &supervision.patience);
-  return free_if_failed(group, supervision_end(&supervision, status));
+  return group_free_if_failed(group, supervision_end(&supervision, status));
 }
 
 static c10d_status meet_and_connect(struct meeting *meeting, const struct settings *settings,
@@ -106,7 +115,7 @@ static c10d_status meet_and_connect(struct meeting *meeting, const struct settin
       cards ? meeting_exchange(meeting, &group->mesh.own, cards) : FAIL_MEMORY("the ranks' cards");
   if (status != C10D_OK) {
     free(cards);
-    return free_if_failed(group, status);
+    return group_free_if_failed(group, status);
   }
   TRY(group_connect(group, NULL, rank, size, cards));
   *out = group;

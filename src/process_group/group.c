@@ -38,12 +38,12 @@ const char *c10d_group_backend(const c10d_group *group, c10d_device device) {
   return backend->type->name;
 }
 
-static c10d_status sync_device(c10d_group *group) {
+static c10d_status sync_device(c10d_group *group, int64_t timeout_ms) {
   struct backend *backend = group->backends[C10D_DEVICE_CUDA];
   if (!backend || !backend->type->sync)
     return C10D_OK;
   struct supervision supervision;
-  group_supervise(group, &supervision, 0);
+  group_supervise(group, &supervision, timeout_ms);
   supervision.activity = "waiting for the GPU";
   if (group->last_gpu_call.sequence != 0)
     supervision.signature = &group->last_gpu_call;
@@ -53,7 +53,9 @@ static c10d_status sync_device(c10d_group *group) {
 c10d_status c10d_group_sync(c10d_group *group) {
   if (!group_is_ours(group))
     return group_admit(group, __func__);
-  TRY(sync_device(group)); /* for a failed group too: it stops kernels that wait for a peer */
+  group_await_queue(group);
+  courier_drain(&group->courier, NEVER);
+  TRY(sync_device(group, 0)); /* for a failed group too: it stops kernels that wait for a peer */
   return health_check(&group->health);
 }
 
@@ -63,12 +65,30 @@ void c10d_group_abort(c10d_group *group) {
                 FAIL(C10D_E_ABORTED, "this rank (rank %d) aborted the group", group->mesh.rank));
 }
 
+/* Returns the error of anything that fails only now, as nobody may be left to hear of it. */
+static c10d_status finish_pending_calls(c10d_group *group) {
+  int64_t timeout_ms = group_closing_time(group), deadline = deadline_in(timeout_ms);
+  bool had_failed = health_has_failed(&group->health);
+  bool was_idle = !worker_is_busy(&group->worker) && courier_drain(&group->courier, 0);
+  courier_wind_down(&group->courier);
+  if (!worker_drain(&group->worker, deadline) || !courier_drain(&group->courier, deadline))
+    health_fail(&group->health,
+                FAIL(C10D_E_ABORTED,
+                     "rank %d destroyed the group with calls that did not end in time",
+                     group->mesh.rank));
+  worker_drain(&group->worker, NEVER);
+  courier_drain(&group->courier, NEVER);
+  if (health_has_failed(&group->health))
+    return had_failed || was_idle ? C10D_OK : health_check(&group->health);
+  return sync_device(group, timeout_ms);
+}
+
 c10d_status c10d_group_destroy(c10d_group *group) {
   /* In a forked child the group's descriptors and mappings are gone, and its locks may be held. */
   if (!group_is_ours(group))
     return C10D_OK;
   struct saved_error error;
-  error_save(&error, health_has_failed(&group->health) ? C10D_OK : sync_device(group));
+  error_save(&error, finish_pending_calls(group));
   group_free(group);
   return error_restore(&error);
 }

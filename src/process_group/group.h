@@ -3,9 +3,13 @@
 
 #include "base/descriptor.h"
 #include "collectives/backend.h"
+#include "process_group/courier.h"
 #include "process_group/supervision.h"
+#include "process_group/worker.h"
 
 #include <c10d/collectives.h>
+
+enum { MOST_LIST_ITEMS = 1 << 24 };
 
 struct c10d_group {
   struct backend *backends[2]; /* by device type; the CUDA one is NULL until the group is bound */
@@ -16,6 +20,11 @@ struct c10d_group {
   bool refused_lately;            /* since the last call on the GPU */
   int gpu;                        /* the one that it is bound to */
   struct signature last_gpu_call; /* what a wait for the GPU asks other ranks about */
+  void *space;                    /* for a blocking call's lists, kept from call to call */
+  size_t space_bytes;
+  int *parent_ranks; /* NULL for a whole job */
+  struct worker worker;
+  struct courier courier;
   struct settings settings;
   struct mesh mesh;
   struct health health;
@@ -33,6 +42,9 @@ c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank,
 /* Waits for no peer if the group has failed. */
 void group_free(c10d_group *group);
 
+/* Returns `status`, with its message kept. */
+c10d_status group_free_if_failed(c10d_group *group, c10d_status status);
+
 __attribute__((cold)) c10d_status group_explain_unusable(const c10d_group *group,
                                                          const char *function);
 
@@ -48,9 +60,31 @@ static inline c10d_status group_admit(const c10d_group *group, const char *funct
   return status != C10D_OK ? status : C10D_E_ARGUMENT;
 }
 
-/* A timeout of 0 is the group's. */
+static inline c10d_status group_check_rank(const c10d_group *group, int rank, const char *role) {
+  if (rank >= 0 && rank < group->mesh.size)
+    return C10D_OK;
+  return FAIL(C10D_E_ARGUMENT, "%s is %d, but the group's ranks are 0 to %d", role, rank,
+              group->mesh.size - 1);
+}
+
+/* A call's timeout of 0 is the group's. */
+static inline int64_t group_timeout(const c10d_group *group, int64_t timeout_ms) {
+  return timeout_ms ? timeout_ms : group->settings.timeout_ms;
+}
+
 static inline void group_supervise(c10d_group *group, struct supervision *supervision,
                                    int64_t timeout_ms) {
-  supervision_start(supervision, &group->health,
-                    timeout_ms ? timeout_ms : group->settings.timeout_ms, group->may_spin);
+  supervision_start(supervision, &group->health, group_timeout(group, timeout_ms), group->may_spin);
+}
+
+/* A blocking call runs after the queued ones, each of which has a deadline of its own. */
+static inline void group_await_queue(c10d_group *group) {
+  if (worker_is_busy(&group->worker))
+    worker_drain(&group->worker, NEVER);
+}
+
+/* How long each stage of destroying the group may take. It is never forever. */
+static inline int64_t group_closing_time(const c10d_group *group) {
+  const int64_t most_ms = 600000;
+  return group->settings.timeout_ms < most_ms ? group->settings.timeout_ms : most_ms;
 }

@@ -1,35 +1,64 @@
 #include "process_group/submit.h"
 
-#include "backends/nccl/nccl_backend.h"
+#include "process_group/gpu_calls.h"
 
-static const c10d_call default_options;
+#include <stdlib.h>
 
-static c10d_status check_options(const c10d_call *options) {
-  const uint64_t *reserved = options->reserved;
-  if (reserved[0] | reserved[1] | reserved[2] | reserved[3] | reserved[4])
-    return FAIL(C10D_E_ARGUMENT, "the c10d_call's reserved members are not zero; start from {0}");
-  if (options->timeout_ms < 0)
-    return FAIL(C10D_E_ARGUMENT, "the call's timeout_ms is negative; use 0 or C10D_FOREVER");
-  if (options->work) {
-    *options->work = NULL;
-    return FAIL(C10D_E_UNSUPPORTED, "the call's `work` must be NULL");
+c10d_status request_space(struct request *request, size_t bytes) {
+  c10d_group *group = request->group;
+  if (bytes > group->space_bytes || !group->space) {
+    free(group->space);
+    group->space = malloc(bytes + 1);
+    group->space_bytes = bytes;
+    if (!group->space)
+      return FAIL_MEMORY("the call's lists");
   }
+  request->arguments = group->space;
   return C10D_OK;
 }
 
-static c10d_status check_device(const c10d_group *group, c10d_device device) {
-  if (device.type == C10D_DEVICE_CUDA && group->backends[C10D_DEVICE_CUDA] &&
-      device.index != group->gpu)
-    return FAIL(C10D_E_ARGUMENT, "cuda:%d is not this rank's GPU: the group is bound to cuda:%d",
-                device.index, group->gpu);
-  return C10D_OK;
+/* The outer call's kind goes into `layout`, so that this matches no plain collective. */
+static struct call inner_call(const struct request *request, enum collective collective) {
+  struct call call = {
+      .signature = request->call.signature, .element_size = 1, .patience = request->call.patience};
+  call.signature.layout = call.signature.collective;
+  call.signature.collective = (uint8_t)collective;
+  return call;
 }
 
-static c10d_status check_reproducible(const c10d_group *group, const struct signature *signature) {
-  if (group->reproducible && dtype_family(signature->dtype) == FAMILY_FLOAT)
-    return FAIL(C10D_E_UNSUPPORTED, "the group is `reproducible`, but NCCL does not give the "
-                                    "CPU's bits for floats; use a CPU tensor");
-  return C10D_OK;
+c10d_status request_broadcast(const struct request *request, void *data, size_t bytes) {
+  struct call call = inner_call(request, COLLECTIVE_BROADCAST);
+  call.signature.count = bytes;
+  call.in = call.out = data;
+  return backend_run(request->group->backends[C10D_DEVICE_CPU], &call);
+}
+
+c10d_status request_allgather(const struct request *request, void *out, const void *in,
+                              struct partition parts) {
+  struct call call = inner_call(request, COLLECTIVE_ALLGATHER);
+  call.signature.count = parts.total;
+  call.out = out;
+  call.in = in;
+  call.parts = parts;
+  return backend_run(request->group->backends[C10D_DEVICE_CPU], &call);
+}
+
+static inline c10d_status run(struct request *request, bool background) {
+  c10d_group *group = request->group;
+  struct call *call = &request->call;
+  struct supervision supervision;
+  group_supervise(group, &supervision, request->timeout_ms);
+  supervision.signature = &call->signature;
+  supervision.patience.background = background;
+  call->patience = &supervision.patience;
+  recorder_start(&group->health.recorder, &call->signature);
+  c10d_status status = request->perform ? request->perform(request)
+                                        : backend_run(group->backends[C10D_DEVICE_CPU], call);
+  c10d_status settled = supervision_end(&supervision, request->spares_group ? C10D_OK : status);
+  status = request->spares_group ? error_within(request->function, status) : settled;
+  recorder_end(&group->health.recorder, call->signature.sequence, status);
+  call->patience = NULL;
+  return status;
 }
 
 static void take_number(c10d_group *group, struct signature *signature) {
@@ -38,117 +67,90 @@ static void take_number(c10d_group *group, struct signature *signature) {
   group->history = signature_digest(signature);
 }
 
-__attribute__((cold)) static c10d_status refuse(c10d_group *group, const char *function,
-                                                c10d_status verdict) {
-  struct signature signature = {.collective = COLLECTIVE_REFUSED};
-  take_number(group, &signature);
-  group->refused_lately = true;
-  recorder_start(&group->health.recorder, &signature);
-  recorder_end(&group->health.recorder, signature.sequence, verdict);
-  return error_within(function, verdict);
-}
-
-/* Where a rank has no usable GPU, all ranks find so together, and the group goes on without. */
-static bool is_lack_of_gpu(c10d_status status) {
-  return status == C10D_E_UNSUPPORTED || status == C10D_E_DEVICE || status == C10D_E_ARGUMENT;
-}
-
-static c10d_status bind_gpu(c10d_group *group, int gpu, struct supervision *supervision) {
-  struct backend *backend;
-  c10d_status status =
-      nccl_backend_create(group->backends[C10D_DEVICE_CPU], &supervision->patience, gpu, &backend);
-  if (status == C10D_OK) {
-    group->gpu = gpu;
-    group->backends[C10D_DEVICE_CUDA] = backend;
-    return C10D_OK;
-  }
-  if (!is_lack_of_gpu(status))
-    return supervision_end(supervision, status);
-  supervision_end(supervision, C10D_OK);
-  return status;
-}
-
-/* NCCL compares no signatures, so it would pair this call with one that only this rank refused.
- * This barrier ends only if all ranks refused alike. */
-static c10d_status confirm_refusals(c10d_group *group, const struct call *call) {
-  if (!group->refused_lately)
-    return C10D_OK;
-  group->refused_lately = false;
-  struct call barrier = {.signature = {.sequence = call->signature.sequence,
-                                       .history = call->signature.history,
-                                       .collective = COLLECTIVE_BARRIER},
-                         .patience = call->patience};
-  return backend_run(group->backends[C10D_DEVICE_CPU], &barrier);
-}
-
-static c10d_status run_on_gpu(c10d_group *group, const struct call *call) {
-  TRY(confirm_refusals(group, call));
-  group->last_gpu_call = call->signature;
-  return backend_run(group->backends[C10D_DEVICE_CUDA], call);
-}
-
-static c10d_status dispatch(c10d_group *group, struct request *request,
-                            struct supervision *supervision) {
-  if (request->device.type == C10D_DEVICE_CPU)
-    return supervision_end(supervision,
-                           backend_run(group->backends[C10D_DEVICE_CPU], &request->call));
-  if (request->call.signature.collective != COLLECTIVE_BIND)
-    return supervision_end(supervision, run_on_gpu(group, &request->call));
-  if (group->backends[C10D_DEVICE_CUDA])
-    return supervision_end(supervision, C10D_OK);
-  return bind_gpu(group, request->device.index, supervision);
-}
-
-static c10d_status run(c10d_group *group, struct request *request, int64_t timeout_ms) {
-  struct call *call = &request->call;
-  struct supervision supervision;
-  group_supervise(group, &supervision, timeout_ms);
-  supervision.signature = &call->signature;
-  call->patience = &supervision.patience;
-  recorder_start(&group->health.recorder, &call->signature);
-  c10d_status status = dispatch(group, request, &supervision);
-  recorder_end(&group->health.recorder, call->signature.sequence, status);
-  call->patience = NULL;
-  return status;
-}
-
-/* The first CUDA collective is preceded by a bind, which has a number of its own. */
-static c10d_status ensure_bound(c10d_group *group, const struct request *request,
-                                int64_t timeout_ms) {
-  if (group->backends[C10D_DEVICE_CUDA])
-    return C10D_OK;
-  struct request bind = {
-      .call.signature = {.collective = COLLECTIVE_BIND, .device_type = C10D_DEVICE_CUDA},
-      .device = request->device};
-  take_number(group, &bind.call.signature);
-  return run(group, &bind, timeout_ms);
-}
-
-static c10d_status admit_to_gpu(c10d_group *group, const struct call *call) {
-  struct backend *backend = group->backends[C10D_DEVICE_CUDA];
-  TRY(check_reproducible(group, &call->signature));
-  return backend->type->admit(backend, call);
-}
-
-c10d_status submit(c10d_group *group, struct request *request, const c10d_call *options,
-                   const char *function, c10d_status verdict) {
-  TRY(group_admit(group, function));
-  if (options && verdict == C10D_OK)
-    verdict = check_options(options);
-  if (verdict == C10D_OK)
-    verdict = check_device(group, request->device);
-  if (verdict != C10D_OK)
-    return refuse(group, function, verdict);
-  options = options ? options : &default_options;
-  request->call.stream = options->stream;
-  request->call.signature.device_type = (uint8_t)request->device.type;
-  if (request->device.type == C10D_DEVICE_CUDA &&
-      request->call.signature.collective != COLLECTIVE_BIND) {
-    TRY(ensure_bound(group, request, options->timeout_ms));
-    verdict = admit_to_gpu(group, &request->call);
-    if (verdict != C10D_OK)
-      return refuse(group, function, verdict);
+c10d_status request_run_now(struct request *request) {
+  c10d_group *group = request->group;
+  if (worker_is_busy(&group->worker)) {
+    group_await_queue(group);
+    TRY(health_check(&group->health));
   }
   take_number(group, &request->call.signature);
-  return run(group, request, options->timeout_ms);
+  return run(request, false);
+}
+
+struct queued_request {
+  struct task task;
+  struct request request;
+  c10d_work *work;
+};
+
+static void run_queued(struct task *task) {
+  struct queued_request *queued = (struct queued_request *)task;
+  c10d_status status = health_check(&queued->request.group->health);
+  if (status == C10D_OK)
+    status = run(&queued->request, true);
+  work_complete(queued->work, status);
+  free(queued->request.arguments);
+  free(queued);
+}
+
+/* Takes no number if it fails. */
+static c10d_status enqueue(struct request *request, c10d_work **out) {
+  c10d_group *group = request->group;
+  c10d_work *work;
+  TRY(worker_start(&group->worker));
+  TRY(work_create(&work));
+  struct queued_request *queued = malloc(sizeof *queued);
+  if (!queued) {
+    work_discard(work);
+    return FAIL_MEMORY("a queued call");
+  }
+  if (request->arguments)
+    group->space = NULL; /* it goes with the call */
+  take_number(group, &request->call.signature);
+  *queued = (struct queued_request){{.run = run_queued}, *request, work};
+  *out = work;
+  worker_add(&group->worker, &queued->task);
+  return C10D_OK;
+}
+
+static c10d_status stand_for_refused_call(struct request *request) {
+  (void)request;
+  return C10D_OK;
+}
+
+/* A call that does nothing takes the refused one's place in the order, and in the record. */
+__attribute__((cold)) static c10d_status refuse(const struct request *refused,
+                                                c10d_status verdict) {
+  struct saved_error error;
+  error_save(&error, error_within(refused->function, verdict));
+  struct request request = {.call.signature.collective = COLLECTIVE_REFUSED,
+                            .group = refused->group,
+                            .perform = stand_for_refused_call};
+  c10d_work *work = NULL;
+  refused->group->refused_lately = true;
+  if (!worker_is_busy(&refused->group->worker) || enqueue(&request, &work) != C10D_OK)
+    request_run_now(&request);
+  c10d_work_release(work);
+  error_restore(&error);
+  return verdict;
+}
+
+c10d_status submit(struct request *request, c10d_status verdict) {
+  const c10d_call *options = request->options;
+  if (options && verdict == C10D_OK)
+    verdict = call_options_check(options);
+  if (verdict != C10D_OK)
+    return refuse(request, verdict);
+  request->timeout_ms = options ? options->timeout_ms : 0;
+  request->call.stream = options ? options->stream : NULL;
+  request->call.signature.device_type = (uint8_t)request->device.type;
+  if (request->device.type == C10D_DEVICE_CUDA) {
+    TRY(gpu_call_bind(request));
+    verdict = gpu_call_admit(request);
+  }
+  if (verdict == C10D_OK && !call_options_work(options))
+    return request_run_now(request);
+  if (verdict == C10D_OK)
+    verdict = enqueue(request, options->work);
+  return verdict == C10D_OK ? C10D_OK : refuse(request, verdict);
 }

@@ -23,7 +23,7 @@ c10d_status supervise(struct patience *patience);
 
 static inline void supervision_start(struct supervision *self, struct health *health,
                                      int64_t timeout_ms, bool may_spin) {
-  self->patience = (struct patience){timeout_ms, may_spin, supervise, 0, NO_RANK};
+  self->patience = (struct patience){timeout_ms, may_spin, supervise, 0, NO_RANK, false};
   self->health = health;
   self->signature = NULL;
   self->activity = "set-up";

@@ -65,7 +65,7 @@ static void park(struct visitor *visitor) {
   visitor->parked = true;
   mesh->greeting_count--;
   mesh->parked_count[visitor->greeting.purpose]++;
-  doorbell_ring(mesh->doorbell);
+  doorbell_ring(visitor->greeting.purpose == PURPOSE_MAIL ? mesh->mail_doorbell : mesh->doorbell);
 }
 
 static void read_greeting(struct watch *watch) {
@@ -135,9 +135,10 @@ static c10d_status listen_at(struct listener *listener, union address address, u
 
 c10d_status mesh_open(struct mesh *mesh, const union address *interface, enum transport transport) {
   struct listener closed = {{-1, accept_visitor}, mesh};
-  *mesh = (struct mesh){.doorbell = -1, .tcp = closed, .local = closed};
+  *mesh = (struct mesh){.doorbell = -1, .mail_doorbell = -1, .tcp = closed, .local = closed};
   TRY(card_describe_process(&mesh->own));
   TRY(doorbell_open(&mesh->doorbell));
+  TRY(doorbell_open(&mesh->mail_doorbell));
   mesh->own.transport = (uint8_t)transport;
   if (!interface)
     return C10D_OK;
@@ -190,6 +191,7 @@ void mesh_close(struct mesh *mesh) {
   if (mesh->serviced)
     service_release();
   descriptor_close(&mesh->doorbell);
+  descriptor_close(&mesh->mail_doorbell);
   free(mesh->cards);
 }
 

@@ -14,6 +14,7 @@ enum { MAX_GROUP_SIZE = 1 << 20 };
 
 enum purpose {
   PURPOSE_COLLECTIVES, /* the link between two ranks for collectives */
+  PURPOSE_MAIL,        /* the link on which the dialler sends */
   PURPOSE_SEGMENT,     /* only carries a descriptor */
   PURPOSE_LIFELINE,    /* stays open, so that its end shows a death */
   PURPOSE_NOTICE,      /* one exchange with the service thread; never parked */
@@ -45,7 +46,7 @@ struct mesh_handlers {
 struct mesh {
   int rank, size, local_rank, local_size;
   struct card own, *cards;
-  int doorbell; /* rings when a connection is parked */
+  int doorbell, mail_doorbell; /* one rings when a connection is parked; each has one listener */
 
   bool serviced;
   struct mesh_handlers handlers;

@@ -24,6 +24,10 @@ struct patience {
 
   int64_t started; /* set by the first check, so that a quick call never reads the clock */
   int awaited;     /* the rank last waited on or found gone, or NO_RANK */
+
+  /* On one of the library's threads, which may share its core with the program's. Yielding would
+   * give a whole time slice away at every step, whereas a sleeper is woken at once. */
+  bool background;
 };
 
 /* C10D_E_TIMEOUT past the deadline, or what the supervisor says. */
@@ -47,7 +51,7 @@ enum { BACKOFF_SPINS = 512 };
 /* Lets a moment pass and returns true, until it is time to sleep. */
 static inline bool backoff_pause(struct backoff *backoff, const struct patience *patience) {
   if (!patience->may_spin || backoff->spins >= BACKOFF_SPINS)
-    return backoff_yield(backoff);
+    return !patience->background && backoff_yield(backoff);
   backoff->spins++;
 #ifdef __x86_64__
   __builtin_ia32_pause();

@@ -10,10 +10,23 @@
 #define COLLECTIVES(X)                                                                             \
   X(BARRIER, barrier)                                                                              \
   X(ALLREDUCE, allreduce)                                                                          \
-  X(ALLGATHER, allgather)
+  X(REDUCE, reduce)                                                                                \
+  X(REDUCE_SCATTER, reduce_scatter)                                                                \
+  X(ALLREDUCE_MANY, allreduce_many)                                                                \
+  X(BROADCAST, broadcast)                                                                          \
+  X(ALLGATHER, allgather)                                                                          \
+  X(GATHER, gather)                                                                                \
+  X(SCATTER, scatter)                                                                              \
+  X(ALLTOALL, alltoall)                                                                            \
+  X(ALLTOALL_UNEVEN, alltoall_uneven)
 
 /* Calls that take a sequence number, but that no backend has an entry for. */
-#define GROUP_CALLS(X) X(BIND, group_bind)
+#define GROUP_CALLS(X)                                                                             \
+  X(BIND, group_bind)                                                                              \
+  X(SPLIT, group_split)                                                                            \
+  X(BROADCAST_BYTES, broadcast_bytes)                                                              \
+  X(ALLGATHER_BYTES, allgather_bytes)                                                              \
+  X(BROADCAST_OP, broadcast_reduce_op)
 
 #define ENUMERATOR(NAME, name) COLLECTIVE_##NAME,
 enum collective {
@@ -28,7 +41,7 @@ const char *collective_name(enum collective collective);
 /* Fields that a collective does not use are zero. There is no padding. */
 struct signature {
   uint64_t sequence; /* the group's calls count from 1; those that set it up are all 0 */
-  uint64_t count;    /* elements */
+  uint64_t count;    /* elements: of one part where parts are even; tensors in a list */
   uint32_t layout;   /* a hash of per-rank counts, or of a list's shapes */
   int32_t root;
   uint8_t collective, dtype, op_kind, device_type;

@@ -29,6 +29,13 @@ static bool maximum(double *values, int count) {
 static c10d_status run_collective(enum benchmark benchmark, c10d_tensor out, c10d_tensor in) {
   switch (benchmark) {
   case BENCH_ALLREDUCE: return c10d_allreduce(group, out, in, op, NULL);
+  case BENCH_REDUCE: return c10d_reduce(group, out, in, op, 0, NULL);
+  case BENCH_REDUCE_SCATTER: return c10d_reduce_scatter(group, out, in, op, NULL);
+  case BENCH_BROADCAST: return c10d_broadcast(group, out, 0, NULL);
+  case BENCH_ALLGATHER: return c10d_allgather(group, out, in, NULL);
+  case BENCH_GATHER: return c10d_gather(group, out, in, 0, NULL);
+  case BENCH_SCATTER: return c10d_scatter(group, out, in, 0, NULL);
+  case BENCH_ALLTOALL: return c10d_alltoall(group, out, in, NULL);
   default: return c10d_barrier(group, NULL);
   }
 }

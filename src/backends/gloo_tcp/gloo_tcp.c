@@ -24,20 +24,18 @@ static c10d_status load_factor(struct backend *backend, const struct call *call,
   return C10D_OK;
 }
 
-static c10d_status scratch(struct backend *backend, const struct call *call, size_t bytes,
-                           char **out) {
-  struct gloo_tcp *self = (struct gloo_tcp *)backend;
+static c10d_status scratch(struct backend *backend, const struct call *call, enum scratch_use use,
+                           size_t bytes, char **out) {
+  struct scratch *space = &((struct gloo_tcp *)backend)->scratch[use];
   (void)call;
-  if (bytes > self->scratch_bytes) {
-    free(self->scratch);
-    self->scratch_bytes = round_up(bytes, 4 * KIB);
-    self->scratch = aligned_alloc(4 * KIB, self->scratch_bytes);
-    if (!self->scratch) {
-      self->scratch_bytes = 0;
+  if (bytes > space->bytes || !space->memory) {
+    free(space->memory);
+    space->bytes = round_up(bytes + 1, 4 * KIB);
+    space->memory = aligned_alloc(4 * KIB, space->bytes);
+    if (!space->memory)
       return FAIL_MEMORY("scratch space");
-    }
   }
-  *out = self->scratch;
+  *out = space->memory;
   return C10D_OK;
 }
 
@@ -56,7 +54,8 @@ c10d_status gloo_tcp_init(struct gloo_tcp *self, const struct backend_type *type
 void gloo_tcp_release(struct gloo_tcp *self, bool failed, struct patience *patience) {
   transfers_release(self, failed ? 0 : deadline_in(patience->timeout_ms));
   backend_release(&self->backend);
-  free(self->scratch);
+  for (int use = 0; use < SCRATCH_USES; use++)
+    free(self->scratch[use].memory);
 }
 
 static void destroy(struct backend *backend, bool failed, struct patience *patience) {

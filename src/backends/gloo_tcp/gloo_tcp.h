@@ -9,8 +9,10 @@ struct gloo_tcp {
   struct backend backend;
   struct mesh *mesh;
   const struct cpu_kernels *kernels;
-  char *scratch;
-  size_t scratch_bytes;
+  struct scratch {
+    char *memory;
+    size_t bytes;
+  } scratch[SCRATCH_USES];
 
   /* Workspace of transfer.c. */
   struct lane *lanes;     /* one a rank */

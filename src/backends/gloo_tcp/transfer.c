@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Before every message. */
+/* Before every message. Ranks that agree on it agree on the message's length. */
 struct message_header {
   struct signature signature;
-  uint64_t bytes;
+  uint64_t pair_count;
 };
 
 struct lane {
@@ -62,7 +62,8 @@ static c10d_status check_header(const struct run *run, const struct transfer *tr
                                 const struct message_header *header) {
   const struct call *call = run->call;
   int rank = run->self->backend.rank;
-  if (signature_equal(&header->signature, &call->signature) && header->bytes == transfer->bytes)
+  if (signature_equal(&header->signature, &call->signature) &&
+      header->pair_count == transfer->pair_count)
     return C10D_OK;
   call->patience->awaited = transfer->peer;
   if (!signature_equal(&header->signature, &call->signature))
@@ -71,8 +72,7 @@ static c10d_status check_header(const struct run *run, const struct transfer *tr
               "ranks differ in the per-rank counts of call %" PRIu64 " (%s): rank %d sends a count "
               "of %" PRIu64 " to rank %d, which expects %zu",
               call->signature.sequence, collective_name(call->signature.collective), transfer->peer,
-              header->bytes / max_size(call->element_size, 1), rank,
-              transfer->bytes / max_size(call->element_size, 1));
+              header->pair_count, rank, transfer->pair_count);
 }
 
 static c10d_status advance(const struct run *run, size_t index, bool *progressed) {
@@ -147,7 +147,7 @@ c10d_status transfers_run(struct backend *backend, const struct call *call,
   struct run run = {(struct gloo_tcp *)backend, call, transfers, 0, count};
   for (size_t i = 0; i < count; i++) {
     struct flight *flight = &run.self->flights[i];
-    flight->header = (struct message_header){call->signature, transfers[i].bytes};
+    flight->header = (struct message_header){call->signature, transfers[i].pair_count};
     flight->frame = (struct frame){&flight->header, transfers[i].data, sizeof flight->header,
                                    transfers[i].bytes, 0};
   }

@@ -51,6 +51,17 @@ static inline char *board_bytes(const struct board *board, int rank, uint64_t st
   return (char *)board_cell(board, rank, step) + offset;
 }
 
+/* How many elements go in each of a cell's `slots`, to move up to `longest` through it. A short
+ * tensor is cut finer, so that its copies in and out overlap too. */
+static inline size_t board_piece(const struct board *board, const struct call *call, size_t longest,
+                                 size_t slots) {
+  size_t bytes = longest * call->element_size;
+  if (bytes * slots <= 16 * KIB)
+    return max_size(1, longest);
+  size_t piece = min_size(max_size(bytes / 8, 16 * KIB / slots), board->capacity / slots);
+  return max_size(piece / CACHE_LINE, 1) * CACHE_LINE / call->element_size;
+}
+
 /* The two halves of a step. Work that needs no other rank can go between them. */
 void board_arrive(struct board *board, const struct call *call);
 c10d_status board_wait(struct board *board, const struct call *call);

@@ -37,7 +37,8 @@ static c10d_status reduce_whole(struct shm *self, const struct call *call) {
     size_t bytes = count * call->element_size, offset = payload_offset(bytes);
     copy_bytes(board_bytes(board, board->rank, step, offset), call_in(call, start), bytes);
     TRY(board_step(board, call));
-    fold_cells(self, call, step, offset, call_in(call, start), call_out(call, start), count);
+    if (call_gives_result_to(call, board->rank))
+      fold_cells(self, call, step, offset, call_in(call, start), call_out(call, start), count);
     start += count;
   } while (start < total);
   return C10D_OK;
@@ -77,35 +78,43 @@ static void stage_pieces(const struct slicing *state, size_t round) {
     struct range piece = piece_of(state, owner, round);
     if (owner != board->rank)
       copy_bytes(place_of(state, board->rank, owner, round), call_in(state->call, piece.start),
-                 piece.count * state->call->element_size);
+                 call_bytes(state->call, piece));
   }
+}
+
+static bool others_need_result(const struct call *call, int rank) {
+  return call->signature.collective == COLLECTIVE_ALLREDUCE ||
+         (call->signature.collective == COLLECTIVE_REDUCE && rank != call->signature.root);
 }
 
 static void fold_own_piece(const struct slicing *state, size_t round) {
   const struct call *call = state->call;
   int rank = state->self->board.rank;
   struct range piece = piece_of(state, rank, round);
-  char *out = call_out(call, piece.start);
+  char *shared = result_of(state, rank, round), *out = shared;
+  call_keeps_slice(call, rank, piece.start, &out);
   fold_cells(state->self, call, state->first_step + round, offset_of(state, rank),
              call_in(call, piece.start), out, piece.count);
-  copy_bytes(result_of(state, rank, round), out, piece.count * call->element_size);
+  if (others_need_result(call, rank))
+    copy_bytes(shared, out, call_bytes(call, piece));
 }
 
 static void collect_results(const struct slicing *state, size_t round) {
   const struct board *board = &state->self->board;
+  if (!call_gives_result_to(state->call, board->rank))
+    return;
   for (int owner = 0; owner < board->size; owner++) {
     struct range piece = piece_of(state, owner, round);
     if (owner != board->rank)
       copy_bytes(call_out(state->call, piece.start), result_of(state, owner, round),
-                 piece.count * state->call->element_size);
+                 call_bytes(state->call, piece));
   }
 }
 
 static c10d_status reduce_sliced(struct shm *self, const struct call *call) {
   struct board *board = &self->board;
   struct slicing state = {self, call, call_slices(call, board->size), .first_step = board->step};
-  size_t room = board->capacity / (size_t)board->size / CACHE_LINE * CACHE_LINE;
-  state.piece = max_size(1, min_size(state.parts.longest, room / call->element_size));
+  state.piece = board_piece(board, call, state.parts.longest, (size_t)board->size);
   state.stride = round_up(state.piece * call->element_size, CACHE_LINE);
   size_t rounds = max_size(1, divide_up(state.parts.longest, state.piece));
   for (size_t round = 0; round <= rounds; round++) {
@@ -113,6 +122,8 @@ static c10d_status reduce_sliced(struct shm *self, const struct call *call) {
       stage_pieces(&state, round);
     if (round >= 1)
       fold_own_piece(&state, round - 1);
+    if (round == rounds && call->signature.collective == COLLECTIVE_REDUCE_SCATTER)
+      return C10D_OK; /* nobody waits for the results */
     board_arrive(board, call);
     if (round >= 2)
       collect_results(&state, round - 2);
@@ -128,4 +139,11 @@ c10d_status shm_allreduce(struct backend *backend, const struct call *call) {
   case ALGORITHM_SHM_SLICED: return reduce_sliced((struct shm *)backend, call);
   default: return composite_allreduce(backend, call);
   }
+}
+
+c10d_status shm_reduce_scatter(struct backend *backend, const struct call *call) {
+  enum algorithm forced = backend->forced_algorithm;
+  if (forced == ALGORITHM_DOUBLING || forced == ALGORITHM_SLICED)
+    return composite_reduce_scatter(backend, call);
+  return reduce_sliced((struct shm *)backend, call);
 }

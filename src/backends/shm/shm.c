@@ -19,7 +19,18 @@ static void destroy(struct backend *backend, bool failed, struct patience *patie
 const struct backend_type shm_type = {
     .name = "shm",
     .primitives = &gloo_tcp_primitives,
-    .native = {[COLLECTIVE_BARRIER] = shm_barrier, [COLLECTIVE_ALLREDUCE] = shm_allreduce},
+    .native =
+        {
+            [COLLECTIVE_BARRIER] = shm_barrier,
+            [COLLECTIVE_ALLREDUCE] = shm_allreduce,
+            [COLLECTIVE_REDUCE] = shm_allreduce,
+            [COLLECTIVE_REDUCE_SCATTER] = shm_reduce_scatter,
+            [COLLECTIVE_BROADCAST] = shm_broadcast,
+            [COLLECTIVE_ALLGATHER] = shm_allgather,
+            [COLLECTIVE_GATHER] = shm_gather,
+            [COLLECTIVE_SCATTER] = shm_scatter,
+            [COLLECTIVE_ALLTOALL] = shm_alltoall,
+        },
     .destroy = destroy,
 };
 

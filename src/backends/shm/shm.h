@@ -21,4 +21,5 @@ bool shm_suits(const struct mesh *mesh);
 c10d_status shm_create(struct mesh *mesh, const struct settings *settings,
                        struct patience *patience, struct backend **out);
 
-collective_function shm_allreduce;
+collective_function shm_allreduce, shm_reduce_scatter; /* the first serves reduce too */
+collective_function shm_broadcast, shm_allgather, shm_gather, shm_scatter, shm_alltoall;

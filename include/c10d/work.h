@@ -1,0 +1,36 @@
+/* Calls that run while the caller goes on. */
+#ifndef C10D_WORK_H
+#define C10D_WORK_H
+
+#include <c10d/status.h>
+
+/* One call under way. Wait or release frees it, and nothing else does; it may outlive its group. */
+typedef struct c10d_work c10d_work;
+
+/* A call on CPU tensors blocks, or with `work` returns at once. A call on CUDA tensors is enqueued
+ * on `stream` and returns. Zero means "default", and a NULL pointer to the options means "all
+ * defaults".
+ *
+ * Options, lists and CPU factors are copied before a call returns. Tensors, and whatever else the
+ * call writes to, are borrowed until it ends. */
+typedef struct c10d_call {
+  c10d_work **work;     /* gets the work; left NULL by a call that fails at once */
+  void *stream;         /* a cudaStream_t */
+  int64_t timeout_ms;   /* from when the call starts to run; default: the group's */
+  uint64_t reserved[5]; /* must be zero */
+} c10d_call;
+
+C10D_STATIC_ASSERT(sizeof(c10d_call) == 64 && offsetof(c10d_call, stream) == 8 &&
+                   offsetof(c10d_call, timeout_ms) == 16);
+
+/* Blocks until the call ends, frees the work, and returns the call's status. */
+C10D_API c10d_status c10d_work_wait(c10d_work *work);
+
+/* Frees the work. The call goes on, and c10d_group_sync waits for it. NULL is allowed. */
+C10D_API void c10d_work_release(c10d_work *work);
+
+/* Waits up to `wait_ms`, which may be 0, and says whether the call has ended. If so, it returns the
+ * call's status. The work stays. */
+C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done);
+
+#endif

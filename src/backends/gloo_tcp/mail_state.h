@@ -1,0 +1,95 @@
+/* What mail.c (matching) and mail_wire.c (links) share. */
+#pragma once
+
+#include "backends/gloo_tcp/mail.h"
+#include "transport/link.h"
+
+enum packet_kind {
+  PACKET_MESSAGE, /* a small message, with its data */
+  PACKET_OFFER,   /* a message without its data */
+  PACKET_ACCEPT,  /* the receiver wants an offer's data */
+  PACKET_DATA,    /* that data; these come in the order of the accepts */
+  PACKET_CREDIT,  /* only returns allowance */
+};
+
+struct packet {
+  uint64_t tag, count;
+  uint64_t offer;
+  uint32_t credit; /* allowance that the packet's sender has freed */
+  uint16_t kind, dtype;
+};
+
+enum {
+  BUCKETS = 256,
+  MOST_OFFERS = 65536,    /* from one rank, unanswered */
+  MESSAGE_OVERHEAD = 128, /* what a stored message costs beside its data */
+};
+
+/* A message that no receive has asked for yet. */
+struct stray {
+  struct list_node node;
+  int from;
+  struct packet packet;
+  struct letter *own_send; /* the send, if this rank made the offer to itself */
+  char data[];
+};
+
+/* All that goes on with one peer. */
+struct route {
+  struct link *out, *in;
+  size_t letters;  /* pending ones that name this peer */
+  int64_t gone_at; /* when a link to it ended, or 0 */
+  bool out_ended, in_ended;
+
+  /* Letters, by what each is waiting for. */
+  struct list to_announce, to_accept, to_transmit, awaiting_data;
+
+  size_t allowance;     /* what this rank may still send unasked */
+  size_t stored, freed; /* of the peer's allowance: in use here, and not yet returned */
+  size_t offers_out, offers_in;
+
+  bool writing;
+  struct packet written;
+  struct frame out_frame;
+  struct letter *out_letter; /* delivered when the frame is */
+
+  struct packet read;
+  struct frame in_frame;
+  struct letter *in_letter; /* where the frame's payload goes: a receive, or else a stray */
+  struct stray *in_stray;
+};
+
+struct mail {
+  struct mesh *mesh;
+  delivery_callback *on_delivery;
+  size_t full_allowance;
+  uint64_t offers_made;
+  size_t letters, unmatched, from_anyone; /* pending letters, and receives among them */
+  struct route *routes;                   /* one a rank */
+  struct pollfd *polls;
+  struct list receives[BUCKETS], strays[BUCKETS]; /* by tag, oldest first */
+  struct list offered[BUCKETS];                   /* sends, by offer */
+};
+
+static inline struct letter *letter_of(struct list_node *node) {
+  return node ? CONTAINER_OF(node, struct letter, node) : NULL;
+}
+
+/* What a message takes of its sender's allowance. */
+static inline size_t message_cost(size_t bytes) {
+  return bytes + MESSAGE_OVERHEAD;
+}
+
+/* The packet that announces a send: a message if the allowance has room, which it then takes. */
+struct packet mail_announce(struct mail *mail, struct letter *send);
+
+/* Takes the oldest receive that wants this packet, if there is one. */
+c10d_status mail_match(struct mail *mail, int from, const struct packet *packet,
+                       struct letter **out);
+
+c10d_status mail_make_stray(int from, const struct packet *packet, struct stray **out);
+
+/* Gives a whole message or an offer to a receive, or keeps it for one. Takes over the stray. */
+c10d_status mail_file_stray(struct mail *mail, struct stray *stray);
+
+void mail_deliver(struct mail *mail, struct letter *letter);

@@ -1,0 +1,134 @@
+/* Collectives that only move data, through the board. In each round the senders copy a piece into
+ * their cells, and in the next the receivers copy it out while the senders go on. */
+#include "backends/shm/shm.h"
+
+enum { EVERYONE = -1 };
+
+struct move {
+  struct board *board;
+  const struct call *call;
+  int sender, receiver; /* a rank, or EVERYONE */
+  bool personal;        /* each receiver gets a part of its own, so a cell holds one piece a rank */
+  size_t longest;       /* elements that one rank gets from another, at most */
+
+  size_t piece, stride, offset; /* a piece's elements, and its room and first place in a cell */
+  uint64_t first_step;
+};
+
+static bool is_among(int rank, int who) {
+  return who == EVERYONE || who == rank;
+}
+
+/* What `from` sends to `to`: where it is in the one's input, and in the other's output. */
+struct route {
+  size_t in, out, count;
+};
+
+static struct route route_of(const struct move *move, int from, int to, size_t round) {
+  const struct partition *parts = &move->call->parts;
+  struct route route = {0, 0, move->longest};
+  if (move->personal) {
+    struct range part = partition_part(parts, to);
+    route = (struct route){part.start, 0, part.count};
+  }
+  if (move->sender == EVERYONE) {
+    struct range part = partition_part(parts, from);
+    route.out = part.start;
+    route.count = part.count;
+  }
+  struct range piece =
+      range_piece((struct range){0, route.count}, round * move->piece, move->piece);
+  return (struct route){route.in + piece.start, route.out + piece.start, piece.count};
+}
+
+static char *place_of(const struct move *move, int from, int to, size_t round) {
+  size_t slot = move->personal ? (size_t)(to - (to > from)) : 0;
+  return board_bytes(move->board, from, move->first_step + round,
+                     move->offset + slot * move->stride);
+}
+
+static void copy_in(const struct move *move, int to, size_t round) {
+  int rank = move->board->rank;
+  struct route route = route_of(move, rank, to, round);
+  copy_bytes(place_of(move, rank, to, round), call_in(move->call, route.in),
+             route.count * move->call->element_size);
+}
+
+static void send_round(const struct move *move, size_t round) {
+  int rank = move->board->rank;
+  if (!is_among(rank, move->sender) || move->receiver == rank)
+    return;
+  if (!move->personal)
+    copy_in(move, rank, round);
+  for (int to = 0; to < move->board->size && move->personal; to++)
+    if (to != rank)
+      copy_in(move, to, round);
+}
+
+/* Done while the peers read, and while the piece is still in the cache. */
+static void keep_own_piece(const struct move *move, size_t round) {
+  int rank = move->board->rank;
+  if (!is_among(rank, move->sender) || !is_among(rank, move->receiver))
+    return;
+  struct route route = route_of(move, rank, rank, round);
+  copy_bytes(call_out(move->call, route.out), call_in(move->call, route.in),
+             route.count * move->call->element_size);
+}
+
+static void receive_round(const struct move *move, size_t round) {
+  int rank = move->board->rank;
+  for (int from = 0; from < move->board->size && is_among(rank, move->receiver); from++) {
+    if (from == rank || !is_among(from, move->sender))
+      continue;
+    struct route route = route_of(move, from, rank, round);
+    copy_bytes(call_out(move->call, route.out), place_of(move, from, rank, round),
+               route.count * move->call->element_size);
+  }
+}
+
+static c10d_status run_move(struct backend *backend, const struct call *call, struct move move) {
+  struct board *board = move.board = &((struct shm *)backend)->board;
+  size_t slots = move.personal ? (size_t)board->size - 1 : 1;
+  move.call = call;
+  move.first_step = board->step;
+  move.piece = board_piece(board, call, move.longest, slots);
+  move.stride = move.piece * call->element_size;
+  move.offset = payload_offset(slots * move.stride);
+  size_t rounds = max_size(1, divide_up(move.longest, move.piece));
+  for (size_t round = 0; round < rounds; round++) {
+    send_round(&move, round);
+    board_arrive(board, call);
+    keep_own_piece(&move, round);
+    if (round > 0)
+      receive_round(&move, round - 1);
+    TRY(board_wait(board, call));
+  }
+  receive_round(&move, rounds - 1);
+  return C10D_OK;
+}
+
+#define MOVE(from, to, is_personal, count)                                                         \
+  (struct move) {                                                                                  \
+    .sender = (from), .receiver = (to), .personal = (is_personal), .longest = (count)              \
+  }
+
+c10d_status shm_broadcast(struct backend *backend, const struct call *call) {
+  return run_move(backend, call,
+                  MOVE(call->signature.root, EVERYONE, false, call->signature.count));
+}
+
+c10d_status shm_allgather(struct backend *backend, const struct call *call) {
+  return run_move(backend, call, MOVE(EVERYONE, EVERYONE, false, call->parts.longest));
+}
+
+c10d_status shm_gather(struct backend *backend, const struct call *call) {
+  return run_move(backend, call, MOVE(EVERYONE, call->signature.root, false, call->parts.longest));
+}
+
+c10d_status shm_scatter(struct backend *backend, const struct call *call) {
+  return run_move(backend, call, MOVE(call->signature.root, EVERYONE, true, call->parts.longest));
+}
+
+c10d_status shm_alltoall(struct backend *backend, const struct call *call) {
+  return run_move(backend, call, MOVE(EVERYONE, EVERYONE, true, call->parts.longest));
+}

@@ -1,0 +1,18 @@
+#include "collectives/call.h"
+
+c10d_status partition_from_counts(const size_t *counts, int size, size_t *starts,
+                                  struct partition *out) {
+  if (!counts)
+    return FAIL(C10D_E_ARGUMENT, "the list of counts is NULL");
+  *out = (struct partition){starts, 0, 0};
+  for (int rank = 0; rank < size; rank++) {
+    if (counts[rank] > TENSOR_MAX_COUNT - out->total)
+      return FAIL(C10D_E_ARGUMENT, "rank %d's count is %zu, more than any memory holds", rank,
+                  counts[rank]);
+    starts[rank] = out->total;
+    out->total += counts[rank];
+    out->longest = max_size(out->longest, counts[rank]);
+  }
+  starts[size] = out->total;
+  return C10D_OK;
+}

@@ -1,0 +1,251 @@
+#include "process_group/courier.h"
+
+#include "base/descriptor.h"
+#include "process_group/supervision.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { LAST_LISTEN_MS = 1000 };
+
+static struct errand *errand_of(struct list_node *node) {
+  return node ? CONTAINER_OF(node, struct errand, node) : NULL;
+}
+
+void courier_init(struct courier *courier, struct health *health) {
+  *courier =
+      (struct courier){.health = health, .lock = PTHREAD_MUTEX_INITIALIZER, .listen_until = NEVER};
+  condition_init(&courier->changed);
+}
+
+/* The errand is in no list. Its owner may free it as soon as the lock is released. */
+static void end_errand(struct errand *errand, c10d_status status) {
+  struct courier *courier = errand->courier;
+  c10d_work *work = errand->work;
+  if (status == C10D_OK && errand->sender)
+    *errand->sender = errand->letters[0].peer;
+  if (work)
+    work_complete(work, status);
+  pthread_mutex_lock(&courier->lock);
+  errand->status = status;
+  errand->ended = true;
+  courier->background -= work != NULL;
+  if (--courier->unfinished == 0 || !work)
+    pthread_cond_broadcast(&courier->changed);
+  pthread_mutex_unlock(&courier->lock);
+  if (work)
+    free(errand);
+}
+
+static void count_down(struct errand *errand) {
+  if (--errand->undelivered > 0)
+    return;
+  list_remove(&errand->courier->posted, &errand->node);
+  end_errand(errand, C10D_OK);
+}
+
+static void on_delivery(struct letter *letter) {
+  struct errand *errand = letter->owner;
+  letter->owner = NULL;
+  count_down(errand);
+}
+
+static c10d_status post_errand(struct courier *courier, struct errand *errand) {
+  list_append(&courier->posted, &errand->node);
+  errand->undelivered = errand->count + 1; /* one more, so that it outlives this loop */
+  TRY(health_check(courier->health));
+  if (!courier->mail)
+    TRY(mail_create(courier->health->mesh, on_delivery, &courier->mail));
+  for (size_t i = 0; i < errand->count; i++) {
+    errand->letters[i].owner = errand;
+    TRY(mail_post(courier->mail, &errand->letters[i]));
+  }
+  count_down(errand);
+  return C10D_OK;
+}
+
+static struct errand *take_from_inbox(struct courier *courier) {
+  if (!courier->has_inbox)
+    return NULL;
+  pthread_mutex_lock(&courier->lock);
+  struct errand *errand = errand_of(list_take(&courier->inbox));
+  courier->has_inbox = courier->inbox.first != NULL;
+  pthread_mutex_unlock(&courier->lock);
+  return errand;
+}
+
+/* The mail is not touched again, so it does not matter that it still points at their letters. */
+static void end_posted(struct courier *courier, c10d_status status) {
+  for (struct errand *errand; (errand = errand_of(list_take(&courier->posted)));)
+    end_errand(errand, status);
+}
+
+struct drive {
+  struct supervision supervision;
+  struct courier *courier;
+  struct backoff backoff;
+  char activity[80];
+};
+
+static void describe_letter(struct drive *drive, const struct letter *letter) {
+  char peer[24] = "any rank";
+  if (letter->peer != NO_RANK)
+    snprintf(peer, sizeof peer, "rank %d", letter->peer);
+  if (letter->tag > INT_MAX)
+    snprintf(drive->activity, sizeof drive->activity, "making a group from a list of ranks");
+  else
+    snprintf(drive->activity, sizeof drive->activity, "a %s %s with tag %" PRIu64,
+             letter->sending ? "send to" : "receive from", peer, letter->tag);
+  drive->supervision.activity = drive->activity;
+}
+
+/* Waits on behalf of the errand whose deadline is nearest. */
+static c10d_status nap(struct drive *drive) {
+  struct patience *patience = &drive->supervision.patience;
+  const struct errand *urgent = NULL;
+  int64_t now = clock_now();
+  for (struct list_node *node = drive->courier->posted.first; node; node = node->next) {
+    struct errand *errand = errand_of(node);
+    errand->started = errand->started ? errand->started : now;
+    if (!urgent || deadline_after(errand->started, errand->timeout_ms) <
+                       deadline_after(urgent->started, urgent->timeout_ms))
+      urgent = errand;
+  }
+  if (!urgent)
+    return C10D_OK;
+  const struct letter *letter = urgent->letters;
+  while (!letter->owner)
+    letter++;
+  describe_letter(drive, letter);
+  patience->started = urgent->started;
+  patience->timeout_ms = urgent->timeout_ms;
+  TRY(patience_check(patience,
+                     letter->peer == drive->courier->health->mesh->rank ? NO_RANK : letter->peer));
+  return mail_sleep(drive->courier->mail, patience);
+}
+
+static c10d_status take_turn(struct drive *drive) {
+  struct courier *courier = drive->courier;
+  struct patience *patience = &drive->supervision.patience;
+  bool progressed = false;
+  for (struct errand *errand; (errand = take_from_inbox(courier)); progressed = true)
+    TRY(post_errand(courier, errand));
+  TRY(health_check(courier->health));
+  TRY(mail_progress(courier->mail, patience, &progressed));
+  if (progressed) {
+    drive->backoff = (struct backoff){0};
+    return C10D_OK;
+  }
+  if (backoff_pause(&drive->backoff, patience))
+    return C10D_OK;
+  if (clock_now() < courier->listen_until || !mail_is_only_listening(courier->mail))
+    return nap(drive);
+  end_posted(courier, FAIL(C10D_E_ABORTED, "the group was destroyed before the message came"));
+  return C10D_OK;
+}
+
+/* Drives until `own` has ended or, if that is NULL, until no errand with a work is left. The lock
+ * is held before and after. */
+static void drive_mail(struct courier *courier, const struct errand *own) {
+  struct drive drive;
+  drive.courier = courier;
+  drive.backoff = (struct backoff){0};
+  int64_t timeout_ms = own ? own->timeout_ms : courier->timeout_ms;
+  supervision_start(&drive.supervision, courier->health, timeout_ms, courier->may_spin);
+  drive.supervision.activity = "a send or a receive";
+  drive.supervision.patience.background = !own;
+  courier->driven = true;
+  pthread_mutex_unlock(&courier->lock);
+
+  c10d_status status = C10D_OK;
+  while (status == C10D_OK && (own ? !own->ended : courier->background > 0))
+    status = take_turn(&drive);
+  status = supervision_end(&drive.supervision, status);
+  if (status != C10D_OK)
+    end_posted(courier, status);
+
+  pthread_mutex_lock(&courier->lock);
+  courier->driven = false;
+  if (courier->unfinished > 0)
+    pthread_cond_broadcast(&courier->changed);
+}
+
+/* Needs the lock. */
+static void hand_in(struct courier *courier, struct errand *errand) {
+  errand->courier = courier;
+  errand->started = 0;
+  errand->ended = false;
+  list_append(&courier->inbox, &errand->node);
+  courier->has_inbox = true;
+  courier->unfinished++;
+  if (courier->driven)
+    doorbell_ring(courier->health->mesh->mail_doorbell);
+}
+
+c10d_status courier_run(struct courier *courier, struct errand *errand) {
+  pthread_mutex_lock(&courier->lock);
+  hand_in(courier, errand);
+  while (!errand->ended) {
+    if (courier->driven)
+      pthread_cond_wait(&courier->changed, &courier->lock);
+    else
+      drive_mail(courier, errand);
+  }
+  pthread_mutex_unlock(&courier->lock);
+  return errand->status == C10D_OK ? C10D_OK : health_check(courier->health);
+}
+
+static void *drive_in_background(void *argument) {
+  struct courier *courier = argument;
+  pthread_mutex_lock(&courier->lock);
+  while (!courier->stopping) {
+    if (courier->driven || courier->background == 0)
+      pthread_cond_wait(&courier->changed, &courier->lock);
+    else
+      drive_mail(courier, NULL);
+  }
+  pthread_mutex_unlock(&courier->lock);
+  return NULL;
+}
+
+c10d_status courier_hand_over(struct courier *courier, struct errand *errand) {
+  c10d_status status = C10D_OK;
+  pthread_mutex_lock(&courier->lock);
+  if (!courier->started)
+    status = thread_start(&courier->thread, "c10d-courier", drive_in_background, courier);
+  if (status == C10D_OK) {
+    courier->started = true;
+    courier->background++;
+    hand_in(courier, errand);
+    if (!courier->driven)
+      pthread_cond_broadcast(&courier->changed);
+  }
+  pthread_mutex_unlock(&courier->lock);
+  return status;
+}
+
+bool courier_drain(struct courier *courier, int64_t deadline) {
+  pthread_mutex_lock(&courier->lock);
+  while (courier->unfinished > 0 && condition_wait(&courier->changed, &courier->lock, deadline))
+    continue;
+  bool idle = courier->unfinished == 0;
+  pthread_mutex_unlock(&courier->lock);
+  return idle;
+}
+
+void courier_wind_down(struct courier *courier) {
+  courier->listen_until = deadline_in(LAST_LISTEN_MS);
+}
+
+void courier_stop(struct courier *courier, int64_t deadline) {
+  pthread_mutex_lock(&courier->lock);
+  courier->stopping = true;
+  pthread_cond_broadcast(&courier->changed);
+  pthread_mutex_unlock(&courier->lock);
+  if (courier->started)
+    pthread_join(courier->thread, NULL);
+  mail_destroy(courier->mail, deadline);
+  pthread_cond_destroy(&courier->changed);
+}

@@ -1,0 +1,62 @@
+/* Decides which thread drives a group's mail. A blocking call drives it on the caller's thread, and
+ * a thread of the courier's own does while only calls with `work` are pending. One thread drives at
+ * a time, for everyone's letters; the others hand theirs in and sleep. */
+#pragma once
+
+#include "backends/gloo_tcp/mail.h"
+#include "base/thread.h"
+#include "process_group/health.h"
+#include "process_group/work.h"
+
+/* One public call's letters. */
+struct errand {
+  struct letter *letters;
+  size_t count;
+  int64_t timeout_ms;
+  c10d_work *work; /* NULL for a blocking call */
+  int *sender;     /* gets the first letter's peer; may be NULL */
+
+  struct list_node node;
+  struct courier *courier;
+  size_t undelivered;
+  int64_t started;
+  bool ended;
+  c10d_status status;
+};
+
+struct courier {
+  struct health *health;
+  int64_t timeout_ms; /* the group's */
+  bool may_spin;
+
+  pthread_mutex_t lock;
+  pthread_cond_t changed;
+  struct list inbox;
+  atomic_bool has_inbox;
+  size_t unfinished;        /* errands */
+  atomic_size_t background; /* those among them with a work */
+  bool driven, started, stopping;
+  pthread_t thread;
+  _Atomic int64_t listen_until; /* when the group is being destroyed, and otherwise NEVER */
+
+  /* The driver's. */
+  struct mail *mail;
+  struct list posted;
+};
+
+void courier_init(struct courier *courier, struct health *health);
+
+/* Blocks until the errand has ended. */
+c10d_status courier_run(struct courier *courier, struct errand *errand);
+
+/* The errand has a work and came from malloc. Unless this fails, the courier frees it. */
+c10d_status courier_hand_over(struct courier *courier, struct errand *errand);
+
+/* False if errands are still pending at the deadline. */
+bool courier_drain(struct courier *courier, int64_t deadline);
+
+/* From now on, receives that nothing matches for a second are cancelled. */
+void courier_wind_down(struct courier *courier);
+
+/* Peers get what was sent to them, until the deadline. No errand may be pending. */
+void courier_stop(struct courier *courier, int64_t deadline);

@@ -1,0 +1,153 @@
+#include "process_group/describe.h"
+
+static c10d_status check_alike(const c10d_tensor *out, const c10d_tensor *in) {
+  TRY(tensor_check(in, "`in`"));
+  TRY(tensor_check(out, "`out`"));
+  if (out->dtype != in->dtype)
+    return FAIL(C10D_E_TYPE, "`out` is %s, but `in` is %s", c10d_dtype_name(out->dtype),
+                c10d_dtype_name(in->dtype));
+  if (!device_equal(out->device, in->device))
+    return FAIL(C10D_E_TYPE, "`out` is on %s, but `in` is on %s", device_name(out->device).text,
+                device_name(in->device).text);
+  return C10D_OK;
+}
+
+static c10d_status check_apart(const c10d_tensor *out, const c10d_tensor *in, bool in_place) {
+  if (in_place || !tensors_overlap(out, in))
+    return C10D_OK;
+  return FAIL(C10D_E_ARGUMENT, "`out` and `in` overlap, but not as an in-place call needs");
+}
+
+c10d_status check_same_shape(const c10d_tensor *out, const c10d_tensor *in) {
+  TRY(check_alike(out, in));
+  if (out->count != in->count)
+    return FAIL(C10D_E_ARGUMENT, "`out` has %zu elements, but `in` has %zu", out->count, in->count);
+  return check_apart(out, in, out->data == in->data);
+}
+
+/* Fills in what all collectives share. `typed` is a tensor that this rank uses. */
+static inline c10d_status fill_in(struct request *request, const struct arguments *arguments,
+                                  const c10d_tensor *typed, size_t count) {
+  struct call *call = &request->call;
+  request->device = typed->device;
+  call->signature = (struct signature){.count = count,
+                                       .root = arguments->root,
+                                       .collective = (uint8_t)arguments->collective,
+                                       .dtype = (uint8_t)typed->dtype};
+  call->out = arguments->out->data;
+  call->in = arguments->in->data;
+  call->element_size = dtype_size(typed->dtype);
+  if (!arguments->op) {
+    call->reduction = (struct reduction){0};
+    return C10D_OK;
+  }
+  call->signature.op_kind = (uint8_t)reduce_op_inside(arguments->op)->kind;
+  return reduction_lower(arguments->op, typed->dtype, typed->device, &call->reduction);
+}
+
+static bool is_root(const struct request *request, const struct arguments *arguments) {
+  return request->group->mesh.rank == arguments->root;
+}
+
+c10d_status describe_whole(struct request *request, const struct arguments *arguments) {
+  const c10d_tensor *in = arguments->in;
+  TRY(group_check_rank(request->group, arguments->root, "the root"));
+  if (arguments->collective == COLLECTIVE_BROADCAST)
+    TRY(tensor_check(in, "the tensor"));
+  else if (arguments->collective == COLLECTIVE_REDUCE && !is_root(request, arguments))
+    TRY(tensor_check(in, "`in`"));
+  else
+    TRY(check_same_shape(arguments->out, in));
+  return fill_in(request, arguments, in, in->count);
+}
+
+static c10d_status find_parts(struct request *request, const struct arguments *arguments,
+                              const c10d_tensor *part) {
+  size_t size = (size_t)request->group->mesh.size;
+  if (arguments->uneven) {
+    TRY(request_space(request, (size + 1) * sizeof(size_t)));
+    return partition_from_counts(arguments->counts, (int)size, request->arguments,
+                                 &request->call.parts);
+  }
+  if (part->count > TENSOR_MAX_COUNT / size)
+    return FAIL(C10D_E_ARGUMENT, "%zu elements a rank are more than any memory holds", part->count);
+  request->call.parts = (struct partition){NULL, part->count, part->count * size};
+  return C10D_OK;
+}
+
+static uint32_t hash_counts(const size_t *counts, int size) {
+  uint64_t hash = 0;
+  for (int rank = 0; rank < size; rank++)
+    hash = hash_add(hash, counts[rank]);
+  return (uint32_t)hash | 1; /* never the 0 of an even call */
+}
+
+static c10d_status check_count(const c10d_tensor *tensor, const char *role, size_t expected,
+                               const char *reason) {
+  if (tensor->count == expected)
+    return C10D_OK;
+  return FAIL(C10D_E_ARGUMENT, "%s has %zu elements, but must have %zu: %s", role, tensor->count,
+              expected, reason);
+}
+
+c10d_status describe_parts(struct request *request, const struct arguments *arguments) {
+  const struct mesh *mesh = &request->group->mesh;
+  enum collective collective = arguments->collective;
+  bool grows = collective == COLLECTIVE_ALLGATHER || collective == COLLECTIVE_GATHER;
+  bool rooted = collective == COLLECTIVE_GATHER || collective == COLLECTIVE_SCATTER;
+  const c10d_tensor *part = grows ? arguments->in : arguments->out;
+  const c10d_tensor *whole = grows ? arguments->out : arguments->in;
+  const char *part_role = grows ? "`in`" : "`out`", *whole_role = grows ? "`out`" : "`in`";
+  const struct partition *parts = &request->call.parts;
+
+  TRY(group_check_rank(request->group, arguments->root, "the root"));
+  TRY(tensor_check(part, part_role));
+  TRY(find_parts(request, arguments, part));
+  struct range own = partition_part(parts, mesh->rank);
+  TRY(check_count(part, part_role, own.count, "this rank's entry in the counts"));
+  if (!rooted || is_root(request, arguments)) {
+    TRY(check_alike(arguments->out, arguments->in));
+    TRY(check_count(whole, whole_role, parts->total, "one part for each rank"));
+    uintptr_t slot = (uintptr_t)whole->data + own.start * dtype_size(part->dtype);
+    TRY(check_apart(whole, part, (uintptr_t)part->data == slot));
+  }
+  TRY(fill_in(request, arguments, part, arguments->uneven ? parts->total : part->count));
+  if (arguments->uneven)
+    request->call.signature.layout = hash_counts(arguments->counts, mesh->size);
+  return C10D_OK;
+}
+
+static c10d_status describe_uneven_alltoall(struct request *request,
+                                            const struct arguments *arguments) {
+  const c10d_tensor *out = arguments->out, *in = arguments->in;
+  const size_t *out_counts = arguments->counts, *in_counts = arguments->in_counts;
+  int rank = request->group->mesh.rank, size = request->group->mesh.size;
+  struct call *call = &request->call;
+  TRY(check_alike(out, in));
+  TRY(request_space(request, 2 * ((size_t)size + 1) * sizeof(size_t)));
+  size_t *starts = request->arguments;
+  TRY(partition_from_counts(out_counts, size, starts, &call->parts));
+  TRY(partition_from_counts(in_counts, size, starts + size + 1, &call->sent_parts));
+  TRY(check_count(out, "`out`", call->parts.total, "the sum of out_counts"));
+  TRY(check_count(in, "`in`", call->sent_parts.total, "the sum of in_counts"));
+  if (out_counts[rank] != in_counts[rank])
+    return FAIL(C10D_E_ARGUMENT, "this rank sends itself %zu elements, but expects %zu",
+                in_counts[rank], out_counts[rank]);
+  TRY(check_apart(out, in,
+                  out->data == in->data &&
+                      memcmp(out_counts, in_counts, (size_t)size * sizeof(size_t)) == 0));
+  return fill_in(request, arguments, in, 0);
+}
+
+c10d_status describe_alltoall(struct request *request, const struct arguments *arguments) {
+  if (arguments->uneven)
+    return describe_uneven_alltoall(request, arguments);
+  size_t size = (size_t)request->group->mesh.size, count = arguments->in->count;
+  TRY(check_same_shape(arguments->out, arguments->in));
+  if (count % size != 0)
+    return FAIL(C10D_E_ARGUMENT,
+                "%zu elements do not divide among %zu ranks; see c10d_alltoall_uneven", count,
+                size);
+  request->call.parts = request->call.sent_parts = (struct partition){NULL, count / size, count};
+  return fill_in(request, arguments, arguments->in, count);
+}

@@ -1,0 +1,89 @@
+#include "process_group/work.h"
+
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "base/thread.h"
+
+#include <stdlib.h>
+
+enum { RUNNING, AWAITED, DONE };
+
+c10d_status call_options_check(const c10d_call *options) {
+  if (!options)
+    return C10D_OK;
+  const uint64_t *reserved = options->reserved;
+  if (reserved[0] | reserved[1] | reserved[2] | reserved[3] | reserved[4])
+    return FAIL(C10D_E_ARGUMENT, "the c10d_call's reserved members are not zero; start from {0}");
+  if (options->work)
+    *options->work = NULL;
+  if (options->timeout_ms < 0)
+    return FAIL(C10D_E_ARGUMENT, "the call's timeout_ms is negative; use 0 or C10D_FOREVER");
+  return C10D_OK;
+}
+
+c10d_status work_create(c10d_work **out) {
+  c10d_work *work = malloc(sizeof *work);
+  if (!work)
+    return FAIL_MEMORY("a work");
+  atomic_init(&work->state, RUNNING);
+  atomic_init(&work->holders, 2);
+  work->generation = fork_generation;
+  *out = work;
+  return C10D_OK;
+}
+
+void work_discard(c10d_work *work) {
+  free(work);
+}
+
+void c10d_work_release(c10d_work *work) {
+  if (work && atomic_fetch_sub(&work->holders, 1) == 1)
+    free(work);
+}
+
+void work_complete(c10d_work *work, c10d_status status) {
+  error_save(&work->outcome, status);
+  if (atomic_exchange(&work->state, DONE) == AWAITED)
+    futex_wake_all(&work->state);
+  c10d_work_release(work);
+}
+
+/* Sleeps at once: the thread that runs the call may need this one's core. */
+static bool await_end(c10d_work *work, int64_t wait_ms) {
+  int64_t deadline = wait_ms > 0 && work->state != DONE ? deadline_in(wait_ms) : 0;
+  while (work->state != DONE) {
+    if (wait_ms == 0 || clock_now() >= deadline)
+      return false;
+    atomic_compare_exchange_strong(&work->state, &(unsigned){RUNNING}, AWAITED);
+    futex_wait(&work->state, AWAITED, deadline);
+  }
+  return true;
+}
+
+static c10d_status check_work(const c10d_work *work, const char *function) {
+  if (!work)
+    return FAIL(C10D_E_ARGUMENT, "%s: the work is NULL, as a call that fails at once leaves it",
+                function);
+  if (work->generation != fork_generation)
+    return FAIL(C10D_E_ARGUMENT, "%s: a forked child cannot use its parent's work", function);
+  return C10D_OK;
+}
+
+c10d_status c10d_work_wait(c10d_work *work) {
+  TRY(check_work(work, __func__));
+  await_end(work, INT64_MAX); /* the call has a deadline of its own */
+  c10d_status status = error_restore(&work->outcome);
+  c10d_work_release(work);
+  return status;
+}
+
+c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done) {
+  if (!done)
+    return FAIL(C10D_E_ARGUMENT, "%s: `done` is NULL", __func__);
+  *done = false;
+  TRY(check_work(work, __func__));
+  if (wait_ms < 0)
+    return FAIL(C10D_E_ARGUMENT, "%s: wait_ms is negative", __func__);
+  *done = await_end(work, wait_ms);
+  return *done ? error_restore(&work->outcome) : C10D_OK;
+}
