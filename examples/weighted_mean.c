@@ -9,7 +9,7 @@ int main(void) {
   check(c10d_group_create(NULL, &group));
   int rank = c10d_group_rank(group);
 
-  int64_t samples = 10 * ((int64_t)rank + 1), all_samples;
+  int64_t samples = 10 * ((int64_t)rank + 1), all_samples = 0;
   check(c10d_allreduce(group, c10d_tensor_wrap(&all_samples, 1, C10D_INT64, C10D_CPU),
                        c10d_tensor_wrap(&samples, 1, C10D_INT64, C10D_CPU), C10D_SUM, NULL));
 

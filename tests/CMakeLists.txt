@@ -26,6 +26,8 @@ endfunction()
 
 add_suite(allreduce)
 add_suite(basics)
+add_suite(collectives)
+add_suite(concurrency threads)
 add_suite(failures threads)
 add_suite(program)
 add_suite(reduce_op)

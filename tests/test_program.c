@@ -35,6 +35,25 @@ START_TEST(run_passes_on_signals) {
       _i ? "TERM" : "USR1", _i ? "TERM" : "USR1");
 }
 
+START_TEST(a_signal_to_the_process_group_arrives_once) {
+  EXPECT_SHELL(
+      0, "got 1 1",
+      "export up=$(mktemp); trap 'rm $up' EXIT; setsid c10d run -n 2 python3 -c '"
+      "import os, signal as s; s.pthread_sigmask(s.SIG_BLOCK, [s.SIGUSR1]);"
+      "print(file=open(os.environ[\"up\"], \"a\"), flush=True); s.sigwait([s.SIGUSR1]);"
+      "os.write(1, b\" 2\" if s.sigtimedwait([s.SIGUSR1], 0.5) else b\" 1\")' & job=$!;"
+      "until [ $(wc -l <$up) = 2 ]; do sleep 0.02; done; printf got; kill -USR1 -$job; wait $job");
+}
+
+START_TEST(run_passes_on_a_hang_up) {
+  EXPECT_SHELL(0, "status 129",
+               "python3 -c 'import os, pty\npid, terminal = pty.fork()\n"
+               "if pid == 0: os.execvp(\"c10d\", [\"c10d\", \"run\", \"-n1\", \"sh\", \"-c\", "
+               "\"echo; exec sleep 1000\"])\n"
+               "os.read(terminal, 1); os.close(terminal)\n"
+               "print(\"status\", os.waitpid(pid, 0)[1] >> 8)'");
+}
+
 #define AWAIT_NO_SURVIVOR                                                                          \
   "for pid in $(cat $up); do while kill -0 $pid 2>/dev/null; do sleep 0.02; done; done; echo none"
 
@@ -75,6 +94,22 @@ START_TEST(bench_prints_checked_results) {
   EXPECT_SHELL(1, "BXOR cannot reduce float32", "c10d bench -o bxor");
 }
 
+START_TEST(bench_covers_every_collective) {
+  EXPECT_SHELL(
+      0, "alltoall, 3 ranks",
+      "for c in reduce reduce_scatter broadcast allgather gather scatter alltoall barrier; do "
+      "c10d run -n 3 c10d bench -s 8,300k -i 1 -c $c || exit; done");
+}
+
+START_TEST(info_shows_settings_and_the_table) {
+  EXPECT_SHELL(0, "C10D_TIMEOUT=90s\nC10D_TRANSPORT=tcp",
+               "C10D_TIMEOUT=1.5m C10D_TRANSPORT=TCP c10d info");
+  EXPECT_SHELL(0, "(using baseline)\nCUDA:", "C10D_ISA=baseline c10d info");
+  ck_assert(strstr(shell_output, "\nallreduce        native     composite"));
+  ck_assert(strstr(shell_output, "\nallreduce_many   composite  composite"));
+  EXPECT_SHELL(1, "C10D_ISA is \"mmx\"", "C10D_ISA=mmx c10d info");
+}
+
 START_TEST(examples_print_what_they_should) {
   EXPECT_SHELL(0, "rank 3: 4 ranks, whose numbers add up to 6", "c10d run -n 4 first_allreduce");
   EXPECT_SHELL(0, "the mean of 100 samples is (2, 100)", "c10d run -n 4 weighted_mean");
@@ -93,9 +128,13 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, run_passes_on_the_first_failure);
   tcase_add_test(tests, run_ends_a_rank_that_ignores_sigterm);
   tcase_add_loop_test(tests, run_passes_on_signals, 0, 2);
+  tcase_add_test(tests, a_signal_to_the_process_group_arrives_once);
+  tcase_add_test(tests, run_passes_on_a_hang_up);
   tcase_add_test(tests, run_leaves_no_process_behind);
   tcase_add_loop_test(tests, misuse_is_explained, 0, sizeof misuses / sizeof *misuses);
   tcase_add_test(tests, bench_prints_checked_results);
+  tcase_add_test(tests, bench_covers_every_collective);
+  tcase_add_test(tests, info_shows_settings_and_the_table);
   tcase_add_test(tests, examples_print_what_they_should);
   tcase_add_test(tests, the_readme_shows_the_first_example);
 }

@@ -124,7 +124,7 @@ START_TEST(stored_version_1_ops_open) {
   int count = 0;
   ck_assert(file);
   for (; fscanf(file, "%63s %95s", hex, expected) == 2; count++) {
-    uint8_t bytes[32];
+    uint8_t bytes[32] = {0};
     size_t size = strlen(hex) / 2;
     for (size_t i = 0; i < size; i++)
       bytes[i] = (uint8_t)strtol((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);

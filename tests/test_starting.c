@@ -25,6 +25,10 @@ START_TEST(under_mpirun) {
                MPIRUN_SETUP "mpirun -np 4 ranks report_the_group=1 create_more_groups");
   EXPECT_SHELL(0, "3 ranks on gloo_tcp",
                MPIRUN_SETUP "C10D_TRANSPORT=' TCP' mpirun -np 3 ranks report_the_group=1");
+  EXPECT_SHELL(0, "3 ranks on shm",
+               MPIRUN_SETUP "mpirun -np 2 c10d run -n 3 ranks report_the_group=1");
+  EXPECT_SHELL(1, "but mpirun says",
+               MPIRUN_SETUP "c10d run -n 1 mpirun -np 2 ranks report_the_group=1");
   EXPECT_SHELL(1, "but mpirun says",
                MPIRUN_SETUP "RANK=0 WORLD_SIZE=1 mpirun -np 2 ranks report_the_group=1");
 }
@@ -88,6 +92,9 @@ static const struct {
     {"MASTER_ADDR=127.0.0.1 MASTER_PORT=1", "set RANK and WORLD_SIZE"},
     {"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_SIZE=2", "MASTER_ADDR"},
     {"PMI_RANK=1 PMI_SIZE=2", "PMI_SIZE"},
+    {"LOCAL_RANK=1 LOCAL_WORLD_SIZE=4", "LOCAL_WORLD_SIZE is set"},
+    {"RANK=0 WORLD_SIZE=1 LOCAL_WORLD_SIZE=1 PMI_RANK=2 PMI_SIZE=4", "mpiexec says rank 2 of 4"},
+    {"RANK=0 WORLD_SIZE=1 SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=4", "srun says rank 2 of 4"},
     {"PMIX_RANK=1", "PMIX_RANK"},
     {"SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2", "SLURM_STEP_NUM_TASKS"},
 };
@@ -124,6 +131,12 @@ START_TEST(a_failed_start_names_its_cause) {
                BY_HAND "C10D_TRANSPORT=tcp " RANK_OF(1, 2) " & " RANK_OF(0, 2));
 }
 
+START_TEST(a_long_start_warns) {
+  EXPECT_SHELL(1, "warning: rank 0 is still waiting at", BY_HAND "C10D_TIMEOUT=2s " RANK_OF(0, 2));
+  EXPECT_SHELL(1, "warning: rank 1 is still waiting for rank 0",
+               BY_HAND "C10D_TIMEOUT=2s " RANK_OF(1, 2));
+}
+
 START_TEST(strangers_on_the_port_are_ignored) {
   EXPECT_SHELL(
       0, "2 ranks on shm",
@@ -146,5 +159,6 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, unusable_variables_are_errors, 0, sizeof unusable / sizeof *unusable);
   tcase_add_test(tests, bad_options_are_errors);
   tcase_add_test(tests, a_failed_start_names_its_cause);
+  tcase_add_test(tests, a_long_start_warns);
   tcase_add_test(tests, strangers_on_the_port_are_ignored);
 }

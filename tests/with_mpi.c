@@ -20,7 +20,7 @@ int main(int argc, char **argv) {
   if (!mpi_first)
     MPI_Init(NULL, NULL);
 
-  int rank, theirs, ours;
+  int rank, theirs, ours = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Allreduce(&rank, &theirs, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   check(c10d_allreduce(group, c10d_tensor_wrap(&ours, 1, C10D_INT32, C10D_CPU),

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "rendezvous/launcher.h"
 #include "transport/socket.h"
 
 #include <dirent.h>
@@ -28,6 +29,9 @@ enum {
 struct job {
   const struct launch_plan *plan;
   sigset_t handled, original_mask;
+  pid_t caller;
+  bool
+      on_terminal; /* then the ranks stay in the caller's process group, so that they can read it */
   int port;
   pid_t *pids; /* 0 once reaped */
   int *statuses;
@@ -60,6 +64,7 @@ static void become_rank(const struct job *job, int rank, pid_t keeper) {
   const struct launch_plan *plan = job->plan;
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != keeper)
     _exit(EXIT_CANNOT_RUN);
+  launch_forget_launchers();
   set_number("RANK", rank);
   set_number("LOCAL_RANK", rank);
   set_number("WORLD_SIZE", plan->ranks);
@@ -128,7 +133,7 @@ static void handle_signal(struct job *job, const siginfo_t *info) {
   } else if (signal == CALLER_DIED) {
     job->kill_at = 0;
   } else {
-    if (info->si_code != SI_KERNEL) /* a terminal has sent its signal to the ranks too */
+    if (info->si_pid == job->caller) /* any other went to the process group, and so to the ranks */
       signal_ranks(job, signal);
     if (signal != SIGUSR1 && signal != SIGUSR2)
       schedule(&job->kill_at, 10 * TERMINATE_MS);
@@ -186,10 +191,11 @@ static void kill_orphans(void) {
   }
 }
 
-static int keep_job(struct job *job, pid_t caller) {
+static int keep_job(struct job *job) {
   pid_t keeper = getpid();
-  if (prctl(PR_SET_PDEATHSIG, CALLER_DIED) != 0 || getppid() != caller ||
-      prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || reserve_port(&job->port) < 0) {
+  if (prctl(PR_SET_PDEATHSIG, CALLER_DIED) != 0 || getppid() != job->caller ||
+      (!job->on_terminal && setpgid(0, 0) != 0) || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+      reserve_port(&job->port) < 0) {
     perror("c10d run: cannot prepare the job");
     return EXIT_CANNOT_RUN;
   }
@@ -211,12 +217,19 @@ static int keep_job(struct job *job, pid_t caller) {
   return job->status;
 }
 
+/* A terminal signals its whole foreground group, except that only a session's leader is told of a
+ * hang-up. */
+static bool reached_ranks(const struct job *job, const siginfo_t *info) {
+  return job->on_terminal && info->si_code == SI_KERNEL &&
+         !(info->si_signo == SIGHUP && getsid(0) == getpid());
+}
+
 static int relay_signals(const struct job *job, pid_t keeper) {
   int wait_status = 0;
   while (waitpid(keeper, &wait_status, WNOHANG) == 0) {
     siginfo_t info;
     if (sigwaitinfo(&job->handled, &info) > 0 && info.si_signo != SIGCHLD &&
-        info.si_code != SI_KERNEL)
+        !reached_ranks(job, &info))
       kill(keeper, info.si_signo);
   }
   return exit_status(wait_status);
@@ -234,9 +247,9 @@ static int fork_keeper(struct job *job) {
   sigaddset(&job->handled, SIGCHLD);
   sigprocmask(SIG_BLOCK, &job->handled, &job->original_mask);
   fflush(NULL);
-  pid_t caller = getpid(), keeper = fork();
+  pid_t keeper = fork();
   if (keeper == 0)
-    _exit(keep_job(job, caller));
+    _exit(keep_job(job));
   if (keeper < 0)
     perror("c10d run: cannot start the job");
   int status = keeper < 0 ? EXIT_CANNOT_RUN : relay_signals(job, keeper);
@@ -252,6 +265,8 @@ int launch_job(const struct launch_plan *plan) {
     return EXIT_CANNOT_RUN;
   }
   struct job job = {.plan = plan,
+                    .caller = getpid(),
+                    .on_terminal = tcgetpgrp(STDIN_FILENO) >= 0 || tcgetpgrp(STDERR_FILENO) >= 0,
                     .statuses = shared,
                     .pids = (pid_t *)(shared + ranks),
                     .terminate_at = NEVER,

@@ -13,6 +13,7 @@ static const struct command {
 } commands[] = {
     {"run", "start a program's ranks on this host", command_run},
     {"bench", "time a collective, and check its results", command_bench},
+    {"info", "show the build, the machine, the settings and the backends", command_info},
 };
 
 static void print_help(FILE *to) {

@@ -63,7 +63,7 @@ C10D_STATIC_ASSERT(sizeof(c10d_tensor) == 24 && offsetof(c10d_tensor, count) == 
 
 /* A view of the caller's memory. It is checked where it is used. */
 C10D_API c10d_tensor c10d_tensor_wrap(const void *data, size_t count, c10d_dtype dtype,
-                                      c10d_device device);
+                                      c10d_device device) C10D_NOT_READ(1);
 
 /* Allocates uninitialised elements, for c10d_tensor_free to release. A CUDA device gives
  * C10D_E_UNSUPPORTED where there is no driver, with a message that says what is missing. */

@@ -15,3 +15,6 @@ c10d_status device_free(int index, void *memory);
  * CPU. */
 c10d_status device_copy(void *to, c10d_device to_device, const void *from, c10d_device from_device,
                         size_t bytes);
+
+/* The driver's version and the number of GPUs, in words. */
+c10d_status device_describe(char *text, size_t capacity);

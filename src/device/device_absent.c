@@ -25,3 +25,8 @@ c10d_status device_copy(void *to, c10d_device to_device, const void *from, c10d_
   (void)to, (void)from, (void)bytes;
   return device_check(to_device.type == C10D_DEVICE_CUDA ? to_device.index : from_device.index);
 }
+
+c10d_status device_describe(char *text, size_t capacity) {
+  (void)text, (void)capacity;
+  return device_check(0);
+}

@@ -1,9 +1,11 @@
 #include "device/driver.h"
 
 #include "base/numbers.h"
+#include "device/device.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 struct driver driver;
 
@@ -45,6 +47,16 @@ static void load_and_save(void) {
   c10d_status status = load();
   if (status != C10D_OK)
     error_save(&load_error, status);
+}
+
+c10d_status device_describe(char *text, size_t capacity) {
+  int version = 0;
+  pthread_once(&load_once, load_and_save);
+  TRY(error_restore(&load_error));
+  TRY(CUDA(cuDriverGetVersion, &version));
+  snprintf(text, capacity, "driver for %d.%d, %d GPU%s", version / 1000, version % 1000 / 10,
+           gpu_count, gpu_count == 1 ? "" : "s");
+  return C10D_OK;
 }
 
 static c10d_status find_context(int index, CUcontext *context) {

@@ -8,6 +8,7 @@
 /* Whatever is added here needs a stand-in in tests/simulator. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
   X(cuInit)                                                                                        \
+  X(cuDriverGetVersion)                                                                            \
   X(cuGetErrorName)                                                                                \
   X(cuGetErrorString)                                                                              \
   X(cuDeviceGet)                                                                                   \

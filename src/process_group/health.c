@@ -6,27 +6,28 @@
 
 struct line {
   struct watch watch;
+  struct list_node node;
   struct health *health;
-  struct line *next;
   int peer;
   bool lifeline;
   size_t got;
   struct notice notice;
 };
 
+static struct line *line_of(struct list_node *node) {
+  return CONTAINER_OF(node, struct line, node);
+}
+
 static void close_line(struct line *line) {
-  struct line **place = &line->health->lines;
-  while (*place != line)
-    place = &(*place)->next;
-  *place = line->next;
+  list_remove(&line->health->lines, &line->node);
   service_close(&line->watch);
   free(line);
 }
 
 static void tell_neighbours(const struct health *health, const struct notice *notice) {
-  for (const struct line *line = health->lines; line; line = line->next)
-    if (line->lifeline)
-      notice_send(line->watch.fd, notice);
+  for (struct list_node *node = health->lines.first; node; node = node->next)
+    if (line_of(node)->lifeline)
+      notice_send(line_of(node)->watch.fd, notice);
 }
 
 /* The failure as other ranks should see it: what only befell this rank is a peer's fault there. */
@@ -122,8 +123,8 @@ static c10d_status open_line(struct health *health, int peer, int fd, bool lifel
     descriptor_close(&fd);
     return FAIL_MEMORY("a connection");
   }
-  *line = (struct line){{fd, read_line}, health, health->lines, peer, lifeline, .got = 0};
-  health->lines = line;
+  *line = (struct line){{fd, read_line}, .health = health, .peer = peer, .lifeline = lifeline};
+  list_append(&health->lines, &line->node);
   c10d_status status = service_watch(&line->watch);
   if (status != C10D_OK)
     close_line(line);
@@ -165,7 +166,9 @@ void health_stop(struct health *health) {
   mesh_stop_accepting(health->mesh);
   service_lock();
   tell_neighbours(health, &(struct notice){.kind = NOTICE_GOODBYE});
-  while (health->lines)
-    close_line(health->lines);
+  for (struct list_node *node = health->lines.first, *next; node; node = next) {
+    next = node->next;
+    close_line(line_of(node));
+  }
   service_unlock();
 }

@@ -6,13 +6,14 @@
  * for leaving on account of another. */
 #pragma once
 
+#include "base/list.h"
 #include "process_group/notice.h"
 
 struct health {
   _Atomic c10d_status status; /* C10D_OK, or that of `error`, which then never changes */
   struct saved_error error;
   struct mesh *mesh;
-  struct line *lines; /* lifelines, and connections that bring a notice; under the service lock */
+  struct list lines; /* lifelines, and connections that bring a notice; under the service lock */
   struct recorder recorder;
 };
 

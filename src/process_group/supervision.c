@@ -13,8 +13,6 @@
  * that has gone may have a reason, which gets this long to arrive. */
 #define GRACE (100 * MILLISECOND)
 
-enum { WARNING_MS = 60000 };
-
 static uint64_t sequence_of(const struct supervision *self) {
   return self->signature ? self->signature->sequence : 0;
 }
@@ -77,9 +75,7 @@ static c10d_status probe_awaited(struct supervision *self, int64_t now) {
 static void warn_if_long(struct supervision *self, int64_t now) {
   int64_t waited_ms = (now - self->patience.started) / MILLISECOND;
   int64_t timeout_ms = self->patience.timeout_ms;
-  /* Asking everyone takes time, which a short timeout does not have. */
-  if (self->warned || timeout_ms < 2000 || waited_ms >= timeout_ms ||
-      (waited_ms < WARNING_MS && waited_ms < timeout_ms / 2))
+  if (self->warned || waited_ms < warning_delay_ms(timeout_ms) || waited_ms >= timeout_ms)
     return;
   self->warned = true;
   log_warning("rank %d has waited %" PRId64 " s in %s: %s", self->health->mesh->rank,

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 struct launcher {
+  const char *name;
   const char *marker; /* shows that it started this process; NULL if either of the others does */
   const char *rank, *size;
 };
@@ -16,12 +17,13 @@ struct launcher {
 /* An inner launcher inherits the outer one's variables, so the usual inner ones come first. A
  * Slurm batch script has SLURM_PROCID too, but only a step of srun has the marker. */
 static const struct launcher launchers[] = {
-    {NULL, "RANK", "WORLD_SIZE"},
-    {NULL, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {NULL, "PMI_RANK", "PMI_SIZE"},
-    {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+    {"hand", NULL, "RANK", "WORLD_SIZE"},
+    {"mpirun", NULL, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"mpiexec", NULL, "PMI_RANK", "PMI_SIZE"},
+    {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 };
-static const struct launcher *const by_hand = &launchers[0], *const open_mpi = &launchers[1];
+static const struct launcher *const by_hand = &launchers[0], *const open_mpi = &launchers[1],
+                                    *const srun = &launchers[3];
 
 static bool is_present(const struct launcher *launcher) {
   return launcher->marker ? getenv(launcher->marker) != NULL
@@ -51,22 +53,33 @@ static c10d_status read_place(const struct launcher *launcher, struct launch *ou
   return read_number(launcher->rank, launcher->size, 0, out->size - 1, &out->rank);
 }
 
-/* A RANK left over in the shell must not turn mpirun's ranks into separate jobs. `c10d run` and
- * torchrun, which may rightly run inside mpirun, set LOCAL_WORLD_SIZE. */
-static c10d_status check_agrees_with_mpirun(const struct launch *launch) {
-  struct launch mpirun;
-  if (!is_present(open_mpi) || getenv("LOCAL_WORLD_SIZE"))
+/* A RANK left over in the shell must not turn another launcher's ranks into separate jobs. A script
+ * may rightly start several ranks in each task of srun, and torchrun may run inside anything. */
+static c10d_status check_agrees_with(const struct launcher *launcher, const struct launch *launch) {
+  struct launch other;
+  if (!is_present(launcher) || getenv("TORCHELASTIC_RUN_ID") ||
+      (launcher == srun && launch->size > 1))
     return C10D_OK;
-  TRY(read_place(open_mpi, &mpirun));
-  if (mpirun.rank != launch->rank || mpirun.size != launch->size)
+  TRY(read_place(launcher, &other));
+  if (other.size > 1 && (other.rank != launch->rank || other.size != launch->size))
     return FAIL(C10D_E_RENDEZVOUS,
-                "RANK and WORLD_SIZE say rank %d of %d, but mpirun says rank %d of %d; unset them",
-                launch->rank, launch->size, mpirun.rank, mpirun.size);
+                "RANK and WORLD_SIZE say rank %d of %d, but %s says rank %d of %d; unset them",
+                launch->rank, launch->size, launcher->name, other.rank, other.size);
   return C10D_OK;
 }
 
+void launch_forget_launchers(void) {
+  for (const struct launcher *launcher = launchers; launcher < launchers + LENGTH(launchers);
+       launcher++) {
+    unsetenv(launcher->size);
+    if (!launcher->marker)
+      unsetenv(launcher->rank);
+  }
+}
+
 static c10d_status check_alone(const c10d_group_options *options) {
-  static const char *const signs[] = {"MASTER_ADDR", "MASTER_PORT", "PMIX_RANK", "PMI_ID"};
+  static const char *const signs[] = {"MASTER_ADDR", "MASTER_PORT", "LOCAL_WORLD_SIZE", "PMIX_RANK",
+                                      "PMI_ID"};
   const char *sign = options->url ? "options.url" : NULL;
   for (size_t i = 0; i < LENGTH(signs) && !sign; i++)
     sign = getenv(signs[i]) ? signs[i] : NULL;
@@ -95,7 +108,9 @@ static c10d_status find_place(const c10d_group_options *options, const struct la
   if (!*launcher)
     return check_alone(options);
   TRY(read_place(*launcher, out));
-  return *launcher == by_hand ? check_agrees_with_mpirun(out) : C10D_OK;
+  for (size_t i = 1; i < LENGTH(launchers) && *launcher == by_hand; i++)
+    TRY(check_agrees_with(&launchers[i], out));
+  return C10D_OK;
 }
 
 static c10d_status set_host(const char *name, struct span host, struct launch *out) {

@@ -15,3 +15,7 @@ struct launch {
 };
 
 c10d_status launch_discover(const c10d_group_options *options, struct launch *out);
+
+/* For a launcher's own child: removes the variables by which an outer launcher would be recognised.
+ */
+void launch_forget_launchers(void);

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "transport/patience.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -90,12 +92,21 @@ static c10d_status connect_as_guest(struct meeting *meeting, const struct places
     if (clock_now() >= meeting->deadline)
       return FAIL(C10D_E_TIMEOUT, "rank 0 did not come within %" PRId64 " ms; rank %d tried %s",
                   meeting->timeout_ms, meeting->launch.rank, tried);
+    if (clock_now() >= meeting->warn_at) {
+      log_warning("rank %d is still waiting for rank 0 at %s", meeting->launch.rank, tried);
+      meeting->warn_at = NEVER;
+    }
     clock_nap(pause);
   }
 }
 
 c10d_status meeting_open(struct meeting *meeting, const struct launch *launch, int64_t timeout_ms) {
-  *meeting = (struct meeting){*launch, timeout_ms, deadline_in(timeout_ms), -1, address_loopback()};
+  *meeting = (struct meeting){*launch,
+                              timeout_ms,
+                              deadline_in(timeout_ms),
+                              deadline_in(warning_delay_ms(timeout_ms)),
+                              -1,
+                              address_loopback()};
   if (launch->size == 1)
     return C10D_OK;
   struct places places;

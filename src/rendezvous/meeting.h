@@ -7,7 +7,7 @@
 
 struct meeting {
   struct launch launch;
-  int64_t timeout_ms, deadline;
+  int64_t timeout_ms, deadline, warn_at;
   int fd;                  /* rank 0's listener, or the connection to it */
   union address interface; /* this host's address, as the other ranks can reach it */
 };

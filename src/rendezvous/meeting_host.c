@@ -1,6 +1,7 @@
 /* Rank 0's side of the meeting. */
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/log.h"
 #include "base/rank_list.h"
 #include "rendezvous/meeting.h"
 
@@ -64,11 +65,16 @@ static c10d_status seat_guest(struct hall *hall) {
   return C10D_OK;
 }
 
-static c10d_status report_missing(const struct hall *hall) {
+static struct rank_list missing_ranks(const struct hall *hall) {
   struct rank_list missing = {0};
   for (int rank = 0; rank < hall->meeting->launch.size; rank++)
     if (hall->cards[rank].pid == 0)
       rank_list_add(&missing, rank);
+  return missing;
+}
+
+static c10d_status report_missing(const struct hall *hall) {
+  struct rank_list missing = missing_ranks(hall);
   union address address = address_of_socket(hall->meeting->fd);
   return FAIL(C10D_E_TIMEOUT, "set-up timed out: %s never came to %s", rank_list_text(&missing),
               address_text(&address).text);
@@ -122,12 +128,22 @@ static c10d_status hear_guest(struct hall *hall, int seat) {
   return progress == PROGRESS_DONE ? register_rank(hall, introduction) : C10D_OK;
 }
 
+static void warn_of_missing(const struct hall *hall) {
+  struct rank_list missing = missing_ranks(hall);
+  union address address = address_of_socket(hall->meeting->fd);
+  log_warning("rank 0 is still waiting at %s for %s", address_text(&address).text,
+              rank_list_text(&missing));
+  hall->meeting->warn_at = NEVER;
+}
+
 static c10d_status gather_guests(struct hall *hall) {
   while (hall->present < hall->meeting->launch.size) {
     int left = deadline_left_ms(hall->meeting->deadline);
     if (left == 0)
       return report_missing(hall);
-    if (poll(hall->polls, (nfds_t)hall->used, left) <= 0)
+    if (clock_now() >= hall->meeting->warn_at)
+      warn_of_missing(hall);
+    if (poll(hall->polls, (nfds_t)hall->used, left < 250 ? left : 250) <= 0)
       continue;
     for (int seat = hall->used - 1; seat > 0; seat--)
       if (hall->polls[seat].revents)

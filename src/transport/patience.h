@@ -38,6 +38,12 @@ int patience_nap_ms(const struct patience *patience);
 /* Reports, as C10D_E_PEER, that a rank's end of a link has closed. */
 c10d_status patience_lost(struct patience *patience, int rank);
 
+/* After how long a wait gets its one warning. Finding out what to say takes time, which a short
+ * timeout does not have. */
+static inline int64_t warning_delay_ms(int64_t timeout_ms) {
+  return timeout_ms < 2000 ? INT64_MAX : timeout_ms < 120000 ? timeout_ms / 2 : 60000;
+}
+
 /* One wait without progress. Zero it to start again. */
 struct backoff {
   unsigned spins;

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { JOB_SECONDS = 200, TEST_SECONDS = 600, MOST_WORDS = 32, MOST_RANKS = 128 };
+enum { JOB_SECONDS = 120, TEST_SECONDS = 600, MOST_WORDS = 32, MOST_RANKS = 128 };
 
 const char *const transport_settings[TRANSPORT_COUNT] = {"C10D_TRANSPORT=auto",
                                                          "C10D_TRANSPORT=tcp"};

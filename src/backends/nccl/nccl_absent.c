@@ -8,3 +8,11 @@ c10d_status nccl_backend_create(struct backend *host, struct patience *patience,
   (void)host, (void)patience, (void)out;
   return device_check(device_index);
 }
+
+const struct backend_type *nccl_backend_type(void) {
+  return NULL;
+}
+
+c10d_status nccl_describe(char *text, size_t capacity) {
+  return device_describe(text, capacity);
+}

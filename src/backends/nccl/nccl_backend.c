@@ -4,6 +4,7 @@
 #include "backends/nccl/timeline.h"
 #include "kernels/gpu_launch.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 struct nccl_backend {
@@ -143,6 +144,16 @@ static const struct backend_type nccl_type = {
     .sync = sync_gpu,
     .destroy = destroy,
 };
+
+const struct backend_type *nccl_backend_type(void) {
+  return &nccl_type;
+}
+
+c10d_status nccl_describe(char *text, size_t capacity) {
+  TRY(nccl_load());
+  snprintf(text, capacity, "%d.%d.%d", VERSION_PARTS(nccl.version));
+  return C10D_OK;
+}
 
 static c10d_status prepare(struct nccl_backend *self, const struct backend *host) {
   struct backend_facts facts = {host->rank, host->size, host->forced_algorithm};

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "gpu_choice.h"
+#include "ranks/support/bare_backend.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ static size_t case_count;
 
 static const char *running_case = "start";
 static int running_rank = -1;
+static bool cuda, bare;
 
 void register_case(const char *name, rank_case *run, bool makes_own_group) {
   EXPECT(case_count < sizeof cases / sizeof *cases);
@@ -83,12 +85,18 @@ void sleep_ms(int milliseconds) {
     clock_nap(left);
 }
 
+struct rank rank_in(const struct rank *self, c10d_group *group) {
+  if (group && bare)
+    use_bare_backend(group);
+  return (struct rank){group, c10d_group_rank(group), c10d_group_size(group), self->device, ""};
+}
+
 static int number_from(const char *variable, int otherwise) {
   const char *text = getenv(variable);
   return text ? (int)strtol(text, NULL, 10) : otherwise;
 }
 
-static void run_case(const struct entry *entry, const char *argument, bool cuda) {
+static void run_case(const struct entry *entry, const char *argument) {
   struct rank self = {NULL, number_from("RANK", 0), number_from("WORLD_SIZE", 1), C10D_CPU,
                       argument};
   running_case = entry->name;
@@ -97,6 +105,8 @@ static void run_case(const struct entry *entry, const char *argument, bool cuda)
     EXPECT_OK(c10d_group_create(NULL, &self.group));
     running_rank = self.rank = c10d_group_rank(self.group);
     self.size = c10d_group_size(self.group);
+    if (bare)
+      use_bare_backend(self.group);
   }
   if (cuda)
     self.device = C10D_CUDA(device_for_local_rank(self.rank));
@@ -112,11 +122,12 @@ static const struct entry *find_case(const char *name, size_t length) {
 }
 
 int main(int argc, char **argv) {
-  bool cuda = argc > 1 && strcmp(argv[1], "--cuda") == 0;
-  EXPECT_THAT(argc > 1 + cuda, "usage: ranks [--cuda] CASE[=ARGUMENT]...");
-  for (int i = 1 + cuda; i < argc; i++) {
+  cuda = argc > 1 && strcmp(argv[1], "--cuda") == 0;
+  bare = argc > 1 && strcmp(argv[1], "--bare") == 0;
+  EXPECT_THAT(argc > 1 + cuda + bare, "usage: ranks [--cuda | --bare] CASE[=ARGUMENT]...");
+  for (int i = 1 + cuda + bare; i < argc; i++) {
     size_t length = strcspn(argv[i], "=");
-    run_case(find_case(argv[i], length), argv[i] + length + (argv[i][length] == '='), cuda);
+    run_case(find_case(argv[i], length), argv[i] + length + (argv[i][length] == '='));
   }
   return 0;
 }

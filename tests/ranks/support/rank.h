@@ -1,8 +1,9 @@
 /* The rank side of the tests. The `ranks` program runs the cases named on its command line as one
  * rank of a job, and needs no test framework, so it also runs where there is none:
  *
- *   c10d run -n 3 ranks [--cuda] CASE[=ARGUMENT]...
+ *   c10d run -n 3 ranks [--cuda | --bare] CASE[=ARGUMENT]...
  *
+ * --cuda puts the cases' tensors on GPUs, and --bare uses the backend of bare_backend.h.
  * A failed expectation prints its place and ends the process with status 1. */
 #pragma once
 
@@ -62,3 +63,6 @@ void drop_tensor(c10d_tensor tensor);
 c10d_tensor slice_tensor(c10d_tensor tensor, size_t start, size_t count);
 
 void sleep_ms(int milliseconds);
+
+/* This rank as a member of another group, which may be NULL. */
+struct rank rank_in(const struct rank *self, c10d_group *group);
