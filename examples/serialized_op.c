@@ -18,9 +18,10 @@ int main(int argc, char **argv) {
     check(c10d_reduce_op_serialize(op, message.bytes, sizeof message.bytes, &message.size));
   }
 
-  /* The bytes hold no address, so they could as well go through a file or a socket. */
-  c10d_tensor carrier = c10d_tensor_wrap(&message, sizeof message, C10D_UINT8, C10D_CPU);
-  check(c10d_allreduce(group, carrier, carrier, C10D_BOR, NULL));
+  /* The bytes hold no address, so they could as well go through a file or a socket. Within a group,
+   * c10d_broadcast_reduce_op does all this in one call. */
+  check(c10d_broadcast(group, c10d_tensor_wrap(&message, sizeof message, C10D_UINT8, C10D_CPU), 0,
+                       NULL));
   check(c10d_reduce_op_deserialize(message.bytes, message.size, NULL, &op));
 
   float value = (float)rank + 1;

@@ -41,10 +41,24 @@ static struct route route_of(const struct move *move, int from, int to, size_t r
   return (struct route){route.in + piece.start, route.out + piece.start, piece.count};
 }
 
+/* Where two ranks send each other a piece, they trade places each time that the cells come round.
+ * Each then writes the lines that it last read, which halves the time where cores share no cache.
+ */
+static bool trades_places(const struct move *move, uint64_t step) {
+  return move->sender == EVERYONE && move->receiver == EVERYONE &&
+         (move->personal || move->board->size == 2) && move->offset == LARGE_PAYLOAD_OFFSET &&
+         step / CELLS % 2;
+}
+
 static char *place_of(const struct move *move, int from, int to, size_t round) {
+  uint64_t step = move->first_step + round;
+  if (trades_places(move, step)) {
+    int sender = from;
+    from = move->personal ? to : !from;
+    to = sender;
+  }
   size_t slot = move->personal ? (size_t)(to - (to > from)) : 0;
-  return board_bytes(move->board, from, move->first_step + round,
-                     move->offset + slot * move->stride);
+  return board_bytes(move->board, from, step, move->offset + slot * move->stride);
 }
 
 static void copy_in(const struct move *move, int to, size_t round) {
