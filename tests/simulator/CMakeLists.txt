@@ -29,12 +29,14 @@ function(add_simulated_library name major exports)
 endfunction()
 
 add_simulated_library(cuda 1 "{ global: cu*; simulator_*; local: *; };"
-  driver/context.c driver/error.c driver/event.c driver/kernels.c driver/memory.c driver/rules.c
-  driver/stream.c)
+  driver/capture.c driver/context.c driver/copy.c driver/error.c driver/event.c driver/graph.c
+  driver/kernels.c driver/memory.c driver/pointer.c driver/rules.c driver/signals.c driver/stream.c
+  driver/work.c)
 
 add_simulated_library(nccl 2 "{ global: nccl*; local: *; };"
-  nccl/allreduce.c nccl/arithmetic.c nccl/collective.c nccl/communicator.c nccl/library.c
-  nccl/links.c nccl/operator.c)
+  nccl/arithmetic.c nccl/collectives.c nccl/communicator.c nccl/group.c nccl/launch.c nccl/library.c
+  nccl/links.c nccl/memory.c nccl/messages.c nccl/movement.c nccl/operator.c nccl/reductions.c
+  nccl/setup.c)
 target_link_libraries(simulated_nccl PRIVATE simulated_cuda)
 
 # Programs linked to the real runtime ask for its symbols by version.

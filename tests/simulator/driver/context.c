@@ -3,10 +3,12 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_CONTEXT_DEPTH 16
+#define MULTIPROCESSORS 1 /* so that small tensors already make kernels loop */
 
 struct CUctx_st {
   int device;
@@ -65,6 +67,7 @@ CUresult cuInit(unsigned int flags) {
 CUresult enter_driver(const char *function) {
   if (!initialized || forked)
     return CUDA_ERROR_NOT_INITIALIZED;
+  refuse_inside_callback(function);
   return simulator_inject(function) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }
 
@@ -83,6 +86,10 @@ static CUresult enter_device(const char *function, int device) {
 
 int simulator_physical_gpu(int device) {
   return physical_gpus[device];
+}
+
+CUcontext primary_context(int device) {
+  return &primary_contexts[device];
 }
 
 CUresult cuDeviceGetCount(int *count) {
@@ -107,14 +114,23 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
   switch (attribute) {
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = compute_capability / 10; break;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = compute_capability % 10; break;
+  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = MULTIPROCESSORS; break;
+  case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: *value = 1; break;
   default: simulator_violation("device attribute %d is not simulated", (int)attribute);
   }
   return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+  RETURN_IF_FAILED(enter_device(__func__, device));
+  *uuid = (CUuuid){0};
+  (void)snprintf(uuid->bytes, sizeof uuid->bytes, "simulated %d", (uint8_t)physical_gpus[device]);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   RETURN_IF_FAILED(enter_device(__func__, device));
-  *context = &primary_contexts[device];
+  *context = primary_context(device);
   return CUDA_SUCCESS;
 }
 
@@ -154,11 +170,4 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
 
 CUresult cuCtxGetDevice(CUdevice *device) {
   return enter_context(__func__, device);
-}
-
-CUresult cuCtxSynchronize(void) {
-  int device = 0;
-  RETURN_IF_FAILED(enter_context(__func__, &device));
-  await_device(device);
-  return CUDA_SUCCESS;
 }

@@ -5,6 +5,7 @@
 
 #define MAX_DEVICES 16
 #define NO_MARK ((struct simulator_mark){0})
+#define NO_WORK ((struct simulator_work){0})
 
 #define RETURN_IF_FAILED(call)                                                                     \
   do {                                                                                             \
@@ -25,9 +26,44 @@ CUresult enter_stream(const char *function, CUstream handle, CUstream *stream);
 /* Finds a stream of any device. Only the default streams need a current context. */
 CUresult enter_any_stream(const char *function, CUstream handle, CUstream *stream);
 
+/* For the calls that a capture may forbid on this thread, whichever stream they concern. */
+CUresult check_unsafe_call(void);
+
+CUcontext primary_context(int device);
 int stream_device(CUstream stream);
-bool mark_reached(struct simulator_mark mark);
+CUresult await_stream(CUstream stream);
 void await_device(int device);
+
+/* ---- memory.c ---- */
+
+enum memory_kind { PAGEABLE, PINNED, DEVICE, POOLED, OF_GRAPH };
+
+struct allocation {
+  struct allocation *next;
+  enum memory_kind kind;
+  bool usable; /* stream-ordered memory is not, until its stream gets there */
+  int device;
+  void *address;
+  size_t bytes;
+  char *backing;
+};
+
+/* A copy of the record of the allocation that holds `address`. */
+struct allocation find_allocation(uintptr_t address);
+bool allocation_holds(const struct allocation *block, uintptr_t address, size_t bytes);
+
+/* ---- work.c ---- */
+
+/* Submits work that calls `run` with its own copy of `data`. */
+CUresult submit_copy_of(CUstream stream, void (*run)(void *), const void *data, size_t bytes);
+void work_release(struct simulator_work work);
+void start_detached_thread(void *(*run)(void *), void *data);
+
+/* A program's callback must make no CUDA call. */
+void run_callback(CUhostFn function, void *data);
+void refuse_inside_callback(const char *function);
+
+/* ---- rules.c ---- */
 
 void check_leaks_at_exit(void);
 int64_t now_us(void);

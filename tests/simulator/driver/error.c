@@ -19,6 +19,16 @@ static const struct {
     RESULT(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),
     RESULT(CUDA_ERROR_NOT_FOUND, "named symbol not found"),
     RESULT(CUDA_ERROR_NOT_READY, "device not ready"),
+    RESULT(CUDA_ERROR_ILLEGAL_STATE, "the operation cannot be performed in the present state"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "operation not permitted during a capture"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "the capture failed earlier"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_MERGE, "operation would merge separate captures"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture did not begin in this stream"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "capturing stream has unjoined work"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "dependency created on uncaptured work"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream would depend on a capture"),
+    RESULT(CUDA_ERROR_CAPTURED_EVENT, "the event was last recorded in a capturing stream"),
+    RESULT(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread"),
     RESULT(CUDA_ERROR_UNKNOWN, "unknown error"),
 };
 

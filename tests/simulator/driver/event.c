@@ -1,19 +1,17 @@
-/* Events. An event holds the point in a stream at which it was last recorded. */
-#include "driver.h"
+/* Events. An event holds the point in a stream, or in a capture, at which it was last recorded. */
+#include "stream.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 struct CUevent_st {
   struct CUevent_st *next;
   int device;
-  struct simulator_mark mark;
+  struct position position;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUevent events;
 
-/* With the lock held. */
+/* With stream_lock held. */
 static CUevent *link_to(CUevent event) {
   for (CUevent *link = &events; *link; link = &(*link)->next)
     if (*link == event)
@@ -21,11 +19,15 @@ static CUevent *link_to(CUevent event) {
   simulator_violation("%p is not an event, or was destroyed", (void *)event);
 }
 
-static struct simulator_mark mark_of(CUevent event) {
-  pthread_mutex_lock(&lock);
-  struct simulator_mark mark = (*link_to(event))->mark;
-  pthread_mutex_unlock(&lock);
-  return mark;
+/* For the host to test or wait for. */
+static CUresult find_mark(const char *function, CUevent event, struct simulator_mark *mark) {
+  RETURN_IF_FAILED(enter_driver(function));
+  pthread_mutex_lock(&stream_lock);
+  struct position recorded = (*link_to(event))->position;
+  CUresult result = capture_check_position(recorded);
+  pthread_mutex_unlock(&stream_lock);
+  *mark = recorded.mark;
+  return result == CUDA_SUCCESS ? check_unsafe_call() : result;
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned int flags) {
@@ -33,20 +35,20 @@ CUresult cuEventCreate(CUevent *event, unsigned int flags) {
   (void)flags;
   RETURN_IF_FAILED(enter_context(__func__, &device));
   *event = simulator_allocate(sizeof **event);
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&stream_lock);
   **event = (struct CUevent_st){.next = events, .device = device};
   events = *event;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&stream_lock);
   simulator_count(SIMULATOR_EVENT, +1);
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventDestroy(CUevent event) {
   RETURN_IF_FAILED(enter_driver(__func__));
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&stream_lock);
   CUevent *link = link_to(event);
   *link = event->next;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&stream_lock);
   free(event);
   simulator_count(SIMULATOR_EVENT, -1);
   return CUDA_SUCCESS;
@@ -55,22 +57,25 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream handle) {
   CUstream stream = NULL;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
-  pthread_mutex_lock(&lock);
-  bool same_device = (*link_to(event))->device == stream_device(stream);
-  if (same_device)
-    event->mark = simulator_enqueue(stream, NO_MARK, NULL, NULL);
-  pthread_mutex_unlock(&lock);
-  return same_device ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+  pthread_mutex_lock(&stream_lock);
+  CUresult result = (*link_to(event))->device == stream->device
+                        ? stream_position(stream, &event->position)
+                        : CUDA_ERROR_INVALID_HANDLE;
+  pthread_mutex_unlock(&stream_lock);
+  return result;
 }
 
 CUresult cuEventQuery(CUevent event) {
-  RETURN_IF_FAILED(enter_driver(__func__));
-  return mark_reached(mark_of(event)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  struct simulator_mark mark;
+  RETURN_IF_FAILED(find_mark(__func__, event, &mark));
+  return simulator_reached(&mark) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  RETURN_IF_FAILED(enter_driver(__func__));
-  simulator_await(mark_of(event));
+  struct simulator_mark mark;
+  RETURN_IF_FAILED(find_mark(__func__, event, &mark));
+  (void)simulator_inject("host wait");
+  simulator_await(&mark);
   return CUDA_SUCCESS;
 }
 
@@ -78,7 +83,9 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned int flags) {
   CUstream stream = NULL;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
   if (flags != 0)
-    return CUDA_ERROR_INVALID_VALUE;
-  simulator_enqueue(stream, mark_of(event), NULL, NULL);
-  return CUDA_SUCCESS;
+    simulator_violation("%s: external events are not simulated", __func__);
+  pthread_mutex_lock(&stream_lock);
+  CUresult result = stream_wait(stream, (*link_to(event))->position);
+  pthread_mutex_unlock(&stream_lock);
+  return result;
 }

@@ -48,7 +48,8 @@ static void *resolve(const struct launch *launch, const void *address, size_t co
 }
 
 static void run_scale(void *data) {
-  struct launch *launch = data;
+  struct launch copy = *(const struct launch *)data;
+  struct launch *launch = &copy;
   struct scale_arguments *arguments = &launch->arguments;
   arguments->out = resolve(launch, arguments->out, arguments->count, arguments->kernel_dtype);
   arguments->in = resolve(launch, arguments->in, arguments->count, arguments->kernel_dtype);
@@ -57,7 +58,6 @@ static void run_scale(void *data) {
         resolve(launch, arguments->device_factor, 1, arguments->factor_dtype);
   for (size_t thread = 0; thread < launch->threads; thread++)
     scale_thread(arguments, thread, launch->threads);
-  free(launch);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -71,9 +71,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return CUDA_ERROR_INVALID_VALUE;
   if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes || extra)
     simulator_violation("only one-dimensional launches without shared memory are simulated");
-  struct launch *launch = simulator_allocate(sizeof *launch);
-  *launch = (struct launch){stream_device(stream), (size_t)grid_x * block_x,
-                            *(const struct scale_arguments *)parameters[0]};
-  simulator_enqueue(stream, NO_MARK, run_scale, launch);
-  return CUDA_SUCCESS;
+  struct launch launch = {stream_device(stream), (size_t)grid_x * block_x,
+                          *(const struct scale_arguments *)parameters[0]};
+  (void)simulator_inject("launch");
+  return submit_copy_of(stream, run_scale, &launch, sizeof launch);
 }

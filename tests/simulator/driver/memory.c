@@ -1,4 +1,4 @@
-/* Device memory and copies. A device address lies in a mapping that nobody may touch, so the host
+/* Device and pinned memory. A device address lies in a mapping that nobody may touch, so the host
  * faults on it as it does on a real GPU's. The bytes are in a separate block. */
 #include "driver.h"
 
@@ -10,157 +10,183 @@
 #define DEVICE_BYTES ((size_t)16 << 30)
 #define FRESH_BYTE 0xA5 /* new memory is not zero */
 
-struct allocation {
-  struct allocation *next;
-  void *address;
-  size_t bytes;
-  int device;
-  char *backing;
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct allocation *allocations;
 
-/* A copy of the record of the allocation that holds `address`; zeroed for host memory. */
-static struct allocation find(uintptr_t address) {
-  struct allocation found = {0};
+/* With the lock held. Leads to NULL for pageable memory. */
+static struct allocation **link_to(uintptr_t address) {
+  struct allocation **link = &allocations;
+  while (*link && address - (uintptr_t)(*link)->address >= (*link)->bytes)
+    link = &(*link)->next;
+  return link;
+}
+
+struct allocation find_allocation(uintptr_t address) {
   pthread_mutex_lock(&lock);
-  for (const struct allocation *each = allocations; each; each = each->next)
-    if (address - (uintptr_t)each->address < each->bytes)
-      found = *each;
+  const struct allocation *block = *link_to(address);
+  struct allocation found = block ? *block : (struct allocation){.kind = PAGEABLE};
   pthread_mutex_unlock(&lock);
   return found;
 }
 
-static bool holds(const struct allocation *block, uintptr_t address, size_t bytes) {
+bool allocation_holds(const struct allocation *block, uintptr_t address, size_t bytes) {
   return bytes <= block->bytes - (address - (uintptr_t)block->address);
 }
 
 void *simulator_resolve(const void *address, size_t bytes, int device, const char *user) {
-  struct allocation block = find((uintptr_t)address);
-  if (!block.backing)
+  struct allocation block = find_allocation((uintptr_t)address);
+  if (block.kind == PAGEABLE)
     simulator_violation("%s: %p is not device memory, or was freed", user, address);
-  if (block.device != device)
+  if (!block.usable)
+    simulator_violation("%s: %p is used outside its life in stream order", user, address);
+  if (block.kind != PINNED && block.device != device)
     simulator_violation("%s: %p is on GPU %d, not on GPU %d", user, address, block.device, device);
-  if (!holds(&block, (uintptr_t)address, bytes))
+  if (!allocation_holds(&block, (uintptr_t)address, bytes))
     simulator_violation("%s: %zu bytes at %p overrun their allocation", user, bytes, address);
   return block.backing + ((uintptr_t)address - (uintptr_t)block.address);
 }
 
-CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
-  int device = 0;
-  RETURN_IF_FAILED(enter_context(__func__, &device));
+static enum simulator_resource resource_of(enum memory_kind kind) {
+  return kind == PINNED ? SIMULATOR_PINNED_ALLOCATION : SIMULATOR_ALLOCATION;
+}
+
+static CUresult allocate(enum memory_kind kind, int device, size_t bytes, CUdeviceptr *address) {
   if (bytes == 0)
     return CUDA_ERROR_INVALID_VALUE;
   if (bytes > DEVICE_BYTES)
     return CUDA_ERROR_OUT_OF_MEMORY;
-  void *range = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  int access = kind == PINNED ? PROT_READ | PROT_WRITE : PROT_NONE;
+  char *range = mmap(NULL, bytes, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (range == MAP_FAILED)
     return CUDA_ERROR_OUT_OF_MEMORY;
   struct allocation *block = simulator_allocate(sizeof *block);
-  *block = (struct allocation){NULL, range, bytes, device, simulator_allocate(bytes)};
+  *block = (struct allocation){.kind = kind,
+                               .usable = kind == DEVICE || kind == PINNED,
+                               .device = device,
+                               .address = range,
+                               .bytes = bytes,
+                               .backing = kind == PINNED ? range : simulator_allocate(bytes)};
   memset(block->backing, FRESH_BYTE, bytes);
 
   pthread_mutex_lock(&lock);
   block->next = allocations;
   allocations = block;
   pthread_mutex_unlock(&lock);
-  simulator_count(SIMULATOR_ALLOCATION, +1);
+  simulator_count(resource_of(kind), +1);
   *address = (uintptr_t)range;
   return CUDA_SUCCESS;
 }
 
-static struct allocation *unlink_allocation(uintptr_t address) {
+static void discard(void *address) {
   pthread_mutex_lock(&lock);
-  struct allocation **link = &allocations;
-  while (*link && (uintptr_t)(*link)->address != address)
-    link = &(*link)->next;
+  struct allocation **link = link_to((uintptr_t)address);
   struct allocation *block = *link;
-  if (block)
-    *link = block->next;
+  if (!block)
+    simulator_violation("%p was freed twice", address);
+  *link = block->next;
   pthread_mutex_unlock(&lock);
-  return block;
+  munmap(block->address, block->bytes);
+  if (block->kind != PINNED)
+    free(block->backing);
+  free(block);
+}
+
+/* ---- At once ---- */
+
+static CUresult allocate_now(const char *function, enum memory_kind kind, size_t bytes,
+                             CUdeviceptr *address) {
+  int device = 0;
+  RETURN_IF_FAILED(enter_context(function, &device));
+  RETURN_IF_FAILED(check_unsafe_call());
+  return allocate(kind, device, bytes, address);
+}
+
+static CUresult free_now(const char *function, uintptr_t address, bool pinned) {
+  int device = 0;
+  RETURN_IF_FAILED(enter_context(function, &device));
+  RETURN_IF_FAILED(check_unsafe_call());
+  struct allocation block = find_allocation(address);
+  if (!address || (uintptr_t)block.address != address || (block.kind == PINNED) != pinned)
+    return CUDA_ERROR_INVALID_VALUE;
+  if (block.kind == DEVICE || block.kind == PINNED)
+    await_device(block.device); /* the real ones wait for the GPU too */
+  discard(block.address);
+  simulator_count(resource_of(block.kind), -1);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+  return allocate_now(__func__, DEVICE, bytes, address);
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  int device = 0;
-  RETURN_IF_FAILED(enter_context(__func__, &device));
-  await_device(find(address).device); /* the real one waits for the GPU too */
-  struct allocation *block = unlink_allocation(address);
-  if (!block)
-    return CUDA_ERROR_INVALID_VALUE;
-  munmap(block->address, block->bytes);
-  free(block->backing);
-  free(block);
-  simulator_count(SIMULATOR_ALLOCATION, -1);
+  return free_now(__func__, address, false);
+}
+
+CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned int flags) {
+  CUdeviceptr address = 0;
+  (void)flags; /* with unified addressing, all pinned memory is portable and mapped */
+  RETURN_IF_FAILED(allocate_now(__func__, PINNED, bytes, &address));
+  *pointer = (void *)address;
   return CUDA_SUCCESS;
 }
 
-/* ---- Copies. Host memory is always pageable. ---- */
-
-struct copy_end {
-  void *address;
-  bool on_device;
-  int device;
-};
-
-struct copy {
-  struct copy_end to, from;
-  size_t bytes;
-  char staged[];
-};
-
-static CUresult locate(CUdeviceptr address, size_t bytes, struct copy_end *end) {
-  struct allocation block = find(address);
-  *end = (struct copy_end){(void *)address, block.backing != NULL, block.device};
-  bool valid = end->on_device ? holds(&block, address, bytes) : address != 0;
-  return valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+CUresult cuMemAllocHost(void **pointer, size_t bytes) {
+  return cuMemHostAlloc(pointer, bytes, 0);
 }
 
-static void *bytes_of(struct copy_end end, size_t bytes) {
-  return end.on_device ? simulator_resolve(end.address, bytes, end.device, "a copy") : end.address;
+CUresult cuMemFreeHost(void *pointer) {
+  return free_now(__func__, (uintptr_t)pointer, true);
 }
 
-static void run_copy(void *data) {
-  struct copy *task = data;
-  char *to = bytes_of(task->to, task->bytes);
-  const char *from = bytes_of(task->from, task->bytes);
-  if ((uintptr_t)to - (uintptr_t)from < task->bytes ||
-      (uintptr_t)from - (uintptr_t)to < task->bytes)
-    simulator_violation("a copy's source and destination overlap");
-  memcpy(to, from, task->bytes);
-  free(task);
+/* ---- In stream order. The address exists at once, and is usable between two points. ---- */
+
+static void set_usable(void *address, bool usable) {
+  pthread_mutex_lock(&lock);
+  struct allocation *block = *link_to((uintptr_t)address);
+  if (!block || block->usable == usable)
+    simulator_violation("%p is allocated or freed out of stream order", address);
+  block->usable = usable;
+  memset(block->backing, FRESH_BYTE, block->bytes);
+  pthread_mutex_unlock(&lock);
 }
 
-/* Only a copy to the host has finished when it returns. One from the host has merely been staged,
- * and one between devices has merely been enqueued, even without "Async" in the name. */
-static CUresult start_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  if (bytes == 0)
-    return CUDA_SUCCESS;
-  struct copy_end destination;
-  struct copy_end source;
-  RETURN_IF_FAILED(locate(to, bytes, &destination));
-  RETURN_IF_FAILED(locate(from, bytes, &source));
-  struct copy *task = simulator_allocate(sizeof *task + (source.on_device ? 0 : bytes));
-  if (!source.on_device)
-    source.address = memcpy(task->staged, source.address, bytes);
-  task->to = destination;
-  task->from = source;
-  task->bytes = bytes;
-  struct simulator_mark done = simulator_enqueue(stream, NO_MARK, run_copy, task);
-  if (!destination.on_device)
-    simulator_await(done);
-  return CUDA_SUCCESS;
+static void begin_life(void *address) {
+  set_usable(address, true);
 }
 
-CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-  CUstream stream = NULL;
-  RETURN_IF_FAILED(enter_stream(__func__, CU_STREAM_LEGACY, &stream));
-  return start_copy(to, from, bytes, stream);
+static void end_life(void *address) {
+  set_usable(address, false);
 }
 
-CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream handle) {
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream handle) {
   CUstream stream = NULL;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
-  return start_copy(to, from, bytes, stream);
+  bool captured = simulator_capture_id(stream) != 0;
+  if (!captured)
+    RETURN_IF_FAILED(check_unsafe_call());
+  RETURN_IF_FAILED(allocate(captured ? OF_GRAPH : POOLED, stream_device(stream), bytes, address));
+  CUresult result = simulator_submit(
+      stream, (struct simulator_work){.run = begin_life, .data = (void *)*address});
+  if (result != CUDA_SUCCESS) {
+    discard((void *)*address);
+    simulator_count(SIMULATOR_ALLOCATION, -1);
+  }
+  return result;
+}
+
+/* A graph can free only what a graph has allocated, as it does so on every launch. */
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
+  CUstream stream = NULL;
+  RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
+  bool captured = simulator_capture_id(stream) != 0;
+  if (!captured)
+    RETURN_IF_FAILED(check_unsafe_call());
+  struct allocation block = find_allocation(address);
+  if (!address || (uintptr_t)block.address != address || block.kind == PINNED ||
+      (captured && block.kind != OF_GRAPH))
+    return CUDA_ERROR_INVALID_VALUE;
+  simulator_count(SIMULATOR_ALLOCATION, -1);
+  return simulator_submit(
+      stream, (struct simulator_work){.run = end_life, .release = discard, .data = block.address});
 }

@@ -29,6 +29,16 @@ void *simulator_allocate(size_t bytes) {
   return memory;
 }
 
+/* The capacity doubles, so a list is full when its count is a power of two. */
+void *simulator_grow(void *list, size_t count, size_t item_bytes) {
+  if (count & (count - 1))
+    return list;
+  void *grown = realloc(list, (count ? 2 * count : 1) * item_bytes);
+  if (!grown)
+    simulator_violation("the host has no room for a list of %zu", count);
+  return grown;
+}
+
 static long parse_number(const char *name, const char *text) {
   char *end = NULL;
   long value = strtol(text, &end, 10);
@@ -49,12 +59,17 @@ static pid_t owner;
 
 void simulator_count(enum simulator_resource resource, int change) {
   live[resource] += change;
+  if (change > 0 && resource <= SIMULATOR_EVENT)
+    (void)simulator_inject("allocation");
 }
 
 /* A program that is failing keeps its own status, and a forked child owns nothing. */
 static void check_leaks(int status, void *unused) {
   static const char *const names[SIMULATOR_RESOURCE_COUNT] = {
       [SIMULATOR_ALLOCATION] = "device allocation",
+      [SIMULATOR_PINNED_ALLOCATION] = "pinned allocation",
+      [SIMULATOR_GRAPH] = "graph",
+      [SIMULATOR_GROUP] = "open NCCL group",
       [SIMULATOR_STREAM] = "stream",
       [SIMULATOR_EVENT] = "event",
       [SIMULATOR_COMMUNICATOR] = "communicator",
@@ -73,6 +88,40 @@ void check_leaks_at_exit(void) {
     simulator_violation("cannot register the leak check");
 }
 
+/* ---- Points ---- */
+
+#define MAX_POINTS 256
+
+static pthread_mutex_t points_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct point {
+  const char *name;
+  uint64_t passes;
+} points[MAX_POINTS];
+
+/* The name "cuMemAlloc" also stands for the symbol "cuMemAlloc_v2". */
+static bool names_point(const char *name, const char *point) {
+  size_t length = strcspn(point, "_");
+  return strncmp(name, point, length) == 0 && (name[length] == '\0' || name[length] == '_');
+}
+
+/* Gives the total. */
+static uint64_t add_passes(const char *name, uint64_t passes) {
+  pthread_mutex_lock(&points_lock);
+  struct point *found = points;
+  while (found->name && found->name != name && !names_point(name, found->name))
+    if (++found == points + MAX_POINTS)
+      simulator_violation("there are more than %d points", MAX_POINTS);
+  if (passes > 0)
+    *found = (struct point){name, found->passes + passes};
+  uint64_t total = found->passes;
+  pthread_mutex_unlock(&points_lock);
+  return total;
+}
+
+uint64_t simulator_passes(const char *point) {
+  return add_passes(point, 0);
+}
+
 /* ---- Injection ---- */
 
 /* "POINT:NUMBER" */
@@ -83,7 +132,6 @@ struct injection {
 
 static pthread_once_t settings_once = PTHREAD_ONCE_INIT;
 static struct injection failure, delay;
-static atomic_long passes_of_failure_point;
 static int64_t lateness;
 
 static void read_injection(const char *name, struct injection *out) {
@@ -103,17 +151,11 @@ static void read_settings(void) {
   lateness = simulator_setting("SIMULATED_LATENESS_US", 1000);
 }
 
-/* The point "cuMemAlloc" also names the symbol "cuMemAlloc_v2". */
-static bool names_point(const struct injection *wanted, const char *point) {
-  size_t length = strcspn(point, "_");
-  return strlen(wanted->point) == length && strncmp(wanted->point, point, length) == 0;
-}
-
 bool simulator_inject(const char *point) {
   pthread_once(&settings_once, read_settings);
-  if (names_point(&delay, point))
+  if (names_point(delay.point, point))
     sleep_us((int64_t)delay.number * 1000);
-  return names_point(&failure, point) && ++passes_of_failure_point == failure.number;
+  return add_passes(point, 1) == (uint64_t)failure.number && names_point(failure.point, point);
 }
 
 /* ---- Time ---- */

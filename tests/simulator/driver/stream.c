@@ -1,35 +1,25 @@
 /* Streams. Each is a queue with a thread that lives while the queue holds tasks, and that starts no
  * task until some time after it was enqueued. Destroyed streams keep their records, so marks stay
  * valid and a stale handle is recognized. */
-#include "driver.h"
+#include "stream.h"
 
-#include <pthread.h>
+#include <fenv.h>
 #include <stdlib.h>
 
 struct task {
   struct task *next;
   int64_t due_us;
   struct simulator_mark after;
-  void (*run)(void *); /* NULL for a task that only waits */
-  void *data;
+  struct simulator_work work;
 };
 
-struct CUstream_st {
-  struct CUstream_st *next;
-  int device;
-  bool blocking; /* ordered against the legacy default stream */
-  bool destroyed;
-  struct task *first, *last;
-  uint64_t enqueued, finished;
-};
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t task_finished = PTHREAD_COND_INITIALIZER;
 static CUstream streams;
 static CUstream legacy_streams[MAX_DEVICES];
 static _Thread_local CUstream per_thread_streams[MAX_DEVICES];
 
-/* ---- With the lock held ---- */
+/* ---- With stream_lock held ---- */
 
 static bool is_reached(struct simulator_mark mark) {
   return !mark.stream || mark.stream->finished >= mark.tasks;
@@ -37,73 +27,112 @@ static bool is_reached(struct simulator_mark mark) {
 
 static void await(struct simulator_mark mark) {
   while (!is_reached(mark))
-    pthread_cond_wait(&task_finished, &lock);
+    pthread_cond_wait(&task_finished, &stream_lock);
 }
 
 static struct simulator_mark end_of(CUstream stream) {
   return (struct simulator_mark){stream, stream->enqueued};
 }
 
-static CUstream add_stream(int device, bool blocking) {
+CUstream stream_add(int device, bool blocking) {
   CUstream stream = simulator_allocate(sizeof *stream);
-  *stream = (struct CUstream_st){.next = streams, .device = device, .blocking = blocking};
+  *stream = (struct CUstream_st){
+      .next = streams, .id = streams ? streams->id + 1 : 1, .device = device, .blocking = blocking};
   streams = stream;
   return stream;
 }
 
 static void *drain(void *data) {
   CUstream stream = data;
-  pthread_mutex_lock(&lock);
+  (void)fesetenv(FE_DFL_ENV); /* a GPU does not inherit the host's rounding mode */
+  pthread_mutex_lock(&stream_lock);
   while (stream->first) {
     struct task *next = stream->first;
     await(next->after);
-    pthread_mutex_unlock(&lock);
-    if (next->run) {
+    pthread_mutex_unlock(&stream_lock);
+    if (next->work.run) {
       sleep_us(next->due_us - now_us());
-      next->run(next->data);
+      next->work.run(next->work.data);
     }
-    pthread_mutex_lock(&lock);
+    work_release(next->work);
+    pthread_mutex_lock(&stream_lock);
     stream->first = next->next;
     stream->finished++;
     free(next);
     pthread_cond_broadcast(&task_finished);
   }
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&stream_lock);
   return NULL;
 }
 
-static void append(CUstream stream, struct simulator_mark after, void (*run)(void *), void *data) {
+static void add_task(CUstream stream, struct simulator_mark after, struct simulator_work work) {
+  if (!work.run && !work.release && is_reached(after))
+    return;
   struct task *added = simulator_allocate(sizeof *added);
-  *added = (struct task){NULL, now_us() + lateness_us(), after, run, data};
+  *added = (struct task){NULL, now_us() + lateness_us(), after, work};
   stream->enqueued++;
   if (stream->first) {
     stream->last = stream->last->next = added;
     return;
   }
   stream->first = stream->last = added;
-  pthread_t thread;
-  if (pthread_create(&thread, NULL, drain, stream) != 0)
-    simulator_violation("cannot start a stream's thread");
-  pthread_detach(thread);
+  start_detached_thread(drain, stream);
 }
 
 /* The legacy default stream waits for its device's blocking streams, and they wait for it. */
 static void order_against_legacy_stream(CUstream stream) {
-  CUstream legacy = legacy_streams[stream->device];
-  for (CUstream other = streams; other; other = other->next) {
-    bool ordered = stream == legacy ? other->blocking && other->device == stream->device
-                                    : other == legacy && stream->blocking;
-    if (ordered && other->first)
-      append(stream, end_of(other), NULL, NULL);
-  }
+  if (stream->blocking && legacy_streams[stream->device])
+    add_task(stream, end_of(legacy_streams[stream->device]), NO_WORK);
+  for (CUstream other = streams; other && stream->legacy; other = other->next)
+    if (other->blocking && other->device == stream->device)
+      add_task(stream, end_of(other), NO_WORK);
+}
+
+struct simulator_mark stream_append(CUstream stream, struct simulator_mark after,
+                                    struct simulator_work work) {
+  if (stream->destroyed)
+    simulator_violation("a stream was destroyed before work for it had been enqueued");
+  order_against_legacy_stream(stream);
+  if (work.chain)
+    add_task(stream, *work.chain, NO_WORK);
+  add_task(stream, after, work);
+  if (work.chain)
+    *work.chain = end_of(stream);
+  return end_of(stream);
+}
+
+CUresult stream_submit(CUstream stream, struct simulator_work work) {
+  RETURN_IF_FAILED(capture_check_stream(stream));
+  if (stream->capture)
+    capture_add(stream, work);
+  else
+    stream_append(stream, NO_MARK, work);
+  return CUDA_SUCCESS;
+}
+
+CUresult stream_position(CUstream stream, struct position *out) {
+  RETURN_IF_FAILED(capture_check_stream(stream));
+  *out = stream->capture ? capture_add(stream, NO_WORK)
+                         : (struct position){.mark = stream_append(stream, NO_MARK, NO_WORK)};
+  return CUDA_SUCCESS;
+}
+
+CUresult stream_wait(CUstream stream, struct position position) {
+  RETURN_IF_FAILED(capture_check_stream(stream));
+  if (stream->capture || position.capture_id)
+    return capture_wait(stream, position);
+  stream_append(stream, position.mark, NO_WORK);
+  return CUDA_SUCCESS;
 }
 
 static CUstream find(CUstream handle, int device) {
   if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
     bool per_thread = handle == CU_STREAM_PER_THREAD;
     CUstream *slot = per_thread ? &per_thread_streams[device] : &legacy_streams[device];
-    if (!*slot)
-      *slot = add_stream(device, per_thread);
+    if (!*slot) {
+      *slot = stream_add(device, per_thread);
+      (*slot)->legacy = !per_thread;
+    }
     return *slot;
   }
   for (CUstream stream = streams; stream; stream = stream->next)
@@ -115,9 +144,9 @@ static CUstream find(CUstream handle, int device) {
 /* ---- For the rest of the simulator ---- */
 
 CUresult simulator_find_stream(CUstream handle, int device, CUstream *stream) {
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&stream_lock);
   *stream = find(handle, device);
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&stream_lock);
   return (*stream)->device == device ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
@@ -139,38 +168,64 @@ int stream_device(CUstream stream) {
   return stream->device;
 }
 
-struct simulator_mark simulator_enqueue(CUstream stream, struct simulator_mark after,
-                                        void (*run)(void *), void *data) {
-  pthread_mutex_lock(&lock);
-  if (stream->destroyed)
-    simulator_violation("a stream was destroyed before work for it had been enqueued");
-  order_against_legacy_stream(stream);
-  if (run || !is_reached(after))
-    append(stream, after, run, data);
-  struct simulator_mark done = end_of(stream);
-  pthread_mutex_unlock(&lock);
-  return done;
+CUresult simulator_submit(CUstream stream, struct simulator_work work) {
+  pthread_mutex_lock(&stream_lock);
+  CUresult result = stream_submit(stream, work);
+  pthread_mutex_unlock(&stream_lock);
+  if (result != CUDA_SUCCESS)
+    work_release(work);
+  return result;
 }
 
-void simulator_await(struct simulator_mark mark) {
-  pthread_mutex_lock(&lock);
-  await(mark);
-  pthread_mutex_unlock(&lock);
+CUresult simulator_order(CUstream earlier, CUstream later) {
+  struct position reached;
+  pthread_mutex_lock(&stream_lock);
+  CUresult result = stream_position(earlier, &reached);
+  if (result == CUDA_SUCCESS)
+    result = stream_wait(later, reached);
+  pthread_mutex_unlock(&stream_lock);
+  return result;
 }
 
-bool mark_reached(struct simulator_mark mark) {
-  pthread_mutex_lock(&lock);
-  bool reached = is_reached(mark);
-  pthread_mutex_unlock(&lock);
+void simulator_await(const struct simulator_mark *mark) {
+  pthread_mutex_lock(&stream_lock);
+  await(*mark);
+  pthread_mutex_unlock(&stream_lock);
+}
+
+bool simulator_reached(const struct simulator_mark *mark) {
+  pthread_mutex_lock(&stream_lock);
+  bool reached = is_reached(*mark);
+  pthread_mutex_unlock(&stream_lock);
   return reached;
 }
 
 void await_device(int device) {
-  pthread_mutex_lock(&lock);
+  (void)simulator_inject("host wait");
+  pthread_mutex_lock(&stream_lock);
   for (CUstream stream = streams; stream; stream = stream->next)
     if (stream->device == device)
       await(end_of(stream));
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&stream_lock);
+}
+
+/* Where the stream ends now, for the host to test or wait for. */
+static CUresult find_end(CUstream stream, struct simulator_mark *end) {
+  RETURN_IF_FAILED(check_unsafe_call());
+  pthread_mutex_lock(&stream_lock);
+  CUresult result = capture_check_wait(stream, stream->device);
+  if (result == CUDA_SUCCESS)
+    *end = stream_append(stream, NO_MARK, NO_WORK);
+  pthread_mutex_unlock(&stream_lock);
+  return result;
+}
+
+CUresult await_stream(CUstream stream) {
+  struct simulator_mark end;
+  RETURN_IF_FAILED(find_end(stream, &end));
+  (void)simulator_inject("host wait");
+  simulator_await(&end);
+  return CUDA_SUCCESS;
 }
 
 /* ---- Entry points ---- */
@@ -178,9 +233,9 @@ void await_device(int device) {
 CUresult cuStreamCreate(CUstream *stream, unsigned int flags) {
   int device = 0;
   RETURN_IF_FAILED(enter_context(__func__, &device));
-  pthread_mutex_lock(&lock);
-  *stream = add_stream(device, !(flags & CU_STREAM_NON_BLOCKING));
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_lock(&stream_lock);
+  *stream = stream_add(device, !(flags & CU_STREAM_NON_BLOCKING));
+  pthread_mutex_unlock(&stream_lock);
   simulator_count(SIMULATOR_STREAM, +1);
   return CUDA_SUCCESS;
 }
@@ -191,9 +246,11 @@ CUresult cuStreamDestroy(CUstream handle) {
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
   if (stream != handle)
     return CUDA_ERROR_INVALID_HANDLE;
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&stream_lock);
+  if (stream->capture)
+    simulator_violation("a stream was destroyed during its capture");
   stream->destroyed = true;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&stream_lock);
   simulator_count(SIMULATOR_STREAM, -1);
   return CUDA_SUCCESS;
 }
@@ -201,26 +258,38 @@ CUresult cuStreamDestroy(CUstream handle) {
 CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
   CUstream stream = NULL;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
-  return cuDevicePrimaryCtxRetain(context, stream->device);
+  *context = primary_context(stream->device);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetId(CUstream handle, unsigned long long *id) {
+  CUstream stream = NULL;
+  RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
+  *id = stream->id;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamQuery(CUstream handle) {
   CUstream stream = NULL;
+  struct simulator_mark end;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
-  bool idle = mark_reached(simulator_enqueue(stream, NO_MARK, NULL, NULL));
-  return idle ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  RETURN_IF_FAILED(find_end(stream, &end));
+  return simulator_reached(&end) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
   CUstream stream = NULL;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
-  simulator_await(simulator_enqueue(stream, NO_MARK, NULL, NULL));
-  return CUDA_SUCCESS;
+  return await_stream(stream);
 }
 
-CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void *data) {
-  CUstream stream = NULL;
-  RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
-  simulator_enqueue(stream, NO_MARK, function, data);
-  return CUDA_SUCCESS;
+CUresult cuCtxSynchronize(void) {
+  int device = 0;
+  RETURN_IF_FAILED(enter_context(__func__, &device));
+  pthread_mutex_lock(&stream_lock);
+  CUresult result = capture_check_wait(NULL, device);
+  pthread_mutex_unlock(&stream_lock);
+  if (result == CUDA_SUCCESS)
+    await_device(device);
+  return result;
 }

@@ -1,14 +1,45 @@
-/* A communicator's life: set-up, background jobs, state, and the three ways to end it. */
-#include "communicator.h"
+/* A communicator's life: background jobs, state, and the three ways to end it. */
+#include "operation.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
-#define CONFIG_MAGIC 0xcafebeef
+#define GRAPH_POLL_US 1000
+#define GRAPH_POLLS_BEFORE_NOTE 2000
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static ncclComm_t communicators;
+
+ncclComm_t communicator_create(const ncclUniqueId *id, int rank, int size, int device,
+                               bool blocking) {
+  ncclComm_t communicator = simulator_allocate(sizeof *communicator);
+  communicator->rank = rank;
+  communicator->size = size;
+  communicator->device = device;
+  communicator->blocking = blocking;
+  communicator->links = links_create(id, rank, size);
+  pthread_mutex_lock(&list_lock);
+  communicator->next = communicators;
+  communicators = communicator;
+  pthread_mutex_unlock(&list_lock);
+  simulator_count(SIMULATOR_COMMUNICATOR, +1);
+  return communicator;
+}
+
+bool communicator_share(ncclComm_t communicator, void *all, size_t entry_bytes) {
+  char *own = (char *)all + (size_t)communicator->rank * entry_bytes;
+  struct transfer transfers[2 * MAX_RANKS];
+  size_t count = 0;
+  for (int peer = 0; peer < communicator->size; peer++) {
+    char *theirs = (char *)all + (size_t)peer * entry_bytes;
+    if (peer == communicator->rank)
+      continue;
+    transfers[count++] = (struct transfer){SEND, peer, own, entry_bytes, COLLECTIVES};
+    transfers[count++] = (struct transfer){RECEIVE, peer, theirs, entry_bytes, COLLECTIVES};
+  }
+  return links_exchange(communicator->links, (uint64_t)communicator->size, transfers, count);
+}
 
 /* ---- Entering and leaving ---- */
 
@@ -90,11 +121,25 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator, ncclResult_t *state)
 
 /* ---- Ending ---- */
 
-/* Stops the communicator's job and kernels, waits for them, and frees it. */
-static void reclaim(ncclComm_t communicator) {
+/* As in NCCL, even an abort waits until every graph that holds one of the kernels is destroyed. */
+static ncclResult_t await_kernels(ncclComm_t communicator, void *unused) {
+  (void)unused;
+  for (long polls = 0; communicator->graph_references > 0; polls++) {
+    if (polls == GRAPH_POLLS_BEFORE_NOTE)
+      (void)fputs("GPU simulator: a communicator cannot end before its graphs; hanging\n", stderr);
+    usleep(GRAPH_POLL_US);
+  }
+  simulator_await(&communicator->last_kernel);
+  return ncclSuccess;
+}
+
+void communicator_reclaim(ncclComm_t communicator) {
+  if (communicator->in_group)
+    simulator_violation("a communicator was ended inside a group that uses it");
   links_abort(communicator->links);
   join_job(communicator);
-  simulator_await(communicator->last_kernel);
+  await_kernels(communicator, NULL);
+  drop_registrations(communicator, NULL);
 
   pthread_mutex_lock(&list_lock);
   ncclComm_t *link = &communicators;
@@ -108,15 +153,10 @@ static void reclaim(ncclComm_t communicator) {
   simulator_count(SIMULATOR_COMMUNICATOR, -1);
 }
 
-static ncclResult_t await_kernels(ncclComm_t communicator, void *unused) {
-  (void)unused;
-  simulator_await(communicator->last_kernel);
-  return ncclSuccess;
-}
-
 ncclResult_t ncclCommFinalize(ncclComm_t communicator) {
   if (!communicator)
     return ncclSuccess;
+  refuse_inside_group(__func__);
   ncclResult_t result = communicator_enter(communicator, __func__);
   if (result == ncclSuccess && communicator->finalized)
     result = warn(ncclInvalidArgument, "%s: called twice", __func__);
@@ -131,6 +171,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
   if (!communicator)
     return ncclSuccess;
   communicator_claim(communicator, __func__);
+  (void)simulator_inject(__func__);
   if (poll_state(communicator) != ncclSuccess)
     simulator_violation("%s frees nothing on a failed or busy communicator; abort it", __func__);
   if (!communicator->finalized)
@@ -138,7 +179,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
   for (int slot = 0; slot < MAX_OPERATORS; slot++)
     if (communicator->operators[slot].premultiply)
       simulator_violation("leaked a PreMulSum operator");
-  reclaim(communicator);
+  communicator_reclaim(communicator);
   return ncclSuccess;
 }
 
@@ -146,96 +187,7 @@ ncclResult_t ncclCommAbort(ncclComm_t communicator) {
   if (!communicator)
     return ncclSuccess;
   communicator_claim(communicator, __func__);
-  reclaim(communicator);
+  (void)simulator_inject(__func__);
+  communicator_reclaim(communicator);
   return ncclSuccess;
-}
-
-/* ---- Set-up ---- */
-
-struct rank_facts {
-  char host[64];
-  int gpu, compute_capability;
-};
-
-static struct rank_facts own_facts(int device) {
-  struct rank_facts facts = {.gpu = simulator_physical_gpu(device)};
-  const char *host = getenv("NCCL_HOSTID");
-  (void)snprintf(facts.host, sizeof facts.host, "%s", host ? host : "");
-  int major = 0;
-  int minor = 0;
-  (void)cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-  (void)cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-  facts.compute_capability = major * 10 + minor;
-  return facts;
-}
-
-static ncclResult_t review_facts(ncclComm_t communicator, const struct rank_facts *facts) {
-  communicator->lowest_compute_capability = facts[0].compute_capability;
-  for (int rank = 1; rank < communicator->size; rank++) {
-    if (facts[rank].compute_capability < communicator->lowest_compute_capability)
-      communicator->lowest_compute_capability = facts[rank].compute_capability;
-    for (int other = 0; other < rank; other++)
-      if (facts[rank].gpu == facts[other].gpu && strcmp(facts[rank].host, facts[other].host) == 0)
-        return warn(ncclInvalidUsage,
-                    "Duplicate GPU detected : rank %d and rank %d both on CUDA device %d", other,
-                    rank, facts[rank].gpu);
-  }
-  return ncclSuccess;
-}
-
-static ncclResult_t meet_peers(ncclComm_t communicator, void *unused) {
-  (void)unused;
-  if (simulator_inject("ncclCommInitRankConfig"))
-    return warn(ncclSystemError, "injected failure of ncclCommInitRankConfig");
-  struct rank_facts facts[MAX_RANKS];
-  facts[communicator->rank] = own_facts(communicator->device);
-  struct transfer transfers[2 * MAX_RANKS];
-  size_t count = 0;
-  for (int peer = 0; peer < communicator->size; peer++) {
-    if (peer == communicator->rank)
-      continue;
-    transfers[count++] = (struct transfer){SEND, peer, &facts[communicator->rank], sizeof *facts};
-    transfers[count++] = (struct transfer){RECEIVE, peer, &facts[peer], sizeof *facts};
-  }
-  if (!links_connect(communicator->links) ||
-      !links_exchange(communicator->links, (uint64_t)communicator->size, transfers, count))
-    return ncclInternalError; /* aborted, so nobody looks */
-  return review_facts(communicator, facts);
-}
-
-static bool is_blocking(const ncclConfig_t *config) {
-  return simulator_setting("NCCL_COMM_BLOCKING", !config || config->blocking != 0) != 0;
-}
-
-ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int size, ncclUniqueId id, int rank,
-                                    ncclConfig_t *config) {
-  CUdevice device = 0;
-  if (cuCtxGetDevice(&device) != CUDA_SUCCESS)
-    simulator_violation("%s without a current context would silently take GPU 0", __func__);
-  if (size > MAX_RANKS)
-    simulator_violation("%d ranks are above the limit of %d", size, MAX_RANKS);
-  if (!out || size < 1 || rank < 0 || rank >= size)
-    return warn(ncclInvalidArgument, "Invalid rank requested : %d/%d", rank, size);
-  if (config && config->magic != CONFIG_MAGIC)
-    return warn(ncclInvalidArgument, "the config was not set from NCCL_CONFIG_INITIALIZER");
-
-  ncclComm_t communicator = simulator_allocate(sizeof *communicator);
-  communicator->rank = rank;
-  communicator->size = size;
-  communicator->device = device;
-  communicator->blocking = is_blocking(config);
-  communicator->links = links_create(&id, rank, size);
-  pthread_mutex_lock(&list_lock);
-  communicator->next = communicators;
-  communicators = communicator;
-  pthread_mutex_unlock(&list_lock);
-  simulator_count(SIMULATOR_COMMUNICATOR, +1);
-
-  ncclResult_t result = communicator_run(communicator, meet_peers, NULL);
-  if (result != ncclSuccess && result != ncclInProgress) {
-    reclaim(communicator);
-    communicator = NULL;
-  }
-  *out = communicator;
-  return result;
 }

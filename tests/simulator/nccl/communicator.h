@@ -11,6 +11,13 @@
 
 #define MAX_OPERATORS 64
 
+#define RETURN_IF_NCCL_FAILED(call)                                                                \
+  do {                                                                                             \
+    ncclResult_t call_result = (call);                                                             \
+    if (call_result != ncclSuccess)                                                                \
+      return call_result;                                                                          \
+  } while (0)
+
 /* A reduction as a kernel sees it. */
 struct reduction {
   ncclDataType_t type;
@@ -26,8 +33,10 @@ typedef ncclResult_t (*communicator_job)(ncclComm_t communicator, void *data);
 struct ncclComm {
   struct ncclComm *next;
   int rank, size, device;
-  int lowest_compute_capability;
-  bool blocking, finalized;
+  int lowest_compute_capability, lowest_version;
+  bool blocking, finalized, in_group;
+  bool collectives_connected, peer_connected[MAX_RANKS][2];
+  atomic_int graph_references; /* captured kernels whose graphs still exist */
   atomic_bool in_use;
   _Atomic ncclResult_t state;        /* of the latest call; errors stick if not `blocking` */
   _Atomic ncclResult_t kernel_state; /* errors raised while kernels ran */
@@ -41,6 +50,15 @@ struct ncclComm {
   communicator_job job;
   void *job_data;
 };
+
+ncclComm_t communicator_create(const ncclUniqueId *id, int rank, int size, int device,
+                               bool blocking);
+
+/* Stops the communicator's job and kernels, waits for them and for its graphs, and frees it. */
+void communicator_reclaim(ncclComm_t communicator);
+
+/* For jobs: fills in the other ranks' entries of `all`. False once aborted. */
+bool communicator_share(ncclComm_t communicator, void *all, size_t entry_bytes);
 
 /* Every entry point that takes a communicator lies between these two, which catch stale handles and
  * concurrent use. `enter` fails unless the communicator is ready; `leave` passes `result` on. */
@@ -56,11 +74,20 @@ ncclResult_t communicator_leave_sticky(ncclComm_t communicator, ncclResult_t res
 /* Runs `job` now, or for a nonblocking communicator later on a thread, giving ncclInProgress. */
 ncclResult_t communicator_run(ncclComm_t communicator, communicator_job job, void *data);
 
+/* With NULL, by any communicator. */
+bool is_registered(ncclComm_t communicator, const void *address);
+
+/* Drops `handle`, or with NULL all of the communicator's, and says how many that were. */
+size_t drop_registrations(ncclComm_t communicator, const void *handle);
+
+ncclResult_t check_type(ncclDataType_t type);
+
 /* Checks an op against a collective's type, and says what its kernel does. */
 ncclResult_t lower_operator(ncclComm_t communicator, ncclRedOp_t op, ncclDataType_t type,
                             struct reduction *out);
 
 int simulated_version(void);
+ncclResult_t make_id(ncclUniqueId *id);
 
 /* Sets the text of ncclGetLastError and returns `result`. */
 ncclResult_t warn(ncclResult_t result, const char *format, ...)

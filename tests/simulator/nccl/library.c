@@ -1,16 +1,28 @@
 /* The entry points that need no communicator. */
 #include "communicator.h"
+#include "versions.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+
+#define DEFAULT_VERSION NCCL_VERSION(2, 28, 9)
 
 static pthread_mutex_t last_error_lock = PTHREAD_MUTEX_INITIALIZER;
 static char last_error[256];
 
-int simulated_version(void) {
-  return (int)simulator_setting("SIMULATED_NCCL_VERSION", NCCL_VERSION(2, 28, 9));
+/* Calls into the driver only if the variable is set, as the loader may still be starting up. */
+UNINSTRUMENTED int simulated_version(void) {
+  const char *name = "SIMULATED_NCCL_VERSION";
+  return getenv(name) ? (int)simulator_setting(name, DEFAULT_VERSION) : DEFAULT_VERSION;
+}
+
+UNINSTRUMENTED bool version_has(int first_version) {
+  const char *lacking = getenv("SIMULATED_RANK_WITHOUT_NCCL");
+  const char *rank = getenv("RANK");
+  return !(lacking && rank && strcmp(lacking, rank) == 0) && simulated_version() >= first_version;
 }
 
 ncclResult_t warn(ncclResult_t result, const char *format, ...) {
@@ -23,19 +35,24 @@ ncclResult_t warn(ncclResult_t result, const char *format, ...) {
   return result;
 }
 
-ncclResult_t ncclGetVersion(int *version) {
+static ncclResult_t get_version(int *version) {
   if (!version)
     return ncclInvalidArgument;
   *version = simulated_version();
+  return ncclSuccess;
+}
+EXPORT_SINCE(2, 3, 4, ncclGetVersion, get_version)
+
+ncclResult_t make_id(ncclUniqueId *id) {
+  if (getrandom(id, sizeof *id, 0) != (ssize_t)sizeof *id)
+    return warn(ncclSystemError, "no random bytes for an id");
   return ncclSuccess;
 }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
   if (simulator_inject(__func__))
     return warn(ncclSystemError, "injected failure of %s", __func__);
-  if (getrandom(id, sizeof *id, 0) != (ssize_t)sizeof *id)
-    return warn(ncclSystemError, "no random bytes for an id");
-  return ncclSuccess;
+  return make_id(id);
 }
 
 const char *ncclGetErrorString(ncclResult_t result) {

@@ -22,8 +22,12 @@ struct links {
   uint64_t name[2];
   int rank, size;
   int abort_signal, listener;
-  int sockets[MAX_RANKS];
+  int sockets[MAX_RANKS * CHANNEL_COUNT]; /* by socket_index */
 };
+
+static int socket_index(int peer, enum channel channel) {
+  return peer * CHANNEL_COUNT + (int)channel;
+}
 
 static int must(int result, const char *what) {
   if (result < 0)
@@ -38,15 +42,15 @@ struct links *links_create(const ncclUniqueId *id, int rank, int size) {
   mesh->size = size;
   mesh->abort_signal = must(eventfd(0, EFD_CLOEXEC), "eventfd");
   mesh->listener = -1;
-  for (int peer = 0; peer < size; peer++)
-    mesh->sockets[peer] = -1;
+  for (int i = 0; i < size * CHANNEL_COUNT; i++)
+    mesh->sockets[i] = -1;
   return mesh;
 }
 
 void links_destroy(struct links *mesh) {
-  for (int peer = 0; peer < mesh->size; peer++)
-    if (mesh->sockets[peer] >= 0)
-      close(mesh->sockets[peer]);
+  for (int i = 0; i < mesh->size * CHANNEL_COUNT; i++)
+    if (mesh->sockets[i] >= 0)
+      close(mesh->sockets[i]);
   if (mesh->listener >= 0)
     close(mesh->listener);
   close(mesh->abort_signal);
@@ -95,41 +99,48 @@ static int open_socket(void) {
   return must(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
 }
 
-static bool call_peer(struct links *mesh, int peer) {
+/* The caller introduces itself by the index under which the other is to keep the socket. */
+static bool call_peer(struct links *mesh, int peer, enum channel channel,
+                      const struct links *abortable) {
   struct sockaddr_un address = address_of(mesh, peer);
-  mesh->sockets[peer] = open_socket();
-  while (connect(mesh->sockets[peer], (struct sockaddr *)&address, sizeof address) != 0)
-    if (!pause_for(mesh, CONNECT_RETRY_MS))
+  int socket = mesh->sockets[socket_index(peer, channel)] = open_socket();
+  while (connect(socket, (struct sockaddr *)&address, sizeof address) != 0)
+    if (!pause_for(abortable, CONNECT_RETRY_MS))
       return false;
+  int index = socket_index(mesh->rank, channel);
   /* If the peer has gone by now, the first exchange hangs. */
-  (void)send(mesh->sockets[peer], &mesh->rank, sizeof mesh->rank, MSG_NOSIGNAL);
+  (void)send(socket, &index, sizeof index, MSG_NOSIGNAL);
   return true;
 }
 
-static bool answer_peer(struct links *mesh) {
-  if (!await_readable(mesh, mesh->listener))
+static bool answer_peer(struct links *mesh, const struct links *abortable) {
+  if (!await_readable(abortable, mesh->listener))
     return false;
   int socket = must(accept4(mesh->listener, NULL, NULL, SOCK_CLOEXEC), "accept");
-  int peer = 0;
-  if (!await_readable(mesh, socket) || recv(socket, &peer, sizeof peer, 0) != sizeof peer) {
+  int index = 0;
+  if (!await_readable(abortable, socket) || recv(socket, &index, sizeof index, 0) != sizeof index) {
     close(socket);
-    return links_hang(mesh);
+    return links_hang(abortable);
   }
-  if (peer >= mesh->size)
-    simulator_violation("rank %d joined a communicator of %d ranks", peer, mesh->size);
-  mesh->sockets[peer] = socket;
+  if (index / CHANNEL_COUNT >= mesh->size)
+    simulator_violation("rank %d joined a communicator of %d ranks", index / CHANNEL_COUNT,
+                        mesh->size);
+  mesh->sockets[index] = socket;
   return true;
 }
 
-bool links_connect(struct links *mesh) {
+bool links_connect(struct links *mesh, const struct links *parent) {
+  const struct links *abortable = parent ? parent : mesh;
   struct sockaddr_un address = address_of(mesh, mesh->rank);
   mesh->listener = open_socket();
   if (bind(mesh->listener, (struct sockaddr *)&address, sizeof address) != 0)
     simulator_violation("rank %d joined twice with one id", mesh->rank);
-  must(listen(mesh->listener, MAX_RANKS), "listen");
+  must(listen(mesh->listener, MAX_RANKS * CHANNEL_COUNT), "listen");
   for (int peer = 0; peer < mesh->size; peer++)
-    if (peer != mesh->rank && !(peer < mesh->rank ? call_peer(mesh, peer) : answer_peer(mesh)))
-      return false;
+    for (enum channel channel = 0; channel < CHANNEL_COUNT && peer != mesh->rank; channel++)
+      if (!(peer < mesh->rank ? call_peer(mesh, peer, channel, abortable)
+                              : answer_peer(mesh, abortable)))
+        return false;
   return true;
 }
 
@@ -160,6 +171,10 @@ static bool advance(int socket, uint64_t signature, const struct transfer *messa
   if (moved <= 0)
     return moved < 0 && (errno == EAGAIN || errno == EINTR);
   state->moved += (size_t)moved;
+  if (state->moved == sizeof(struct header) && state->header.bytes != message->bytes &&
+      message->channel == MESSAGES && !simulator_setting("SIMULATED_MISMATCH_HANGS", 0))
+    simulator_violation("a message of %" PRIu64 " bytes from rank %d meets a receive of %zu",
+                        state->header.bytes, message->peer, message->bytes);
   if (state->moved == sizeof(struct header) &&
       (state->header.signature != signature || state->header.bytes != message->bytes)) {
     (void)fprintf(stderr, "GPU simulator: rank %d made a different NCCL call; hanging\n",
@@ -169,18 +184,19 @@ static bool advance(int socket, uint64_t signature, const struct transfer *messa
   return true;
 }
 
-/* Watches the first unfinished transfer of each peer and direction. False if there is none. */
+/* Watches the first unfinished transfer of each socket and direction. False if there is none. */
 static bool watch(const struct links *mesh, const struct transfer *transfers,
                   const struct progress *states, size_t count, struct pollfd *watched) {
-  bool taken[MAX_RANKS][2] = {0};
+  bool taken[MAX_RANKS * CHANNEL_COUNT][2] = {0};
   bool any = false;
   for (size_t i = 0; i < count; i++) {
     const struct transfer *message = &transfers[i];
     watched[i] = (struct pollfd){.fd = -1, .events = message->direction == SEND ? POLLOUT : POLLIN};
-    if (is_done(message, &states[i]) || taken[message->peer][message->direction])
+    int index = socket_index(message->peer, message->channel);
+    if (is_done(message, &states[i]) || taken[index][message->direction])
       continue;
-    taken[message->peer][message->direction] = any = true;
-    watched[i].fd = mesh->sockets[message->peer];
+    taken[index][message->direction] = any = true;
+    watched[i].fd = mesh->sockets[index];
   }
   return any;
 }

@@ -14,11 +14,15 @@ struct links;
 
 enum direction { SEND, RECEIVE };
 
+/* Independent connections between two ranks. */
+enum channel { COLLECTIVES, MESSAGES, RECEIPTS, CHANNEL_COUNT };
+
 struct transfer {
   enum direction direction;
   int peer;   /* not this rank */
   void *data; /* host memory */
   size_t bytes;
+  enum channel channel;
 };
 
 struct links *links_create(const ncclUniqueId *id, int rank, int size);
@@ -30,9 +34,10 @@ void links_abort(struct links *mesh);
 /* Waits to be aborted, and so returns false. */
 bool links_hang(const struct links *mesh);
 
-bool links_connect(struct links *mesh);
+/* With a `parent`, it is the abort of that which makes this give up. */
+bool links_connect(struct links *mesh, const struct links *parent);
 
-/* Moves all the transfers together; those of one peer and direction go in order. Both ends of a
- * transfer must give the same length and the same `signature`. */
+/* Moves all the transfers together; those of one peer, channel and direction go in order. Both
+ * ends of a transfer must give the same length and the same `signature`. */
 bool links_exchange(struct links *mesh, uint64_t signature, const struct transfer *transfers,
                     size_t count);

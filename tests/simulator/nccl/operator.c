@@ -9,6 +9,11 @@ static bool is_known_type(ncclDataType_t type) {
   return !type_is_float8(type) || simulated_version() >= NCCL_VERSION(2, 24, 0);
 }
 
+ncclResult_t check_type(ncclDataType_t type) {
+  return is_known_type(type) ? ncclSuccess
+                             : warn(ncclInvalidArgument, "invalid type %d", (int)type);
+}
+
 /* Handles are scrambled with their communicator's address, so they mean nothing to another. */
 static int first_handle(ncclComm_t communicator) {
   return (int)(((uintptr_t)communicator / sizeof *communicator) % 0x100000 + 1) * MAX_OPERATORS;
@@ -72,8 +77,6 @@ static struct reduction average(ncclDataType_t type, int ranks) {
 
 ncclResult_t lower_operator(ncclComm_t communicator, ncclRedOp_t op, ncclDataType_t type,
                             struct reduction *out) {
-  if (!is_known_type(type))
-    return warn(ncclInvalidArgument, "invalid type %d", (int)type);
   if (type_is_float8(type) && communicator->lowest_compute_capability < 90)
     return warn(ncclInvalidArgument, "FP8 reduction support begins with sm90 capable devices.");
   if ((unsigned)op < ncclNumOps) {

@@ -1,0 +1,29 @@
+/* A graph is the list of what was captured. Each captured stream is a branch of it. */
+#pragma once
+
+#include "stream.h"
+
+#include <stdatomic.h>
+
+#define MAX_BRANCHES 32
+#define NO_NODE (-1)
+
+/* Follows the nodes before it on its branch, and the node `after`. */
+struct node {
+  int branch, after;
+  struct simulator_work work;
+};
+
+struct CUgraph_st {
+  atomic_int references; /* the handle, each executable graph, and each launch under way */
+  int device, branch_count, node_count;
+  struct node *nodes;
+};
+
+CUgraph graph_create(int device);
+
+/* With stream_lock held. Gives the node's number. */
+int graph_add_node(CUgraph graph, struct node added);
+
+/* Without stream_lock. The last reference releases the nodes' work. */
+void graph_release(CUgraph graph);
