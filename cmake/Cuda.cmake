@@ -7,7 +7,7 @@
 #   c10d_cuda_headers  an interface target for the headers
 #   c10d_embed_fatbin  a function
 set(C10D_HAVE_CUDA OFF)
-set(C10D_GPU_ARCHITECTURE all-major CACHE STRING "nvcc's -arch for the GPU kernels")
+set(C10D_GPU_ARCHITECTURES "" CACHE STRING "GPUs to make machine code for, such as 80;90")
 
 macro(build_for_cpu_only reason)
   message(STATUS "c10d: CPU only, because ${reason}")
@@ -57,13 +57,37 @@ add_library(c10d_cuda_headers INTERFACE)
 target_include_directories(c10d_cuda_headers SYSTEM INTERFACE
   ${C10D_NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 
+# By default, each generation that this nvcc knows; machine code also serves a generation's later
+# GPUs. All of it comes from the PTX of the oldest, so the slow half of nvcc runs once, and that PTX
+# is kept for GPUs to come.
+function(c10d_architecture_flags out)
+  set(architectures ${C10D_GPU_ARCHITECTURES})
+  if(NOT architectures)
+    execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code OUTPUT_VARIABLE known)
+    foreach(architecture 70 75 80 90 100 120)
+      if(known MATCHES "sm_${architecture}\n")
+        list(APPEND architectures ${architecture})
+      endif()
+    endforeach()
+    if(C10D_SANITIZE) # these builds only ever meet the simulator
+      list(GET architectures 0 architectures)
+    endif()
+  endif()
+  list(SORT architectures COMPARE NATURAL)
+  list(GET architectures 0 oldest)
+  list(JOIN architectures ",sm_" machine_code)
+  set(${out} -arch=compute_${oldest} -code=sm_${machine_code},compute_${oldest} PARENT_SCOPE)
+endfunction()
+
 # Compiles `kernels` to machine code and PTX, for the C file `embedder` to include as data. Further
 # arguments are the headers that `kernels` uses.
 function(c10d_embed_fatbin embedder kernels)
   set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/gpu_kernels.fatbin")
+  c10d_architecture_flags(architecture_flags)
   add_custom_command(OUTPUT "${fatbin}"
-    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -arch=${C10D_GPU_ARCHITECTURE} --fmad=false
-      -Wno-deprecated-gpu-targets $<$<BOOL:${C10D_WERROR}>:--Werror=all-warnings>
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin ${architecture_flags} --fmad=false
+      -Xfatbin=-compress-all -Wno-deprecated-gpu-targets
+      $<$<BOOL:${C10D_WERROR}>:--Werror=all-warnings>
       -I "${PROJECT_SOURCE_DIR}/src" -I "${PROJECT_SOURCE_DIR}/include" ${kernels} -o "${fatbin}"
     DEPENDS ${kernels} ${ARGN}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

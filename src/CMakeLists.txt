@@ -88,7 +88,8 @@ if(C10D_HAVE_CUDA)
   )
   target_link_libraries(c10d_internal PRIVATE c10d_cuda_headers)
   c10d_embed_fatbin(kernels/gpu_launch.c kernels/gpu_kernels.cu
-    kernels/gpu_scale.h kernels/element.h tensor/small_float.h)
+    kernels/gpu_access.h kernels/gpu_arguments.h kernels/gpu_factor.h kernels/gpu_fold.h
+    kernels/element.h tensor/small_float.h)
 else()
   target_sources(c10d_internal PRIVATE device/device_absent.c backends/nccl/nccl_absent.c)
 endif()

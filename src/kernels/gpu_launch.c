@@ -1,11 +1,13 @@
 #include "kernels/gpu_launch.h"
 
 #include "base/numbers.h"
-#include "kernels/gpu_scale.h"
+#include "kernels/element.h"
+#include "kernels/gpu_arguments.h"
 
 #include <pthread.h>
 
-enum { THREADS_PER_BLOCK = 256, MAX_BLOCKS = 2048 };
+/* Several times the blocks that run at once, so that the last to finish leave little idle. */
+enum { THREADS_PER_BLOCK = 256, BLOCKS_PER_MULTIPROCESSOR = 32 };
 
 __asm__(".pushsection .rodata\n"
         ".balign 64\n"
@@ -18,6 +20,28 @@ extern const char gpu_fatbin[] __attribute__((visibility("hidden")));
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUmodule modules[MAX_GPUS];
 
+/* All of them now: the driver loads a kernel when it is looked up, which may wait for the GPU. */
+static c10d_status find_functions(CUmodule module, struct gpu_kernels *out) {
+#define FOLD_NAME(DTYPE, KIND, ...) {C10D_##DTYPE, C10D_OP_##KIND, GPU_FOLD_NAME(DTYPE, KIND)},
+  static const struct {
+    uint8_t dtype, kind;
+    const char *name;
+  } folds[] = {FOLD_KERNELS(FOLD_NAME)};
+  for (size_t i = 0; i < LENGTH(folds); i++)
+    TRY(CUDA(cuModuleGetFunction, &out->folds[folds[i].dtype][folds[i].kind], module,
+             folds[i].name));
+  return CUDA(cuModuleGetFunction, &out->load_factor, module, GPU_LOAD_FACTOR_NAME);
+}
+
+static c10d_status find_max_blocks(unsigned *out) {
+  CUdevice device = 0;
+  int count = 0;
+  TRY(CUDA(cuCtxGetDevice, &device));
+  TRY(CUDA(cuDeviceGetAttribute, &count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+  *out = (unsigned)count * BLOCKS_PER_MULTIPROCESSOR;
+  return C10D_OK;
+}
+
 c10d_status gpu_kernels_load(int index, struct gpu_kernels *out) {
   c10d_status status = C10D_OK;
   pthread_mutex_lock(&lock);
@@ -28,20 +52,69 @@ c10d_status gpu_kernels_load(int index, struct gpu_kernels *out) {
     modules[index] = module;
   pthread_mutex_unlock(&lock);
   TRY(error_within("loading c10d's GPU kernels", status));
-  return CUDA(cuModuleGetFunction, &out->scale, module, SCALE_KERNEL_NAME);
+  TRY(find_max_blocks(&out->max_blocks));
+  return find_functions(module, out);
 }
 
-c10d_status gpu_scale(const struct gpu_kernels *kernels, const struct reduction *reduction,
-                      void *out, const void *in, size_t count, CUstream stream) {
-  struct scale_arguments arguments = {.out = out,
-                                      .in = in,
-                                      .count = count,
-                                      .kernel_dtype = reduction->kernel_dtype,
-                                      .factor_dtype = reduction->device_factor_dtype,
-                                      .device_factor = reduction->device_factor,
-                                      .factor_bits = reduction->factor.as_integer};
-  void *parameters[] = {&arguments};
-  unsigned blocks = (unsigned)min_size(divide_up(count, THREADS_PER_BLOCK), MAX_BLOCKS);
-  return CUDA(cuLaunchKernel, kernels->scale, blocks, 1, 1, THREADS_PER_BLOCK, 1, 1, 0, stream,
-              parameters, NULL);
+static struct gpu_factor own_factor(const struct reduction *reduction) {
+  return (struct gpu_factor){reduction->factor.as_integer, reduction->device_factor,
+                             reduction->device_factor_dtype, reduction->kernel_dtype};
+}
+
+/* A run's second source sets its stride. */
+static bool extend_run(struct gpu_run *run, const struct fold_source *source) {
+  uintptr_t distance = (uintptr_t)source->data - run->first;
+  if (source->ranks != run->ranks || source->partial != run->partial)
+    return false;
+  if (run->count == 1)
+    run->stride = distance;
+  else if (distance != run->stride * (uintptr_t)run->count)
+    return false;
+  run->count++;
+  return true;
+}
+
+static c10d_status list_sources(const struct fold *fold, struct gpu_fold_arguments *arguments) {
+  int runs = 0;
+  int64_t ranks = 0;
+  for (int i = 0; i < fold->source_count; i++) {
+    const struct fold_source *source = &fold->sources[i];
+    ranks += source->ranks;
+    if (runs > 0 && extend_run(&arguments->runs[runs - 1], source))
+      continue;
+    if (runs == GPU_MAX_RUNS)
+      return FAIL(C10D_E_UNSUPPORTED, "a fold on the GPU takes at most %d runs of sources", runs);
+    arguments->runs[runs++] =
+        (struct gpu_run){(uintptr_t)source->data, 0, 1, source->ranks, source->partial};
+  }
+  if (ranks > 1 << GPU_MAX_DEPTH)
+    return FAIL(C10D_E_UNSUPPORTED, "a fold on the GPU takes at most 2^%d ranks", GPU_MAX_DEPTH);
+  arguments->source_count = fold->source_count;
+  arguments->group_size = fold->final ? (int)ranks : 0;
+  return C10D_OK;
+}
+
+c10d_status gpu_fold(const struct gpu_kernels *kernels, const struct reduction *reduction,
+                     const struct fold *fold, CUstream stream) {
+  if (fold->count == 0)
+    return C10D_OK;
+  struct gpu_fold_arguments arguments = {.out = fold->out,
+                                         .count = fold->count * reduction->lanes,
+                                         .factors = (const uint64_t *)fold->factors};
+  if (!fold->factors)
+    arguments.own_factor = own_factor(reduction);
+  TRY(list_sources(fold, &arguments));
+  size_t lanes = GPU_PACK_LANES((size_t)reduction->raw_size / reduction->lanes,
+                                (size_t)reduction->partial_size / reduction->lanes);
+  size_t blocks = divide_up(arguments.count, lanes * THREADS_PER_BLOCK);
+  return CUDA(cuLaunchKernel, kernels->folds[reduction->kernel_dtype][reduction->kernel_kind],
+              (unsigned)min_size(blocks, kernels->max_blocks), 1, 1, THREADS_PER_BLOCK, 1, 1, 0,
+              stream, (void *[]){&arguments}, NULL);
+}
+
+c10d_status gpu_load_factor(const struct gpu_kernels *kernels, const struct reduction *reduction,
+                            union wide_factor *device_to, CUstream stream) {
+  struct gpu_load_factor_arguments arguments = {(uint64_t *)device_to, own_factor(reduction)};
+  return CUDA(cuLaunchKernel, kernels->load_factor, 1, 1, 1, 1, 1, 1, 0, stream,
+              (void *[]){&arguments}, NULL);
 }

@@ -5,7 +5,9 @@
 #include "kernels/fold.h"
 
 struct gpu_kernels {
-  CUfunction scale;
+  CUfunction folds[DTYPE_LIMIT][OP_KIND_LIMIT];
+  CUfunction load_factor;
+  unsigned max_blocks;
 };
 
 /* The first call for a GPU may wait for it, so this belongs in set-up. */
@@ -22,7 +24,10 @@ c10d_status gpu_fold(const struct gpu_kernels *kernels, const struct reduction *
 c10d_status gpu_load_factor(const struct gpu_kernels *kernels, const struct reduction *reduction,
                             union wide_factor *device_to, CUstream stream);
 
-/* Enqueues out = factor * in, with the CPU's bits, for a PREMUL_SUM on one of NCCL's types.
- * `count` is not zero. */
-c10d_status gpu_scale(const struct gpu_kernels *kernels, const struct reduction *reduction,
-                      void *out, const void *in, size_t count, CUstream stream);
+/* Enqueues out = factor * in for a PREMUL_SUM: the fold of one rank. */
+static inline c10d_status gpu_scale(const struct gpu_kernels *kernels,
+                                    const struct reduction *reduction, void *out, const void *in,
+                                    size_t count, CUstream stream) {
+  struct fold_source source = {in, 1, false};
+  return gpu_fold(kernels, reduction, &(struct fold){out, true, &source, 1, NULL, count}, stream);
+}

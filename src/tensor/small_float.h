@@ -63,12 +63,25 @@ ELEMENT_FUNCTION uint32_t narrow_e5(float value, uint32_t mantissa) {
   return sign | (bits > FLOAT_INFINITY ? infinity | 1U << (mantissa - 1) : number);
 }
 
+/* A GPU has instructions for these two, with the same results but for a NaN's payload. */
 ELEMENT_FUNCTION float float16_widen(uint16_t raw) {
+#ifdef __CUDA_ARCH__
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(raw));
+  return value;
+#else
   return widen_e5(raw, 10);
+#endif
 }
 
 ELEMENT_FUNCTION uint16_t float16_narrow(float value) {
+#ifdef __CUDA_ARCH__
+  uint16_t raw;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(raw) : "f"(value));
+  return raw;
+#else
   return (uint16_t)narrow_e5(value, 10);
+#endif
 }
 
 ELEMENT_FUNCTION float e5m2_widen(uint8_t raw) {

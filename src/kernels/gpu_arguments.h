@@ -1,0 +1,51 @@
+/* What the GPU kernels are called, and what each takes. */
+#pragma once
+
+#include <c10d/tensor.h>
+#include <stdbool.h>
+
+#define GPU_FOLD_NAME(DTYPE, KIND) "fold_" #DTYPE "_" #KIND
+#define GPU_LOAD_FACTOR_NAME "load_factor"
+
+/* This rank's PREMUL_SUM factor. Factors travel as the bits of a union wide_factor. */
+struct gpu_factor {
+  uint64_t bits;       /* unless there is an address */
+  const void *address; /* of one element of `dtype` */
+  c10d_dtype dtype;
+  c10d_dtype kernel_dtype;
+};
+
+struct gpu_load_factor_arguments {
+  uint64_t *to;
+  struct gpu_factor factor;
+};
+
+/* Sources of one kind, equally spaced. A launch's arguments could not list every rank. */
+struct gpu_run {
+  uintptr_t first, stride; /* the stride is modulo 2^64 */
+  int count;
+  int ranks; /* in each source */
+  bool partial;
+};
+
+enum {
+  GPU_MAX_RUNS = 32,
+  /* Of the tree, so a fold takes up to 2^24 ranks. It keeps a thread's stack below the 1 KiB that a
+   * context reserves; a launch that needs more waits for the GPU. */
+  GPU_MAX_DEPTH = 24,
+};
+
+struct gpu_fold_arguments {
+  char *out;
+  size_t count;   /* of the kernel's elements */
+  int group_size; /* 0 for a partial result */
+  int source_count;
+  const uint64_t *factors; /* one a source, or NULL for `own_factor` */
+  struct gpu_factor own_factor;
+  struct gpu_run runs[GPU_MAX_RUNS];
+};
+
+/* A thread folds a pack of elements at a time: 16 raw bytes, or fewer if they would widen to more
+ * than 32. */
+#define GPU_PACK_LANES(raw_size, wide_size)                                                        \
+  ((wide_size) > 2 * (raw_size) ? 32 / (wide_size) : 16 / (raw_size))

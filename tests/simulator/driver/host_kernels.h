@@ -1,0 +1,19 @@
+/* The host build of c10d's kernels. */
+#pragma once
+
+#include "kernels/gpu_arguments.h"
+
+struct host_fold {
+  const char *name;
+  void (*run_thread)(const struct gpu_fold_arguments *arguments, size_t thread, size_t threads);
+  size_t raw_size, wide_size;
+  bool scaled;
+};
+
+/* Ends with a zeroed entry. */
+extern const struct host_fold host_folds[];
+
+void host_load_factor(const struct gpu_load_factor_arguments *arguments);
+
+/* Of a dtype that a factor can have. */
+size_t host_factor_size(c10d_dtype dtype);
