@@ -1,12 +1,16 @@
 # The simulator's libraries bear the real ones' names, so they serve as link stubs too. With no run
 # path, the loader decides which the suite meets.
 add_executable(contract
-  main.c fixtures.c driver_cases.c communicator_cases.c reduction_cases.c strictness_cases.c)
-target_link_libraries(contract PRIVATE simulated_cuda simulated_nccl)
+  main.c fixtures.c driver_cases.c memory_cases.c communicator_cases.c reduction_cases.c
+  collective_cases.c graph_cases.c strictness_cases.c)
+target_include_directories(contract PRIVATE ../simulator)
+target_link_libraries(contract PRIVATE simulated_cuda simulated_nccl Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(contract PROPERTIES SKIP_BUILD_RPATH ON)
 
 add_simulated_test(contract.one_gpu 1 $<TARGET_FILE:contract>)
 add_simulated_test(contract.three_gpus 3 $<TARGET_FILE:contract>)
 add_simulated_test(contract.fixed_nccl 1
   env SIMULATED_NCCL_VERSION=22907 $<TARGET_FILE:contract> one_rank_loses_the_tail_in_some_versions)
+add_simulated_test(contract.oldest_nccl 3 env SIMULATED_NCCL_VERSION=21801 $<TARGET_FILE:contract>)
 add_simulated_test(contract.strictness 2 $<TARGET_FILE:contract> --strictness)
+set_property(TEST contract.three_gpus APPEND PROPERTY LABELS threads)

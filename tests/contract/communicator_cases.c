@@ -2,7 +2,6 @@
 #include "contract.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void set_up_is_in_progress_until_every_rank_joins(void) {
   ncclComm_t communicator = NULL;

@@ -7,8 +7,10 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define MAX_CASE_RANKS 3
+#define LONG_ENOUGH_TO_RUN_MS 50
 
 /* Each rank of each case is a new process. Lists of cases end with a zeroed one. */
 struct contract_case {
@@ -21,7 +23,8 @@ struct contract_case {
 #define CASE(function, ranks)                                                                      \
   { #function, function, ranks, NULL }
 
-extern const struct contract_case driver_cases[], communicator_cases[], reduction_cases[];
+extern const struct contract_case driver_cases[], memory_cases[], communicator_cases[];
+extern const struct contract_case reduction_cases[], collective_cases[], graph_cases[];
 extern const struct contract_case strictness_cases[]; /* for the simulator alone */
 
 extern int this_rank, rank_count;
@@ -50,6 +53,23 @@ void *device_copy_of(const void *data, size_t bytes);
 void read_device(void *to, const void *from, size_t bytes); /* after all the GPU's work */
 void free_device(void *data);
 CUstream new_stream(void); /* not ordered against the default stream */
+
+CUevent record_event(CUstream stream);
+CUgraphExec end_capture(CUstream stream);
+void *new_pinned(size_t bytes);
+
+/* Device memory that holds first, first + 1, ... */
+int *device_integers(int count, int first);
+
+/* After all the GPU's work, `data` must hold first, first + step, ... */
+#define EXPECT_INTEGERS(...) expect_integers(__FILE__, __LINE__, __VA_ARGS__)
+void expect_integers(const char *file, int line, const int *data, int count, int first, int step);
+
+/* Sets each byte of one integer, by way of stream-ordered memory. */
+void fill_through_scratch(int *data, unsigned char byte, CUstream stream);
+
+/* Sets the function pointer at `slot`, and says whether a loaded library has the name. */
+bool find_function(const char *name, void *slot);
 
 /* Holds a stream back until `open` is set. */
 void close_gate(CUstream stream, atomic_bool *open);

@@ -3,20 +3,9 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#define LONG_ENOUGH_TO_RUN_MS 50
-
 static atomic_bool gate;
-
-static CUevent record_event(CUstream stream) {
-  CUevent event = NULL;
-  SUCCEEDS(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
-  SUCCEEDS(cuEventQuery(event)); /* one that was never recorded counts as complete */
-  SUCCEEDS(cuEventRecord(event, stream));
-  return event;
-}
 
 static void calls_need_initialization_and_a_context(void) {
   int count = 0;
@@ -89,6 +78,14 @@ static void events_order_streams(void) {
   SUCCEEDS(cuStreamDestroy(second));
 }
 
+static void an_event_that_was_never_recorded_is_complete(void) {
+  CUevent event = NULL;
+  use_gpu();
+  SUCCEEDS(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+  SUCCEEDS(cuEventQuery(event));
+  SUCCEEDS(cuEventDestroy(event));
+}
+
 static void the_default_stream_holds_back_only_blocking_streams(void) {
   use_gpu();
   CUstream independent = new_stream();
@@ -141,6 +138,7 @@ const struct contract_case driver_cases[] = {
     CASE(impossible_allocations_are_refused, 1),
     CASE(the_host_faults_on_device_memory, 1),
     CASE(events_order_streams, 1),
+    CASE(an_event_that_was_never_recorded_is_complete, 1),
     CASE(the_default_stream_holds_back_only_blocking_streams, 1),
     CASE(a_copy_between_device_buffers_returns_before_it_runs, 1),
     CASE(a_pageable_source_is_read_during_the_call, 1),

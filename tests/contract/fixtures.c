@@ -1,7 +1,10 @@
 #include "contract.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define MAX_INTEGERS 16
 
 static void use_device(int ordinal) {
   CUdevice device = 0;
@@ -49,6 +52,58 @@ CUstream new_stream(void) {
   CUstream stream = NULL;
   SUCCEEDS(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
   return stream;
+}
+
+CUevent record_event(CUstream stream) {
+  CUevent event = NULL;
+  SUCCEEDS(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+  SUCCEEDS(cuEventRecord(event, stream));
+  return event;
+}
+
+CUgraphExec end_capture(CUstream stream) {
+  CUgraph graph = NULL;
+  CUgraphExec executable = NULL;
+  SUCCEEDS(cuStreamEndCapture(stream, &graph));
+  SUCCEEDS(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  SUCCEEDS(cuGraphDestroy(graph));
+  return executable;
+}
+
+void *new_pinned(size_t bytes) {
+  void *memory = NULL;
+  SUCCEEDS(cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP));
+  return memory;
+}
+
+int *device_integers(int count, int first) {
+  int values[MAX_INTEGERS];
+  EXPECT(count <= MAX_INTEGERS);
+  for (int i = 0; i < MAX_INTEGERS; i++)
+    values[i] = first + i;
+  return device_copy_of(values, (size_t)count * sizeof *values);
+}
+
+void expect_integers(const char *file, int line, const int *data, int count, int first, int step) {
+  for (int i = 0; i < count; i++) {
+    int actual = 0, expected = first + i * step;
+    read_device(&actual, data + i, sizeof actual);
+    expect_equal((uint64_t)actual, (uint64_t)expected, "an integer", file, line);
+  }
+}
+
+void fill_through_scratch(int *data, unsigned char byte, CUstream stream) {
+  CUdeviceptr scratch = 0;
+  SUCCEEDS(cuMemAllocAsync(&scratch, sizeof *data, stream));
+  SUCCEEDS(cuMemsetD8Async(scratch, byte, sizeof *data, stream));
+  SUCCEEDS(cuMemcpyAsync((uintptr_t)data, scratch, sizeof *data, stream));
+  SUCCEEDS(cuMemFreeAsync(scratch, stream));
+}
+
+bool find_function(const char *name, void *slot) {
+  void *function = dlsym(RTLD_DEFAULT, name);
+  memcpy(slot, &function, sizeof function);
+  return function != NULL;
 }
 
 static void wait_at_gate(void *open) {

@@ -9,14 +9,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#define CASE_DEADLINE_SECONDS 40
+#define CASE_DEADLINE_SECONDS 25
 
 int this_rank, rank_count;
 
@@ -128,8 +127,9 @@ static int print_gpu_count(void) {
 int main(int argc, char **argv) {
   if (argc > 1 && strcmp(argv[1], "--count-gpus") == 0)
     return print_gpu_count();
-  const struct contract_case *const contract[] = {driver_cases, communicator_cases, reduction_cases,
-                                                  NULL};
+  const struct contract_case *const contract[] = {
+      driver_cases, memory_cases, communicator_cases, reduction_cases, collective_cases,
+      graph_cases,  NULL};
   const struct contract_case *const strictness[] = {strictness_cases, NULL};
   bool strict = argc > 1 && strcmp(argv[1], "--strictness") == 0;
   const char *only = argv[strict ? 2 : 1];

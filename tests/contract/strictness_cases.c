@@ -2,6 +2,8 @@
  * corrupt, and misbehaves on request. Needs two simulated GPUs. */
 #include "contract.h"
 
+#include "counters.h"
+
 #include <stdlib.h>
 
 static void *device_float(void) {
@@ -112,15 +114,153 @@ static void a_failed_kernel_raises_an_asynchronous_error(void) {
   free_device(data);
 }
 
+static void expect_hang(ncclComm_t communicator) {
+  sleep_ms(100);
+  EXPECT_EQUAL(cuStreamQuery(NULL), CUDA_ERROR_NOT_READY);
+  meet_ranks();
+  SUCCEEDS(ncclCommAbort(communicator));
+}
+
 static void different_calls_hang(void) {
   ncclComm_t communicator = open_communicator();
   void *data = device_float();
   ncclRedOp_t op = this_rank == 0 ? ncclSum : ncclMax;
   SUCCEEDS(settle(communicator, ncclAllReduce(data, data, 1, ncclFloat32, op, communicator, NULL)));
-  sleep_ms(100);
-  EXPECT_EQUAL(cuStreamQuery(NULL), CUDA_ERROR_NOT_READY);
-  SUCCEEDS(ncclCommAbort(communicator));
+  expect_hang(communicator);
   free_device(data);
+}
+
+static void differently_grouped_calls_hang(void) {
+  ncclComm_t communicator = open_communicator();
+  int *data = device_integers(2, 0);
+  if (this_rank == 0)
+    SUCCEEDS(ncclGroupStart());
+  SUCCEEDS(sum_float(communicator, &data[0]));
+  SUCCEEDS(sum_float(communicator, &data[1]));
+  if (this_rank == 0)
+    SUCCEEDS(settle(communicator, ncclGroupEnd()));
+  expect_hang(communicator);
+  free_device(data);
+}
+
+/* Rank 0 sends `sent` integers, and rank 1 receives one. */
+static void pass_message(ncclComm_t communicator, int *data, size_t sent) {
+  SUCCEEDS(settle(communicator, this_rank == 0
+                                    ? ncclSend(data, sent, ncclInt32, 1, communicator, NULL)
+                                    : ncclRecv(data, 1, ncclInt32, 0, communicator, NULL)));
+}
+
+static void a_send_waits_for_its_receive(void) {
+  ncclComm_t communicator = open_communicator();
+  int *data = device_integers(1, 0);
+  pass_message(communicator, data, 1);
+  SUCCEEDS(cuCtxSynchronize());
+  if (this_rank == 0) {
+    pass_message(communicator, data, 0);
+    expect_hang(communicator);
+  } else {
+    meet_ranks();
+    SUCCEEDS(ncclCommAbort(communicator));
+  }
+  free_device(data);
+}
+
+static void message_of_another_length(void) {
+  ncclComm_t communicator = open_communicator();
+  pass_message(communicator, device_integers(2, 0), 2);
+  cuCtxSynchronize();
+  meet_ranks();
+}
+
+static void allgather_from_the_wrong_block(void) {
+  ncclComm_t communicator = open_communicator();
+  int *data = device_integers(2, 0);
+  ncclAllGather(data + 1 - this_rank, data, 1, ncclInt32, communicator, NULL);
+}
+
+static void dependent_calls_in_a_group(void) {
+  ncclComm_t communicator = open_communicator();
+  void *data = device_float();
+  ncclGroupStart();
+  sum_float(communicator, data);
+  ncclSend(data, 1, ncclFloat32, 1 - this_rank, communicator, NULL);
+}
+
+static void group_left_open(void) {
+  use_gpu();
+  ncclGroupStart();
+}
+
+static void split_with_work_outstanding(void) {
+  static atomic_bool gate;
+  ncclComm_t communicator = open_communicator(), child = NULL;
+  void *data = device_float();
+  close_gate(NULL, &gate);
+  sum_float(communicator, data);
+  ncclCommSplit(communicator, 0, 0, &child, NULL);
+}
+
+static void capture_ended_while_in_progress(void) {
+  setenv("SIMULATED_LATENESS_US", "200000", 1);
+  ncclComm_t communicator = open_communicator();
+  CUstream stream = new_stream();
+  cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  ncclResult_t started =
+      ncclAllReduce(&stream, &stream, 1, ncclInt8, ncclSum, communicator, stream);
+  end_capture(stream);
+  settle(communicator, started);
+}
+
+static void use_before_a_stream_ordered_allocation(void) {
+  static atomic_bool gate;
+  CUdeviceptr address = 0;
+  use_gpu();
+  CUstream stream = new_stream();
+  close_gate(stream, &gate);
+  cuMemAllocAsync(&address, 1, stream);
+  cuMemsetD8Async(address, 0, 1, NULL);
+  cuStreamSynchronize(NULL);
+}
+
+static void call_cuda(void *unused) {
+  (void)unused;
+  cuStreamQuery(NULL);
+}
+
+static void cuda_call_in_a_host_function(void) {
+  use_gpu();
+  cuLaunchHostFunc(NULL, call_cuda, NULL);
+  cuCtxSynchronize();
+}
+
+static void leaked_pinned_memory(void) {
+  use_gpu();
+  new_pinned(1);
+}
+
+static void one_rank_can_lack_nccl(void) {
+  ncclResult_t (*get_version)(int *) = NULL;
+  setenv("SIMULATED_RANK_WITHOUT_NCCL", "1", 1);
+  setenv("RANK", this_rank ? "1" : "0", 1);
+  EXPECT_EQUAL(find_function("ncclGetVersion", &get_version), this_rank == 0);
+}
+
+static uint64_t passes_of(const char *point) {
+  uint64_t passes = 0;
+  EXPECT(simulated_passes(point, &passes));
+  return passes;
+}
+
+static void points_are_counted(void) {
+  use_gpu();
+  CUstream stream = new_stream();
+  EXPECT_EQUAL(passes_of("host wait"), 0);
+  free_device(device_float());
+  EXPECT_EQUAL(passes_of("host wait"), 2);
+  EXPECT_EQUAL(passes_of("allocation"), 2);
+  EXPECT_EQUAL(passes_of("cuMemAlloc"), 1);
+  EXPECT_EQUAL(passes_of("cuMemAllocAsync"), 0);
+  SUCCEEDS(cuStreamDestroy(stream));
 }
 
 #define STOPPED(function, ranks, violation)                                                        \
@@ -139,6 +279,19 @@ const struct contract_case strictness_cases[] = {
     STOPPED(per_thread_stream_on_a_nonblocking_communicator, 2, "per-thread stream"),
     STOPPED(destroy_without_finalize, 1, "without ncclCommFinalize"),
     STOPPED(use_after_abort, 1, "is not a communicator"),
+    STOPPED(message_of_another_length, 2, "8 bytes from rank 0 meets a receive of 4"),
+    STOPPED(allgather_from_the_wrong_block, 2, "not as they would in place"),
+    STOPPED(dependent_calls_in_a_group, 2, "overlap in one group"),
+    STOPPED(group_left_open, 1, "leaked 1 open NCCL group"),
+    STOPPED(split_with_work_outstanding, 2, "work outstanding"),
+    STOPPED(capture_ended_while_in_progress, 2, "a capture began or ended"),
+    STOPPED(use_before_a_stream_ordered_allocation, 1, "outside its life"),
+    STOPPED(cuda_call_in_a_host_function, 1, "inside a host function"),
+    STOPPED(leaked_pinned_memory, 1, "leaked 1 pinned allocation"),
+    CASE(differently_grouped_calls_hang, 2),
+    CASE(a_send_waits_for_its_receive, 2),
+    CASE(one_rank_can_lack_nccl, 2),
+    CASE(points_are_counted, 1),
     CASE(work_runs_late, 1),
     CASE(the_chosen_call_fails, 1),
     CASE(a_failed_kernel_raises_an_asynchronous_error, 2),
