@@ -6,6 +6,7 @@ if(C10D_HAVE_CUDA)
   add_subdirectory(tests/simulator ${unless_asked})
   add_subdirectory(tests/contract ${unless_asked})
   add_subdirectory(tests/gpu_kernels ${unless_asked})
+  add_subdirectory(bench/gpu ${unless_asked})
 
   target_sources(ranks PRIVATE
     tests/ranks/gpu/failures.c tests/ranks/gpu/reductions.c tests/ranks/gpu/streams.c)
@@ -13,7 +14,7 @@ if(C10D_HAVE_CUDA)
 
   # What scripts/gpu-check builds.
   add_custom_target(gpu_check)
-  add_dependencies(gpu_check c10d_program contract gpu_kernels ranks simulated_cudart)
+  add_dependencies(gpu_check c10d_program contract gpu_bench gpu_kernels ranks simulated_cudart)
   if(C10D_EXAMPLES)
     add_dependencies(gpu_check multi_gpu)
   endif()

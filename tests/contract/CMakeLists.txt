@@ -13,4 +13,6 @@ add_simulated_test(contract.fixed_nccl 1
   env SIMULATED_NCCL_VERSION=22907 $<TARGET_FILE:contract> one_rank_loses_the_tail_in_some_versions)
 add_simulated_test(contract.oldest_nccl 3 env SIMULATED_NCCL_VERSION=21801 $<TARGET_FILE:contract>)
 add_simulated_test(contract.strictness 2 $<TARGET_FILE:contract> --strictness)
-set_property(TEST contract.three_gpus APPEND PROPERTY LABELS threads)
+add_simulated_test(contract.threads 2
+  $<TARGET_FILE:contract> --strictness communicators_run_side_by_side)
+set_property(TEST contract.three_gpus contract.threads APPEND PROPERTY LABELS threads)

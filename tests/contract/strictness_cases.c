@@ -4,6 +4,7 @@
 
 #include "counters.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 static void *device_float(void) {
@@ -263,6 +264,30 @@ static void points_are_counted(void) {
   SUCCEEDS(cuStreamDestroy(stream));
 }
 
+static void *sum_repeatedly(void *communicator) {
+  use_gpu();
+  CUstream stream = new_stream();
+  int *data = device_integers(1, 1);
+  for (int round = 0; round < 10; round++)
+    SUCCEEDS(settle(communicator,
+                    ncclAllReduce(data, data, 1, ncclInt32, ncclSum, communicator, stream)));
+  EXPECT_INTEGERS(data, 1, 1 << 10, 0);
+  free_device(data);
+  SUCCEEDS(cuStreamDestroy(stream));
+  return NULL;
+}
+
+/* NCCL does not promise this on one GPU, but c10d's tests of threads rely on it. */
+static void communicators_run_side_by_side(void) {
+  ncclComm_t first = open_communicator(), second = open_communicator();
+  pthread_t thread;
+  SUCCEEDS(pthread_create(&thread, NULL, sum_repeatedly, first));
+  sum_repeatedly(second);
+  SUCCEEDS(pthread_join(thread, NULL));
+  close_communicator(first);
+  close_communicator(second);
+}
+
 #define STOPPED(function, ranks, violation)                                                        \
   { #function, function, ranks, violation }
 
@@ -292,6 +317,7 @@ const struct contract_case strictness_cases[] = {
     CASE(a_send_waits_for_its_receive, 2),
     CASE(one_rank_can_lack_nccl, 2),
     CASE(points_are_counted, 1),
+    CASE(communicators_run_side_by_side, 2),
     CASE(work_runs_late, 1),
     CASE(the_chosen_call_fails, 1),
     CASE(a_failed_kernel_raises_an_asynchronous_error, 2),
