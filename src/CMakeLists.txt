@@ -50,6 +50,7 @@ add_library(c10d_internal STATIC
   backends/shm/moves.c
   backends/shm/reductions.c
   backends/shm/shm.c
+  process_group/agreement.c
   process_group/allreduce_many.c
   process_group/collectives.c
   process_group/courier.c
@@ -63,9 +64,11 @@ add_library(c10d_internal STATIC
   process_group/overlap.c
   process_group/recorder.c
   process_group/send_recv.c
+  process_group/shrink.c
   process_group/subgroup.c
   process_group/submit.c
   process_group/supervision.c
+  process_group/trace.c
   process_group/values.c
   process_group/work.c
   process_group/worker.c

@@ -14,6 +14,7 @@ static const struct command {
     {"run", "start a program's ranks on this host", command_run},
     {"bench", "time a collective, and check its results", command_bench},
     {"info", "show the build, the machine, the settings and the backends", command_info},
+    {"trace", "explain the files that C10D_TRACE made, and write a timeline", command_trace},
 };
 
 static void print_help(FILE *to) {

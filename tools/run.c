@@ -8,18 +8,20 @@
 enum { MOST_RANKS = 16384 };
 
 static const char help[] =
-    "Usage: c10d run -n N PROGRAM [ARGUMENT...]\n"
+    "Usage: c10d run -n N [--keep-going] PROGRAM [ARGUMENT...]\n"
     "\n"
     "Starts N ranks of PROGRAM on this host, with RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE,\n"
     "MASTER_ADDR and MASTER_PORT set. Rank 0 gets the standard input, and signals are passed on.\n"
     "When a rank fails the others are ended. The exit status is that of the first to fail.\n"
     "\n"
     "  -n, --ranks N   how many ranks to start (-np N works too)\n"
+    "  --keep-going    when a rank fails, leave the others running, so that they can shrink\n"
     "  -h, --help      show this text\n";
 
 int command_run(int argc, char **argv) {
   static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
                                           {"np", required_argument, NULL, 'n'},
+                                          {"keep-going", no_argument, NULL, 'k'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
   struct launch_plan plan = {0};
@@ -30,6 +32,7 @@ int command_run(int argc, char **argv) {
         return usage_error("c10d run", "the number of ranks is \"%s\", but must be from 1 to %d",
                            optarg, MOST_RANKS);
       break;
+    case 'k': plan.keep_going = true; break;
     case 'h': fputs(help, stdout); return 0;
     default: return usage_bad_option("c10d run", option, argv);
     }

@@ -2,7 +2,7 @@
  *
  * "Collective" marks a function that every rank of the group must call, in the same order and from
  * one thread at a time. After a mismatch, a timeout, a lost peer or an abort the group has failed,
- * and each later call returns that first error at once. */
+ * and each later call returns that first error at once. Only shrink and destroy still work. */
 #ifndef C10D_GROUP_H
 #define C10D_GROUP_H
 
@@ -42,6 +42,13 @@ C10D_API c10d_status c10d_group_split(c10d_group *group, int color, int key, c10
  */
 C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, int count,
                                            c10d_group **out);
+
+/* Makes a group of a failed one's survivors, in their old order. All of them call it; it blocks,
+ * and goes on through further deaths. A rank that does not come within the timeout is left out, and
+ * gets C10D_E_PEER if it comes later. More than half of the ranks that are not known to be dead
+ * must take part, or the result is C10D_E_TIMEOUT. A group that has not failed is aborted first.
+ * Destroy both groups later. */
+C10D_API c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors);
 
 /* Waits for all that this rank has under way in the group, and reports the group's failure. */
 C10D_API c10d_status c10d_group_sync(c10d_group *group);

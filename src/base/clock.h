@@ -31,6 +31,28 @@ static inline int deadline_left_ms(int64_t deadline) {
   return left / MILLISECOND >= INT32_MAX ? INT32_MAX : (int)(left / MILLISECOND + 1);
 }
 
+/* The CPU's own counter: a third of the clock's cost, in units that only two moments can give. */
+static inline uint64_t clock_ticks(void) {
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#else
+  uint64_t ticks;
+  __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+#endif
+}
+
+struct moment {
+  uint64_t ticks;
+  int64_t wall_time; /* nanoseconds since 1970 */
+};
+
+static inline struct moment moment_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return (struct moment){clock_ticks(), now.tv_sec * SECOND + now.tv_nsec};
+}
+
 static inline struct timespec timespec_of(int64_t nanoseconds) {
   return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
 }

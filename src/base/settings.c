@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum setting_type { CHOICE, DURATION };
+enum setting_type { CHOICE, DURATION, PATH };
 
 struct setting {
   const char *name;
@@ -32,6 +32,7 @@ static const struct setting table[] = {
     {"C10D_TRANSPORT", AT(transport), CHOICE, TRANSPORT_AUTO, transports},
     {"C10D_ALGORITHM", AT(algorithm), CHOICE, ALGORITHM_AUTO, algorithms},
     {"C10D_ISA", AT(isa), CHOICE, ISA_AUTO, isas},
+    {"C10D_TRACE", AT(trace_folder), PATH, 0, NULL},
 };
 
 const char *isa_name(enum isa isa) {
@@ -91,10 +92,20 @@ static c10d_status parse_duration(const struct setting *setting, struct span tex
   return C10D_OK;
 }
 
+static c10d_status parse_path(const struct setting *setting, struct span text, char *out) {
+  if (text.length >= PATH_CAPACITY)
+    return FAIL(C10D_E_ARGUMENT, "%s is longer than %d bytes", setting->name, PATH_CAPACITY - 1);
+  memcpy(out, text.start, text.length);
+  out[text.length] = '\0';
+  return C10D_OK;
+}
+
 static c10d_status read_setting(const struct setting *setting, struct settings *settings) {
   int64_t *value = (int64_t *)((char *)settings + setting->offset);
   const char *variable = getenv(setting->name);
   struct span text = span_of(variable ? variable : "");
+  if (setting->type == PATH)
+    return parse_path(setting, text, (char *)value);
   *value = setting->initial;
   if (text.length == 0)
     return C10D_OK;
@@ -130,7 +141,9 @@ bool settings_describe(const struct settings *settings, size_t index, char *text
     return false;
   const struct setting *setting = &table[index];
   int64_t value = *(const int64_t *)((const char *)settings + setting->offset);
-  if (setting->type == CHOICE)
+  if (setting->type == PATH)
+    snprintf(text, capacity, "%s=%s", setting->name, (const char *)settings + setting->offset);
+  else if (setting->type == CHOICE)
     snprintf(text, capacity, "%s=%s", setting->name, setting->choices[value]);
   else if (value == INT64_MAX)
     snprintf(text, capacity, "%s=forever", setting->name);

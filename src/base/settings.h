@@ -14,11 +14,14 @@ enum algorithm {
 };
 enum isa { ISA_AUTO, ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
 
+enum { PATH_CAPACITY = 1024 };
+
 struct settings {
   int64_t timeout_ms;
-  int64_t transport; /* enum transport */
-  int64_t algorithm; /* enum algorithm */
-  int64_t isa;       /* enum isa */
+  int64_t transport;                /* enum transport */
+  int64_t algorithm;                /* enum algorithm */
+  int64_t isa;                      /* enum isa */
+  char trace_folder[PATH_CAPACITY]; /* "" for none */
 };
 
 /* A bad value is C10D_E_ARGUMENT. An unknown C10D_ variable gets one warning a process. */

@@ -16,3 +16,20 @@ c10d_status partition_from_counts(const size_t *counts, int size, size_t *starts
   starts[size] = out->total;
   return C10D_OK;
 }
+
+size_t call_layout_length(const struct call *call, int size) {
+  switch (call->signature.collective) {
+  case COLLECTIVE_ALLREDUCE_MANY: return call->signature.count;
+  case COLLECTIVE_REDUCE_SCATTER:
+  case COLLECTIVE_ALLGATHER:
+  case COLLECTIVE_GATHER:
+  case COLLECTIVE_SCATTER: return (size_t)size;
+  default: return 0;
+  }
+}
+
+uint64_t call_layout_entry(const struct call *call, size_t index) {
+  return call->signature.collective == COLLECTIVE_ALLREDUCE_MANY
+             ? list_item_shape(&call->items[index])
+             : partition_part(&call->parts, (int)index).count;
+}

@@ -69,6 +69,13 @@ static inline size_t call_bytes(const struct call *call, struct range range) {
   return range.count * call->element_size;
 }
 
+/* What `signature.layout` is a hash of: one entry a rank, or one a tensor of a list. */
+static inline uint64_t list_item_shape(const struct list_item *item) {
+  return item->count * DTYPE_LIMIT + item->dtype;
+}
+size_t call_layout_length(const struct call *call, int size);
+uint64_t call_layout_entry(const struct call *call, size_t index);
+
 /* Whether `rank` gets the whole result of a reduction. */
 static inline bool call_gives_result_to(const struct call *call, int rank) {
   return call->signature.collective == COLLECTIVE_ALLREDUCE ||

@@ -50,7 +50,7 @@ static c10d_status describe_lists(struct request *request, const struct lists *l
     c10d_status status = describe_item(lists, i, items);
     if (status != C10D_OK)
       return FAIL(status, "tensor %zu: %s", i, c10d_last_error());
-    shapes = hash_add(shapes, items[i].count * DTYPE_LIMIT + items[i].dtype);
+    shapes = hash_add(shapes, list_item_shape(&items[i]));
   }
   TRY(check_overlap(lists, (struct extent *)(items + count)));
   request->device = count ? lists->ins[0].device : C10D_CPU;

@@ -24,6 +24,7 @@ void courier_init(struct courier *courier, struct health *health) {
 static void end_errand(struct errand *errand, c10d_status status) {
   struct courier *courier = errand->courier;
   c10d_work *work = errand->work;
+  recorder_end(&courier->health->messages, errand->number, status);
   if (status == C10D_OK && errand->sender)
     *errand->sender = errand->letters[0].peer;
   if (work)
@@ -52,7 +53,23 @@ static void on_delivery(struct letter *letter) {
   count_down(errand);
 }
 
+static void record_errand(struct recorder *recorder, struct errand *errand) {
+  struct signature signature = {
+      .sequence = recorder->latest + 1, .count = errand->count, .collective = COLLECTIVE_EXCHANGE};
+  if (errand->count == 1) {
+    const struct letter *letter = errand->letters;
+    signature.collective = letter->sending ? COLLECTIVE_SEND : COLLECTIVE_RECV;
+    signature.count = letter->tensor.count;
+    signature.dtype = (uint8_t)letter->tensor.dtype;
+    signature.root = letter->peer;
+    signature.layout = (uint32_t)letter->tag;
+  }
+  errand->number = signature.sequence;
+  recorder_start(recorder, &signature);
+}
+
 static c10d_status post_errand(struct courier *courier, struct errand *errand) {
+  record_errand(&courier->health->messages, errand);
   list_append(&courier->posted, &errand->node);
   errand->undelivered = errand->count + 1; /* one more, so that it outlives this loop */
   TRY(health_check(courier->health));

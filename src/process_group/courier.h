@@ -18,6 +18,7 @@ struct errand {
 
   struct list_node node;
   struct courier *courier;
+  uint64_t number; /* in the recorder */
   size_t undelivered;
   int64_t started;
   bool ended;

@@ -1,9 +1,20 @@
 /* Making and freeing groups. */
 #include "backends/shm/shm.h"
 #include "process_group/group.h"
+#include "process_group/trace.h"
 #include "rendezvous/meeting.h"
 
 #include <stdlib.h>
+
+static void let_go(c10d_group *group) {
+  while (group && atomic_fetch_sub(&group->holders, 1) == 1) {
+    c10d_group *predecessor = group->predecessor;
+    health_stop(&group->health);
+    mesh_close(&group->mesh);
+    free(group);
+    group = predecessor;
+  }
+}
 
 void group_free(c10d_group *group) {
   struct supervision supervision;
@@ -18,11 +29,10 @@ void group_free(c10d_group *group) {
       backend->type->destroy(backend, health_has_failed(&group->health), &supervision.patience);
   }
   supervision_end(&supervision, C10D_OK);
-  health_stop(&group->health);
-  mesh_close(&group->mesh);
+  trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
   free(group->space);
   free(group->parent_ranks);
-  free(group);
+  let_go(group);
 }
 
 c10d_status group_free_if_failed(c10d_group *group, c10d_status status) {
@@ -42,7 +52,10 @@ c10d_status group_open(const struct settings *settings, bool reproducible,
     return FAIL_MEMORY("a group");
   group->settings = *settings;
   group->reproducible = reproducible;
+  group->holders = 1;
   group->health.mesh = &group->mesh;
+  group->health.trace_folder = group->settings.trace_folder;
+  group->health.started = moment_now();
   worker_init(&group->worker);
   courier_init(&group->courier, &group->health);
   TRY(group_free_if_failed(group, mesh_open(&group->mesh, interface, settings->transport)));
@@ -95,14 +108,14 @@ static c10d_status start_backends(c10d_group *group, struct patience *patience) 
 c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
                           struct card *cards) {
   mesh_set_cards(&group->mesh, rank, size, cards);
-  TRY(group_free_if_failed(group, check_settings_agree(&group->mesh)));
+  TRY(check_settings_agree(&group->mesh));
   group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
   group->courier.may_spin = group->may_spin;
   group->courier.timeout_ms = group->settings.timeout_ms;
   struct supervision supervision;
   group_supervise(group, &supervision, 0);
   c10d_status status = start_backends(group, &supervision.patience);
-  return group_free_if_failed(group, supervision_end(&supervision, status));
+  return supervision_end(&supervision, status);
 }
 
 static c10d_status meet_and_connect(struct meeting *meeting, const struct settings *settings,
@@ -117,7 +130,7 @@ static c10d_status meet_and_connect(struct meeting *meeting, const struct settin
     free(cards);
     return group_free_if_failed(group, status);
   }
-  TRY(group_connect(group, NULL, rank, size, cards));
+  TRY(group_free_if_failed(group, group_connect(group, NULL, rank, size, cards)));
   *out = group;
   return C10D_OK;
 }
@@ -138,6 +151,7 @@ static c10d_status create(const c10d_group_options *options, c10d_group **out) {
   TRY(check_options(options));
   TRY(settings_read(&settings));
   TRY(cpu_kernels_choose(settings.isa, &kernels));
+  TRY(trace_prepare(&settings));
   TRY(launch_discover(options, &launch));
   if (options->timeout_ms != 0)
     settings.timeout_ms = options->timeout_ms;

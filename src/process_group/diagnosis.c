@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* How long to wait for ranks that are about to make the disputed call. They decide the majority. */
@@ -52,18 +53,23 @@ static bool is_behind(const struct witness *witness, uint64_t sequence) {
   return witness->outcome == PROGRESS_DONE && witness->latest.signature.sequence < sequence;
 }
 
-static bool ask(const struct mesh *mesh, int peer, uint64_t sequence, int64_t deadline,
-                struct signature *out) {
-  struct notice question = {.kind = NOTICE_QUESTION, .sequence = sequence};
+static bool ask(const struct health *health, int peer, const struct notice *question,
+                int64_t deadline, struct notice *answer) {
+  if (peer == health->mesh->rank) {
+    service_lock();
+    *answer = health_answer(health, peer, question);
+    service_unlock();
+    return true;
+  }
   struct probe probe;
   enum progress progress;
   probe_start(&probe, peer);
-  while ((progress = probe_step(mesh, &probe, &question)) == PROGRESS_PENDING &&
+  while ((progress = probe_step(health->mesh, &probe, question)) == PROGRESS_PENDING &&
          clock_now() < deadline)
     poll(&(struct pollfd){probe.dial.fd, probe.sent ? POLLIN : POLLOUT, 0}, 1, 10);
   probe_close(&probe);
   if (progress == PROGRESS_DONE)
-    *out = probe.answer.asked.signature;
+    *answer = probe.answer;
   return progress == PROGRESS_DONE;
 }
 
@@ -71,10 +77,11 @@ static bool ask(const struct mesh *mesh, int peer, uint64_t sequence, int64_t de
 static uint64_t find_first_dispute(const struct health *health, uint64_t sequence, int suspect) {
   int64_t deadline = deadline_in(200);
   for (uint64_t call = sequence; call > 0 && suspect != NO_RANK; call--) {
-    struct signature mine = recorder_find(&health->recorder, call).signature, theirs;
-    if (mine.sequence == 0 || !ask(health->mesh, suspect, call, deadline, &theirs))
+    struct signature mine = recorder_find(&health->recorder, call).signature;
+    struct notice question = {.kind = NOTICE_QUESTION, .sequence = call}, answer;
+    if (mine.sequence == 0 || !ask(health, suspect, &question, deadline, &answer))
       break;
-    if (theirs.sequence != 0 && theirs.history == mine.history)
+    if (answer.asked.signature.sequence != 0 && answer.asked.signature.history == mine.history)
       return call;
   }
   return sequence;
@@ -118,6 +125,50 @@ static int find_majority(const struct census *census, int *count) {
   return best;
 }
 
+static void describe_entries(struct difference *difference, bool is_list, uint64_t index,
+                             const uint64_t entries[2]) {
+  snprintf(difference->field, sizeof difference->field,
+           is_list ? "tensor %" PRIu64 " of the list" : "counts[%" PRIu64 "]", index);
+  for (int side = 0; side < 2; side++)
+    snprintf(difference->values[side], sizeof difference->values[side], "%" PRIu64 "%s%s",
+             is_list ? entries[side] / DTYPE_LIMIT : entries[side], is_list ? " " : "",
+             is_list ? c10d_dtype_name(entries[side] % DTYPE_LIMIT) : "");
+}
+
+/* Replaces two hashes with the first entries that differ, if both ranks still have their lists. */
+static void compare_layouts(const struct census *census, const int ranks[2],
+                            struct difference *difference) {
+  const struct signature *call = call_of(census, ranks[0]);
+  struct notice question = {.kind = NOTICE_QUESTION, .sequence = call->sequence}, answers[2];
+  const struct layout_page *a = &answers[0].layout, *b = &answers[1].layout;
+  for (int64_t deadline = deadline_in(200); clock_now() < deadline;) {
+    if (!ask(census->health, ranks[0], &question, deadline, &answers[0]) ||
+        !ask(census->health, ranks[1], &question, deadline, &answers[1]))
+      return;
+    size_t length = min_size(min_size(a->length, b->length), LENGTH(a->entries)), i = 0;
+    while (i < length && a->entries[i] == b->entries[i])
+      i++;
+    if (i < length) {
+      describe_entries(difference, call->collective == COLLECTIVE_ALLREDUCE_MANY,
+                       question.layout.start + i, (uint64_t[]){a->entries[i], b->entries[i]});
+      return;
+    }
+    if (length == 0 &&
+        (question.layout.start > 0 || census->witnesses[ranks[0]].asked.outcome != STILL_RUNNING ||
+         census->witnesses[ranks[1]].asked.outcome != STILL_RUNNING))
+      return;
+    if (length == 0)
+      clock_nap(5 * MILLISECOND); /* one of them has not stalled yet */
+    question.layout.start += length;
+  }
+}
+
+static bool differ_in_layout(const struct signature *a, const struct signature *b) {
+  bool same_length = a->collective != COLLECTIVE_ALLREDUCE_MANY || a->count == b->count;
+  return a->collective == b->collective && a->dtype == b->dtype && a->layout != b->layout &&
+         same_length;
+}
+
 static void report_minority(const struct census *census) {
   int majority_count, majority = find_majority(census, &majority_count);
   const struct signature *usual = call_of(census, majority), *odd = NULL;
@@ -132,6 +183,8 @@ static void report_minority(const struct census *census) {
   if (!odd)
     return;
   struct difference difference = signature_difference(odd, usual);
+  if (differ_in_layout(odd, usual))
+    compare_layouts(census, (int[]){minority.first[0], majority}, &difference);
   const struct signature *named = usual->collective == COLLECTIVE_REFUSED ? odd : usual;
   char rest[300] = "";
   if (majority_count > 1)

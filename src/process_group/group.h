@@ -23,6 +23,9 @@ struct c10d_group {
   void *space;                    /* for a blocking call's lists, kept from call to call */
   size_t space_bytes;
   int *parent_ranks; /* NULL for a whole job */
+  bool was_shrunk;
+  atomic_int holders;      /* the caller, and a successor that needs its sockets to stay open */
+  c10d_group *predecessor; /* the failed group that this one holds, or NULL */
   struct worker worker;
   struct courier courier;
   struct settings settings;
@@ -31,11 +34,12 @@ struct c10d_group {
 };
 
 /* Every group is made in three steps: group_open, which makes this rank's card; some exchange of
- * the cards; and group_connect. If either fails, it frees the group. */
+ * the cards; and group_connect.  */
 c10d_status group_open(const struct settings *settings, bool reproducible,
                        const union address *interface, c10d_group **out);
 
-/* Collective. Takes over `cards`. The parent is NULL for a whole job. */
+/* Collective. Takes over `cards`. The caller frees the group if this fails. The parent is NULL for
+ * a whole job. */
 c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
                           struct card *cards);
 

@@ -1,6 +1,7 @@
 #include "process_group/health.h"
 
 #include "base/descriptor.h"
+#include "process_group/trace.h"
 
 #include <stdlib.h>
 
@@ -51,6 +52,7 @@ static bool set_first_error(struct health *health, const struct saved_error *own
   if (health_has_failed(health))
     return false;
   tell_neighbours(health, for_others);
+  trace_write(health, own); /* now, as a launcher may kill the process before it can do more */
   health->error = *own;
   health->status = own->status;
   return true;
@@ -86,14 +88,38 @@ void health_hear(struct health *health, const struct notice *notice) {
   service_unlock();
 }
 
-static void answer(const struct health *health, const struct line *line) {
+static void copy_layout(const struct call *call, int size, struct layout_page *page) {
+  size_t length = call_layout_length(call, size);
+  for (;
+       page->start < length && page->length < min_size(length - page->start, LENGTH(page->entries));
+       page->length++)
+    page->entries[page->length] = call_layout_entry(call, page->start + page->length);
+}
+
+struct notice health_answer(const struct health *health, int asker, const struct notice *question) {
   struct notice notice = {0};
   if (health_has_failed(health))
     notice = failure_notice(health, &health->error);
   notice.kind = NOTICE_ANSWER;
-  notice.asked = recorder_find(&health->recorder, line->notice.sequence);
+  notice.asked = recorder_find(&health->recorder, question->sequence);
   notice.latest = recorder_latest(&health->recorder);
-  notice_send(line->watch.fd, &notice);
+  notice.stance = health->stance;
+  notice.stance.includes_you = health->in_view && health->in_view[asker];
+  notice.layout.start = question->layout.start;
+  if (health->troubled && health->troubled->signature.sequence == question->sequence)
+    copy_layout(health->troubled, health->mesh->size, &notice.layout);
+  return notice;
+}
+
+static void act_on_notice(struct health *health, const struct line *line) {
+  if (line->notice.kind == NOTICE_QUESTION) {
+    struct notice answer = health_answer(health, line->peer, &line->notice);
+    notice_send(line->watch.fd, &answer);
+  } else if (line->notice.kind == NOTICE_DECISION) {
+    health->heard_decision = line->notice.stance.view;
+  } else {
+    adopt_failure(health, &line->notice);
+  }
 }
 
 /* One notice ends any line: after a failure or a goodbye, a lifeline has no more to show. */
@@ -103,10 +129,8 @@ static void read_line(struct watch *watch) {
   enum progress progress = notice_read_more(watch->fd, &line->notice, &line->got);
   if (progress == PROGRESS_PENDING)
     return;
-  if (progress == PROGRESS_DONE && line->notice.kind == NOTICE_QUESTION)
-    answer(health, line);
-  else if (progress == PROGRESS_DONE)
-    adopt_failure(health, &line->notice);
+  if (progress == PROGRESS_DONE)
+    act_on_notice(health, line);
   else if (line->lifeline)
     fail_everywhere(health,
                     FAIL(C10D_E_PEER,
@@ -171,4 +195,5 @@ void health_stop(struct health *health) {
     close_line(line_of(node));
   }
   service_unlock();
+  free(health->in_view);
 }

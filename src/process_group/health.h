@@ -7,14 +7,24 @@
 #pragma once
 
 #include "base/list.h"
+#include "collectives/call.h"
 #include "process_group/notice.h"
 
 struct health {
   _Atomic c10d_status status; /* C10D_OK, or that of `error`, which then never changes */
   struct saved_error error;
   struct mesh *mesh;
-  struct list lines; /* lifelines, and connections that bring a notice; under the service lock */
-  struct recorder recorder;
+  const char *trace_folder;
+  struct moment started;
+  struct recorder recorder; /* of the numbered calls */
+  struct recorder messages; /* of sends and receives: `root` is the peer, and `layout` the tag */
+
+  /* Under the service lock. */
+  struct list lines;           /* lifelines, and connections that bring a notice */
+  const struct call *troubled; /* the running call, once it has stalled or failed */
+  struct stance stance;
+  bool *in_view; /* by rank, once it has a stance */
+  uint64_t heard_decision;
 };
 
 /* Starts answering other ranks, and ties the lifelines. Collective. */
@@ -22,6 +32,9 @@ c10d_status health_start(struct health *health, struct patience *patience);
 
 /* Says goodbye. */
 void health_stop(struct health *health);
+
+/* This rank's answer to a question from `asker`. Needs the service lock. */
+struct notice health_answer(const struct health *health, int asker, const struct notice *question);
 
 static inline bool health_has_failed(const struct health *health) {
   return atomic_load_explicit(&health->status, memory_order_acquire) != C10D_OK;

@@ -8,13 +8,32 @@
 enum notice_kind {
   NOTICE_QUESTION, /* which call are you in, and what was your call `sequence`? */
   NOTICE_ANSWER,
-  NOTICE_FAILURE, /* the group's first error */
-  NOTICE_GOODBYE, /* on a lifeline: its end will be no death */
+  NOTICE_FAILURE,  /* the group's first error */
+  NOTICE_DECISION, /* the survivors have agreed on `stance.view` */
+  NOTICE_GOODBYE,  /* on a lifeline: its end will be no death */
+};
+
+/* Where a rank stands in a shrink. See agreement.h. */
+enum stage { STAGE_ABSENT, STAGE_JOINED, STAGE_PROPOSING, STAGE_DECIDED, STAGE_WITHDRAWN };
+
+struct stance {
+  uint32_t stage, includes_you;
+  uint64_t view;
+  struct card card; /* for the new group */
+};
+
+/* Some of a running call's per-rank counts or list shapes, which a signature only has a hash of. */
+struct layout_page {
+  uint64_t start,
+      length; /* a question sets the first; the length is 0 past the end, or if unknown */
+  uint64_t entries[64];
 };
 
 struct notice {
   uint64_t sequence;
   struct record asked, latest;
+  struct stance stance;
+  struct layout_page layout;
   uint32_t kind;
   struct saved_error error; /* of a failure, or of an answer from a rank that has failed */
 };

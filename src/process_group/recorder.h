@@ -2,6 +2,7 @@
  * no lock, and any thread may read. */
 #pragma once
 
+#include "base/clock.h"
 #include "transport/signature.h"
 
 #include <stdatomic.h>
@@ -13,6 +14,7 @@ enum { STILL_RUNNING = -1 };
 struct record {
   struct signature signature; /* a sequence of 0 means no record */
   int64_t outcome;            /* a c10d_status, or STILL_RUNNING */
+  uint64_t started, ended;    /* ticks */
 };
 
 enum { RECORD_WORDS = sizeof(struct record) / sizeof(uint64_t) };
@@ -37,12 +39,17 @@ static inline void recorder_start(struct recorder *recorder, const struct signat
   for (size_t i = 1; i < RECORD_WORD(outcome); i++)
     recorder_store(&slot[i], words[i]);
   recorder_store(&slot[RECORD_WORD(outcome)], (uint64_t)STILL_RUNNING);
+  recorder_store(&slot[RECORD_WORD(started)], clock_ticks());
   recorder_store(&slot[0], signature->sequence);
   recorder_store(&recorder->latest, signature->sequence);
 }
 
 static inline void recorder_end(struct recorder *recorder, uint64_t sequence, c10d_status status) {
-  recorder_store(&recorder->slots[sequence % RECORDER_LENGTH][RECORD_WORD(outcome)], status);
+  _Atomic uint64_t *slot = recorder->slots[sequence % RECORDER_LENGTH];
+  if (atomic_load_explicit(&slot[0], memory_order_relaxed) != sequence)
+    return; /* many later messages have begun since */
+  recorder_store(&slot[RECORD_WORD(ended)], clock_ticks());
+  recorder_store(&slot[RECORD_WORD(outcome)], status);
 }
 
 /* Zeroed if that call has not started, or has left the ring. */

@@ -4,50 +4,46 @@
 
 #include <stdlib.h>
 
-c10d_status subgroup_open(const c10d_group *parent, c10d_group **out) {
-  return group_open(&parent->settings, parent->reproducible,
-                    parent->mesh.size > 1 ? &parent->mesh.own.tcp : NULL, out);
-}
-
-c10d_status subgroup_connect(c10d_group *child, const c10d_group *parent, int *members,
-                             struct card *cards, int size) {
-  int rank = 0;
-  while (members[rank] != parent->mesh.rank)
-    rank++;
-  child->parent_ranks = members;
-  return group_connect(child, parent, rank, size, cards);
-}
-
 int c10d_group_parent_rank(const c10d_group *group, int rank) {
   if (!group || rank < 0 || rank >= group->mesh.size)
     return -1;
   return group->parent_ranks ? group->parent_ranks[rank] : rank;
 }
 
-/* A child on its way, with room for its members. */
-struct draft {
-  c10d_group *child;
-  int *members;
-  struct card *cards;
-};
-
-static c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) {
+c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) {
   draft->members = calloc((size_t)most, sizeof *draft->members);
   draft->cards = calloc((size_t)most, sizeof *draft->cards);
   if (!draft->members || !draft->cards)
     return FAIL_MEMORY("the ranks' cards");
-  return subgroup_open(parent, &draft->child);
+  return group_open(&parent->settings, parent->reproducible,
+                    parent->mesh.size > 1 ? &parent->mesh.own.tcp : NULL, &draft->child);
+}
+
+c10d_status draft_discard(struct draft *draft, c10d_status status) {
+  free(draft->members);
+  free(draft->cards);
+  return draft->child ? group_free_if_failed(draft->child, status) : status;
+}
+
+c10d_status draft_connect(struct draft *draft, const c10d_group *parent, int size) {
+  int rank = 0;
+  while (draft->members[rank] != parent->mesh.rank)
+    rank++;
+  draft->child->parent_ranks = draft->members;
+  return group_connect(draft->child, parent, rank, size, draft->cards);
 }
 
 /* `status` is what came of exchanging the cards. */
 static c10d_status draft_finish(struct draft *draft, const c10d_group *parent, int size,
                                 c10d_status status, c10d_group **out) {
-  if (status != C10D_OK || !draft->child) {
-    free(draft->members);
-    free(draft->cards);
-    return draft->child ? group_free_if_failed(draft->child, status) : status;
-  }
-  TRY(subgroup_connect(draft->child, parent, draft->members, draft->cards, size));
+  if (status != C10D_OK || !draft->child)
+    return draft_discard(draft, status);
+  status = draft_connect(draft, parent, size);
+  /* The parent knows better who is at fault: a member may have given up on account of a non-member.
+   */
+  if (status != C10D_OK && health_has_failed(&parent->health))
+    status = health_check(&parent->health);
+  TRY(group_free_if_failed(draft->child, status));
   *out = draft->child;
   return C10D_OK;
 }

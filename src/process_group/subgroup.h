@@ -4,10 +4,18 @@
 
 #include "process_group/group.h"
 
-/* group_open, with the parent's settings and address. */
-c10d_status subgroup_open(const c10d_group *parent, c10d_group **out);
+/* A child on its way. Rank r of the child is rank members[r] of the parent, and has cards[r]. */
+struct draft {
+  c10d_group *child;
+  int *members;
+  struct card *cards;
+};
 
-/* group_connect. Rank r of the child is rank members[r] of the parent, and has cards[r]. It takes
- * over both lists, and frees the child if it fails. */
-c10d_status subgroup_connect(c10d_group *child, const c10d_group *parent, int *members,
-                             struct card *cards, int size);
+/* Opens the child, and makes room for `most` members. Start from a zeroed draft. */
+c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most);
+
+/* Frees a draft that will not be connected, even a half-open one. Returns `status`. */
+c10d_status draft_discard(struct draft *draft, c10d_status status);
+
+/* The child takes over both lists. It is the caller's to free, even if this fails. */
+c10d_status draft_connect(struct draft *draft, const c10d_group *parent, int size);

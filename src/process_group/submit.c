@@ -49,6 +49,7 @@ static inline c10d_status run(struct request *request, bool background) {
   struct supervision supervision;
   group_supervise(group, &supervision, request->timeout_ms);
   supervision.signature = &call->signature;
+  supervision.call = call;
   supervision.patience.background = background;
   call->patience = &supervision.patience;
   recorder_start(&group->health.recorder, &call->signature);

@@ -31,6 +31,15 @@ static struct call_name call_name(const struct supervision *self) {
   return name;
 }
 
+/* Lets other ranks ask for the call's lists. A call that runs smoothly never pays for the lock. */
+static void expose_call(const struct supervision *self, bool exposed) {
+  if (!self->call)
+    return;
+  service_lock();
+  self->health->troubled = exposed ? self->call : NULL;
+  service_unlock();
+}
+
 static void stop_probing(struct supervision *self) {
   if (self->probing)
     probe_close(&self->probe);
@@ -91,6 +100,7 @@ c10d_status supervise(struct patience *patience) {
     self->probing = self->warned = false;
     self->gone = NO_RANK;
     self->next_probe = now + FIRST_PROBE;
+    expose_call(self, true);
   }
   TRY(health_check(self->health));
   TRY(probe_awaited(self, now));
@@ -125,9 +135,12 @@ static void explain(const struct supervision *self, c10d_status status) {
 c10d_status supervision_settle(struct supervision *self, c10d_status status) {
   if (self->stalled)
     stop_probing(self);
-  if (status == C10D_OK)
-    return C10D_OK;
-  if (!health_has_failed(self->health))
+  if (status != C10D_OK && !health_has_failed(self->health)) {
+    expose_call(self, true);
     explain(self, status);
-  return health_fail(self->health, status);
+  }
+  if (status != C10D_OK)
+    status = health_fail(self->health, status);
+  expose_call(self, false);
+  return status;
 }

@@ -9,6 +9,7 @@ struct supervision {
   struct patience patience;
   struct health *health;
   const struct signature *signature; /* NULL unless it is one of the group's numbered calls */
+  const struct call *call;           /* where the signature is a running call's */
   const char *activity;              /* what messages call it otherwise */
 
   /* Untouched until the call stalls. */
@@ -26,6 +27,7 @@ static inline void supervision_start(struct supervision *self, struct health *he
   self->patience = (struct patience){timeout_ms, may_spin, supervise, 0, NO_RANK, false};
   self->health = health;
   self->signature = NULL;
+  self->call = NULL;
   self->activity = "set-up";
   self->stalled = false;
 }

@@ -128,33 +128,46 @@ bool meeting_peer_is_trusted(const struct meeting *meeting, int fd) {
          (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid());
 }
 
-static c10d_status check_heard(const struct meeting *meeting, enum progress progress) {
+static c10d_status check_heard(const struct meeting *meeting, const struct welcome *welcome,
+                               enum progress progress) {
+  const char *name = welcome->magic ? welcome->name.text : "rank 0";
+  const char *doubt = welcome->magic ? "" : ", or its port is another program's";
   if (progress == PROGRESS_CLOSED)
-    return FAIL(C10D_E_PEER, "rank 0 was lost during set-up, or its port is another program's");
+    return FAIL(C10D_E_PEER, "%.111s was lost during set-up%s", name, doubt);
   if (progress == PROGRESS_PENDING)
-    return FAIL(C10D_E_TIMEOUT,
-                "rank 0 did not answer within %" PRId64 " ms, or its port is another program's",
-                meeting->timeout_ms);
+    return FAIL(C10D_E_TIMEOUT, "%.111s did not answer within %" PRId64 " ms%s", name,
+                meeting->timeout_ms, doubt);
   return C10D_OK;
 }
 
-static c10d_status await_verdict(const struct meeting *meeting) {
-  struct verdict verdict;
+static c10d_status await_welcome(const struct meeting *meeting, struct welcome *out) {
+  struct welcome welcome;
+  size_t got = 0;
+  int64_t soon = deadline_in(LAST_WORD_MS);
+  enum progress progress = socket_read_all(meeting->fd, &welcome, sizeof welcome, &got,
+                                           meeting->deadline > soon ? meeting->deadline : soon);
+  if (got >= sizeof welcome.magic && welcome.magic != MEETING_MAGIC)
+    return FAIL(C10D_E_RENDEZVOUS, "what listens on %s:%d is not rank 0 of a c10d job",
+                meeting->launch.host, meeting->launch.port);
+  TRY(check_heard(meeting, out, progress));
+  *out = welcome;
+  return C10D_OK;
+}
+
+static c10d_status await_verdict(const struct meeting *meeting, const struct welcome *welcome) {
+  struct saved_error verdict;
   size_t got = 0;
   int fd = meeting->fd;
   enum progress progress = socket_read_all(fd, &verdict, sizeof verdict, &got, meeting->deadline);
   if (progress == PROGRESS_PENDING) {
     socket_write_all(fd, "?", 1, 0);
-    progress = socket_read_all(fd, &verdict, sizeof verdict, &got, deadline_in(500));
+    progress = socket_read_all(fd, &verdict, sizeof verdict, &got, deadline_in(LAST_WORD_MS));
   }
-  if (got >= sizeof verdict.magic && verdict.magic != MEETING_MAGIC)
-    return FAIL(C10D_E_RENDEZVOUS, "what listens on %s:%d is not rank 0 of a c10d job",
-                meeting->launch.host, meeting->launch.port);
-  TRY(check_heard(meeting, progress));
-  verdict.error.message[sizeof verdict.error.message - 1] = '\0';
-  if ((unsigned)verdict.error.status > C10D_E_ABORTED)
-    verdict.error.status = C10D_E_RENDEZVOUS;
-  return error_restore(&verdict.error);
+  TRY(check_heard(meeting, welcome, progress));
+  verdict.message[sizeof verdict.message - 1] = '\0';
+  if ((unsigned)verdict.status > C10D_E_ABORTED)
+    verdict.status = C10D_E_RENDEZVOUS;
+  return error_restore(&verdict);
 }
 
 static c10d_status attend(struct meeting *meeting, const struct card *own, struct card *all) {
@@ -165,10 +178,13 @@ static c10d_status attend(struct meeting *meeting, const struct card *own, struc
                                       *own};
   /* If this fails, the answer says why. */
   socket_write_all(meeting->fd, &introduction, sizeof introduction, meeting->deadline);
-  TRY(await_verdict(meeting));
+  struct welcome welcome = {0};
+  TRY(await_welcome(meeting, &welcome));
+  TRY(await_verdict(meeting, &welcome));
   size_t got = 0;
-  return check_heard(meeting, socket_read_all(meeting->fd, all, (size_t)launch->size * sizeof *all,
-                                              &got, deadline_in(meeting->timeout_ms)));
+  return check_heard(meeting, &welcome,
+                     socket_read_all(meeting->fd, all, (size_t)launch->size * sizeof *all, &got,
+                                     deadline_in(meeting->timeout_ms)));
 }
 
 c10d_status meeting_exchange(struct meeting *meeting, const struct card *own, struct card *all) {

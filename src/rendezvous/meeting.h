@@ -21,6 +21,8 @@ void meeting_close(struct meeting *meeting);
 
 /* ---- Between meeting.c and meeting_host.c. ---- */
 
+enum { LAST_WORD_MS = 500 }; /* for a failed meeting's reason to reach a rank */
+
 #define MEETING_MAGIC UINT64_C(0x7465656d64303163)
 
 /* The first three members keep their places in every wire version. */
@@ -30,11 +32,11 @@ struct introduction {
   struct card card;
 };
 
-/* Followed by the cards if the status is C10D_OK. */
-struct verdict {
+/* Rank 0's first words, so that it can be named if it dies. Its verdict follows later: a struct
+ * saved_error, and the cards if that is C10D_OK. */
+struct welcome {
   uint64_t magic;
-  struct saved_error error;
-  uint32_t unused;
+  struct rank_name name;
 };
 
 /* A guest that runs out of time sends one more byte, and is then told who is missing. */

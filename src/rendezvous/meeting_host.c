@@ -60,6 +60,8 @@ static c10d_status seat_guest(struct hall *hall) {
   }
   if (hall->used == hall->seats)
     show_out_oldest_stranger(hall);
+  struct welcome welcome = {MEETING_MAGIC, card_name(&hall->cards[0], 0)};
+  socket_write_all(fd, &welcome, sizeof welcome, 0);
   hall->polls[hall->used] = (struct pollfd){fd, POLLIN, 0};
   hall->guests[hall->used++] = (struct guest){.ticket = hall->tickets++};
   return C10D_OK;
@@ -155,29 +157,42 @@ static c10d_status gather_guests(struct hall *hall) {
 }
 
 /* A guest that cannot be told is found missing by the group's own checks. */
-static void tell_guests(struct hall *hall, c10d_status status) {
-  struct verdict verdict = {.magic = MEETING_MAGIC};
-  error_save(&verdict.error, status);
+static void tell_guests(struct hall *hall, const struct saved_error *verdict) {
+  c10d_status status = verdict->status;
   int64_t deadline = deadline_in(hall->meeting->timeout_ms);
   for (int seat = 1; seat < hall->used; seat++) {
     int *fd = &hall->polls[seat].fd;
     if (status != C10D_OK || is_introduced(&hall->guests[seat]))
-      socket_write_all(*fd, &verdict, sizeof verdict, deadline);
+      socket_write_all(*fd, verdict, sizeof *verdict, deadline);
     if (status == C10D_OK && is_introduced(&hall->guests[seat]))
       socket_write_all(*fd, hall->cards, (size_t)hall->present * sizeof *hall->cards, deadline);
     descriptor_close(fd);
   }
+  hall->used = 1;
+}
+
+/* Ranks that come just after a failure would otherwise wait for rank 0 until their timeout. */
+static void tell_latecomers(struct hall *hall, const struct saved_error *verdict) {
+  int64_t deadline = deadline_in(LAST_WORD_MS);
+  while (hall->tickets + 1 < (uint64_t)hall->meeting->launch.size && clock_now() < deadline &&
+         socket_wait(hall->meeting->fd, POLLIN, deadline) && seat_guest(hall) == C10D_OK)
+    tell_guests(hall, verdict);
 }
 
 static c10d_status hold_meeting(struct hall *hall) {
   if (!hall->polls || !hall->guests)
     return FAIL_MEMORY("the meeting of the ranks");
   hall->polls[0] = (struct pollfd){hall->meeting->fd, POLLIN, 0};
-  c10d_status status = gather_guests(hall);
-  /* Closed first, so that a quick rank's next c10d_group_create cannot reach this meeting. */
-  meeting_close(hall->meeting);
-  tell_guests(hall, status);
-  return status;
+  struct saved_error verdict = {0};
+  error_save(&verdict, gather_guests(hall));
+  /* Closed before the last answer, so that a quick rank's next c10d_group_create cannot reach this
+   * meeting. */
+  if (verdict.status == C10D_OK || hall->tickets + 1 >= (uint64_t)hall->meeting->launch.size)
+    meeting_close(hall->meeting);
+  tell_guests(hall, &verdict);
+  if (hall->meeting->fd >= 0)
+    tell_latecomers(hall, &verdict);
+  return error_restore(&verdict);
 }
 
 c10d_status meeting_host(struct meeting *meeting, const struct card *own, struct card *all) {

@@ -46,11 +46,12 @@ c10d_status card_describe_process(struct card *card) {
   else
     memset(card->cpus, 0xff, sizeof card->cpus); /* more CPUs than the mask holds */
   TRY(identify_host(card));
+  TRY(random_bytes(&card->nonce, sizeof card->nonce));
   return random_bytes(card->key, sizeof card->key);
 }
 
 struct rank_name card_name(const struct card *card, int rank) {
-  struct rank_name name;
+  struct rank_name name = {""};
   snprintf(name.text, sizeof name.text, "rank %d (pid %d on %.63s)", rank, card->pid,
            card->host_name);
   return name;

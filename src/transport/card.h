@@ -9,6 +9,7 @@ enum { WIRE_VERSION = 1 };
 
 struct card {
   uint64_t key[2];   /* random; a connection to this rank must present it */
+  uint64_t nonce;    /* random; rank 0's names the group */
   uint64_t host;     /* equal where Unix sockets reach: one kernel and one network namespace */
   uint64_t cpus[16]; /* the CPUs that it may run on */
   union address tcp, local;

@@ -32,15 +32,26 @@ void service_unlock(void) {
 }
 
 /* An event is fetched only under the lock, so it never names a watch that has been freed. */
+static bool handle_event(void) {
+  struct epoll_event event;
+  if (epoll_wait(service.epoll, &event, 1, 0) != 1)
+    return false;
+  struct watch *watch = event.data.ptr;
+  watch->on_readable(watch);
+  return true;
+}
+
+void service_catch_up(void) {
+  enum { MOST_EVENTS = 100000 }; /* others may keep them coming */
+  for (int events = 0; events < MOST_EVENTS && handle_event();)
+    events++;
+}
+
 static void *serve(void *unused) {
   struct pollfd sleep_on[] = {{service.epoll, POLLIN, 0}, {service.stop, POLLIN, 0}};
   while (poll(sleep_on, 2, -1) < 0 || !sleep_on[1].revents) {
-    struct epoll_event event;
     service_lock();
-    if (epoll_wait(service.epoll, &event, 1, 0) == 1) {
-      struct watch *watch = event.data.ptr;
-      watch->on_readable(watch);
-    }
+    handle_event();
     service_unlock();
   }
   return unused;

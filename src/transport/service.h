@@ -21,5 +21,9 @@ void service_unlock(void);
 c10d_status service_watch(struct watch *watch);
 void service_close(struct watch *watch);
 
+/* Needs the lock, and the service acquired. Does on this thread what the service thread has yet to
+ * do. */
+void service_catch_up(void);
+
 /* Stops watching, but leaves the descriptor open. */
 void service_unwatch(struct watch *watch);

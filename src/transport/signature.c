@@ -17,14 +17,16 @@ const char *collective_name(enum collective collective) {
 }
 
 static struct difference in_words(const char *field, const char *a, const char *b) {
-  struct difference difference = {.field = field};
+  struct difference difference;
+  snprintf(difference.field, sizeof difference.field, "%s", field);
   snprintf(difference.values[0], sizeof difference.values[0], "%s", a);
   snprintf(difference.values[1], sizeof difference.values[1], "%s", b);
   return difference;
 }
 
 static struct difference in_numbers(const char *field, uint64_t a, uint64_t b, bool hashes) {
-  struct difference difference = {.field = field};
+  struct difference difference;
+  snprintf(difference.field, sizeof difference.field, "%s", field);
   for (int i = 0; i < 2; i++)
     snprintf(difference.values[i], sizeof difference.values[i], hashes ? "#%08" PRIx64 : "%" PRIu64,
              i ? b : a);
@@ -47,7 +49,9 @@ struct difference signature_difference(const struct signature *a, const struct s
   if (a->root != b->root)
     return in_numbers("the root", (uint32_t)a->root, (uint32_t)b->root, false);
   if (a->count != b->count)
-    return in_numbers("the count", a->count, b->count, false);
+    return in_numbers(a->collective == COLLECTIVE_ALLREDUCE_MANY ? "the number of tensors"
+                                                                 : "the count",
+                      a->count, b->count, false);
   if (a->layout != b->layout)
     return in_numbers("the hash of the per-rank counts or list shapes", a->layout, b->layout, true);
   return in_numbers("the hash of the earlier calls", a->history, b->history, true);

@@ -20,10 +20,13 @@
   X(ALLTOALL, alltoall)                                                                            \
   X(ALLTOALL_UNEVEN, alltoall_uneven)
 
-/* Calls that take a sequence number, but that no backend has an entry for. */
+/* Calls that are recorded, but that no backend's table has an entry for. */
 #define GROUP_CALLS(X)                                                                             \
   X(BIND, group_bind)                                                                              \
   X(SPLIT, group_split)                                                                            \
+  X(SEND, send)                                                                                    \
+  X(RECV, recv)                                                                                    \
+  X(EXCHANGE, exchange)                                                                            \
   X(BROADCAST_BYTES, broadcast_bytes)                                                              \
   X(ALLGATHER_BYTES, allgather_bytes)                                                              \
   X(BROADCAST_OP, broadcast_reduce_op)
@@ -66,7 +69,7 @@ static inline uint32_t signature_digest(const struct signature *signature) {
 
 /* The first field in which two signatures differ, and its two values in words. */
 struct difference {
-  const char *field;
+  char field[64];
   char values[2][48];
 };
 struct difference signature_difference(const struct signature *a, const struct signature *b);

@@ -1,0 +1,81 @@
+/* c10d_group_shrink: a new group of a failed one's survivors. */
+#include "process_group/agreement.h"
+#include "process_group/subgroup.h"
+
+#include <stdlib.h>
+
+/* So that the others do not wait for a rank that has given up. */
+static void withdraw(struct health *health) {
+  service_lock();
+  health->stance.stage = STAGE_WITHDRAWN;
+  service_unlock();
+}
+
+/* A rank has one card for all the views that it shows. A connection made for another view than the
+ * decided one must not get in. */
+static void tie_card_to_view(struct card *card, uint64_t view) {
+  card->key[0] ^= view;
+  card->nonce ^= view;
+}
+
+static c10d_status draft_survivors(c10d_group *failed, struct draft *draft, int *size) {
+  TRY(draft_open(draft, failed, failed->mesh.size));
+  struct agreement agreement = {.members = draft->members, .cards = draft->cards};
+  c10d_group *child = draft->child;
+  TRY(agree_on_survivors(&failed->health, &child->mesh.own, group_closing_time(failed),
+                         &agreement));
+  *size = agreement.size;
+  tie_card_to_view(&child->mesh.own, agreement.view);
+  for (int rank = 0; rank < agreement.size; rank++)
+    tie_card_to_view(&draft->cards[rank], agreement.view);
+  /* A rank that was left out would take closed sockets for deaths, and itself for a majority. So
+   * the failed group goes on answering for as long as its successor lives. */
+  if (agreement.leaves_some_out || failed->predecessor) {
+    failed->holders++;
+    child->predecessor = failed;
+  }
+  return C10D_OK;
+}
+
+static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out);
+
+/* The child lost a rank while it was connecting. Other ranks may have got it in working order, and
+ * will shrink it when they find out; so this rank must shrink it too, and not start again. */
+static c10d_status shrink_again(c10d_group *child, int attempts, c10d_group **out) {
+  c10d_status status = shrink(child, attempts, out);
+  for (int rank = 0; status == C10D_OK && rank < (*out)->mesh.size; rank++)
+    (*out)->parent_ranks[rank] = child->parent_ranks[(*out)->parent_ranks[rank]];
+  if (status == C10D_OK)
+    group_free(child);
+  return group_free_if_failed(child, status);
+}
+
+static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out) {
+  struct draft draft = {0};
+  int size = 0;
+  c10d_status status = draft_survivors(failed, &draft, &size);
+  if (status != C10D_OK) {
+    withdraw(&failed->health);
+    return draft_discard(&draft, status);
+  }
+  status = draft_connect(&draft, failed, size);
+  if ((status == C10D_E_PEER || status == C10D_E_TIMEOUT) && attempts > 1)
+    return shrink_again(draft.child, attempts - 1, out);
+  TRY(group_free_if_failed(draft.child, status));
+  *out = draft.child;
+  return C10D_OK;
+}
+
+c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors) {
+  enum { MOST_ATTEMPTS = 32 };
+  if (!survivors)
+    return FAIL(C10D_E_ARGUMENT, "%s: `survivors` is NULL", __func__);
+  *survivors = NULL;
+  if (!group_is_ours(failed))
+    return group_admit(failed, __func__);
+  if (failed->was_shrunk)
+    return FAIL(C10D_E_ARGUMENT, "%s: a group can be shrunk only once", __func__);
+  failed->was_shrunk = true;
+  c10d_group_abort(failed); /* this rank may have heard of the failure through another group */
+  return error_within(__func__, shrink(failed, MOST_ATTEMPTS, survivors));
+}

@@ -1,0 +1,111 @@
+/* Nothing in a file is trusted. */
+#include "trace/trace.h"
+
+#include "base/text.h"
+#include "transport/mesh.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LINE_CAPACITY = 2048, MOST_ENTRIES = 1 << 16 };
+
+/* Only whole lines count. */
+static bool read_line(FILE *file, char line[LINE_CAPACITY]) {
+  if (!fgets(line, LINE_CAPACITY, file) || !strchr(line, '\n'))
+    return false;
+  line[strcspn(line, "\r\n")] = '\0';
+  text_copy_printable(line, LINE_CAPACITY, line);
+  return true;
+}
+
+static struct span take_word(const char **rest) {
+  struct span word = {*rest, strcspn(*rest, " ")};
+  *rest += word.length + ((*rest)[word.length] == ' ');
+  return word;
+}
+
+static bool take_text(const char **rest, char out[WORD_CAPACITY]) {
+  struct span word = take_word(rest);
+  snprintf(out, WORD_CAPACITY, "%.*s", SPAN_ARGUMENTS(word));
+  return word.length > 0 && word.length < WORD_CAPACITY;
+}
+
+static bool take_int(const char **rest, int most, int *out) {
+  uint64_t value = 0;
+  bool good = span_to_unsigned(take_word(rest), (uint64_t)most, &value);
+  *out = (int)value;
+  return good;
+}
+
+static bool take_time(const char **rest, int64_t *out) {
+  return span_to_unsigned(take_word(rest), INT64_MAX, (uint64_t *)out);
+}
+
+static bool parse_entry(const char *rest, struct entry *entry) {
+  bool good = span_to_unsigned(take_word(&rest), INT64_MAX, &entry->number);
+  for (int field = 0; field < FIELDS; field++)
+    good = good && take_text(&rest, entry->fields[field]);
+  return good && take_time(&rest, &entry->started) && take_time(&rest, &entry->ended) &&
+         take_text(&rest, entry->outcome);
+}
+
+static bool add_entry(struct trace *trace, const char *rest, bool is_message) {
+  size_t count = trace->entry_count;
+  struct entry entry = {.is_message = is_message};
+  if (count == MOST_ENTRIES || !parse_entry(rest, &entry))
+    return false;
+  if (count % 64 == 0) {
+    struct entry *more = realloc(trace->entries, (count + 64) * sizeof *more);
+    if (!more)
+      return false;
+    trace->entries = more;
+  }
+  trace->entries[trace->entry_count++] = entry;
+  return true;
+}
+
+static bool parse_line(struct trace *trace, const char *rest) {
+  struct span label = take_word(&rest);
+  if (span_is(label, "call") || span_is(label, "message"))
+    return add_entry(trace, rest, span_is(label, "message"));
+  if (span_is(label, "error"))
+    snprintf(trace->error, sizeof trace->error, "%.1099s", rest);
+  trace->complete = span_is(label, "end");
+  return true;
+}
+
+/* The rest of the next line, if that has this label. */
+static const char *read_labelled(FILE *file, char line[LINE_CAPACITY], const char *label) {
+  const char *rest = line;
+  return read_line(file, line) && span_is(take_word(&rest), label) ? rest : NULL;
+}
+
+static bool read_head(FILE *file, char line[LINE_CAPACITY], struct trace *out) {
+  const char *rest = read_labelled(file, line, "group");
+  if (!rest || !take_text(&rest, out->group))
+    return false;
+  rest = read_labelled(file, line, "rank");
+  if (!rest || !take_int(&rest, MAX_GROUP_SIZE, &out->rank) ||
+      !take_int(&rest, MAX_GROUP_SIZE, &out->size) || out->rank >= out->size)
+    return false;
+  rest = read_labelled(file, line, "process");
+  if (!rest || !take_int(&rest, INT32_MAX, &out->pid))
+    return false;
+  snprintf(out->host, sizeof out->host, "%.63s", rest);
+  return true;
+}
+
+const char *trace_read(FILE *file, struct trace *out) {
+  char line[LINE_CAPACITY];
+  *out = (struct trace){0};
+  const char *version = read_labelled(file, line, "c10d-trace");
+  if (!version)
+    return "it is not a c10d trace, or is cut off in its first line";
+  if (strcmp(version, "1") != 0)
+    return "its format is from a later release";
+  if (!read_head(file, line, out))
+    return "it is cut off or damaged before it says whose it is";
+  while (!out->complete && read_line(file, line) && parse_line(out, line))
+    continue;
+  return NULL;
+}
