@@ -17,6 +17,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
+WITH_PARTS = ["reduce_scatter", "allgather", "gather", "scatter", "alltoall"]
+ALL = ["allreduce", "allreduce_many", "reduce", "broadcast", *WITH_PARTS]
+ALL += [f"{name}_uneven" for name in WITH_PARTS] + ["barrier"]
+
 Times = dict[int, float]  # microseconds, by size in bytes
 
 
@@ -26,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--sizes", default="8,1K,16K,256K,1M,4M,64M")
-    parser.add_argument("--collectives", default="allreduce", help="apart by commas")
+    parser.add_argument("--collectives", default="allreduce", help="apart by commas, or all")
     parser.add_argument("--tcp", action="store_true", help="make both use TCP on loopback")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or arguments.ranks < 1:
@@ -84,7 +88,7 @@ def main() -> None:
             sys.exit(f"{program} is missing; run scripts/test first, or pass --build")
     print("| collective | size | c10d (µs) | Open MPI (µs) | speed-up | range |")
     print("|---|--:|--:|--:|--:|--:|")
-    for collective in arguments.collectives.split(","):
+    for collective in ALL if arguments.collectives == "all" else arguments.collectives.split(","):
         rounds = [
             (measure(c10d, collective, arguments), measure(mpi, collective, arguments))
             for _ in range(arguments.rounds)

@@ -1,4 +1,5 @@
 /* The loop of `c10d bench`, on MPI. MPI's default handler ends the job on any error. */
+#include "base/numbers.h"
 #include "bench/bench.h"
 #include "usage.h"
 
@@ -6,6 +7,8 @@
 
 #include <limits.h>
 #include <stdio.h>
+
+enum { MOST_RANKS = 4096 };
 
 static bool barrier(void) {
   return MPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS;
@@ -34,8 +37,44 @@ static int run_collective(const struct trial *trial) {
   }
 }
 
+static int counts[MOST_RANKS], starts[MOST_RANKS];
+
+static bool prepare(const struct trial *trial) {
+  for (int rank = 0; rank < trial->size && rank < MOST_RANKS; rank++) {
+    counts[rank] = (int)trial->part;
+    starts[rank] = rank * counts[rank];
+  }
+  return trial->size <= MOST_RANKS || !usage_error("mpi_bench", "at most %d ranks", MOST_RANKS);
+}
+
+static int run_uneven(const struct trial *trial) {
+  void *out = trial->out.data, *in = trial->in.data;
+  MPI_Datatype type = MPI_FLOAT;
+  MPI_Comm world = MPI_COMM_WORLD;
+  switch (trial->options->benchmark) {
+  case BENCH_REDUCE_SCATTER: return MPI_Reduce_scatter(in, out, counts, type, MPI_SUM, world);
+  case BENCH_ALLGATHER: return MPI_Allgatherv(in, *counts, type, out, counts, starts, type, world);
+  case BENCH_GATHER: return MPI_Gatherv(in, *counts, type, out, counts, starts, type, 0, world);
+  case BENCH_SCATTER: return MPI_Scatterv(in, counts, starts, type, out, *counts, type, 0, world);
+  default: return MPI_Alltoallv(in, counts, starts, type, out, counts, starts, type, world);
+  }
+}
+
+/* MPI has no call for a list. */
+static int run_many(const struct trial *trial) {
+  size_t piece = PIECE_BYTES / sizeof(float), count = trial->in.count;
+  int status = MPI_SUCCESS;
+  for (size_t start = 0; start < count && status == MPI_SUCCESS; start += piece)
+    status = MPI_Allreduce(MPI_IN_PLACE, (float *)trial->in.data + start,
+                           (int)min_size(piece, count - start), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  return status;
+}
+
 static bool call(const struct trial *trial) {
-  return run_collective(trial) == MPI_SUCCESS;
+  const struct bench_options *options = trial->options;
+  return (options->many     ? run_many
+          : options->uneven ? run_uneven
+                            : run_collective)(trial) == MPI_SUCCESS;
 }
 
 static bool is_supported(const struct bench_options *options) {
@@ -53,7 +92,7 @@ int main(int argc, char **argv) {
   if (!is_supported(&options))
     return usage_error("mpi_bench", "only float32 SUM on the CPU, below 2 GiB, is compared");
   struct contender contender = {
-      .name = "MPI", .barrier = barrier, .maximum = maximum, .call = call};
+      .name = "MPI", .barrier = barrier, .maximum = maximum, .call = call, .prepare = prepare};
   MPI_Init(NULL, NULL);
   MPI_Comm_rank(MPI_COMM_WORLD, &contender.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &contender.size);

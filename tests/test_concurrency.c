@@ -15,7 +15,10 @@ static const struct job jobs[] = {
               "wrong_receive_is_a_mismatch=500000 cpu_message_outlives_its_sender"},
     {.ranks = 1, .cases = "thousands_of_works_end_in_order split_orders_ranks_and_nests"},
     {.ranks = 2,
-     .cases = "cpu_work_runs_while_the_caller_computes cpu_destroy_cancels_an_unmatched_receive"},
+     .cases = "cpu_work_runs_while_the_caller_computes cpu_send_waits_only_for_earlier_work "
+              "cpu_unread_messages_do_not_hold_up_destroy"},
+    {.ranks = 3,
+     .cases = "cpu_destroy_cancels_an_unmatched_receive cpu_receive_from_any_starves_nobody"},
     {.ranks = 3,
      .cases = "thousands_of_works_end_in_order cpu_work_can_be_tested_and_outlives_its_group "
               "cpu_works_report_a_failure"},
@@ -25,6 +28,9 @@ static const struct job jobs[] = {
          "members_alone_make_a_group cpu_overlapping_groups_run_at_once cpu_groups_leak_nothing"},
     {.ranks = 3, .cases = "guest_is_unharmed_by_fork_and_exec guest_is_unharmed_by_signals"},
     {.ranks = 3, .cases = "guest_child_does_not_hide_a_death", .killed = 1 << 1},
+#ifndef SANITIZED /* a sanitizer's allocator may be locked in the child */
+    {.ranks = 2, .cases = "guest_may_fork_while_groups_are_made"},
+#endif
     {.ranks = 2, .cases = "guest_waits_without_the_cpu"},
 };
 

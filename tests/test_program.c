@@ -97,7 +97,9 @@ START_TEST(bench_prints_checked_results) {
 START_TEST(bench_covers_every_collective) {
   EXPECT_SHELL(
       0, "alltoall, 3 ranks",
-      "for c in reduce reduce_scatter broadcast allgather gather scatter alltoall barrier; do "
+      "for c in reduce reduce_scatter broadcast allgather gather scatter alltoall barrier "
+      "allreduce_many "
+      "reduce_scatter_uneven allgather_uneven gather_uneven scatter_uneven alltoall_uneven; do "
       "c10d run -n 3 c10d bench -s 8,300k -i 1 -c $c || exit; done");
 }
 
@@ -114,6 +116,8 @@ START_TEST(examples_print_what_they_should) {
   EXPECT_SHELL(0, "rank 3: 4 ranks, whose numbers add up to 6", "c10d run -n 4 first_allreduce");
   EXPECT_SHELL(0, "the mean of 100 samples is (2, 100)", "c10d run -n 4 weighted_mean");
   EXPECT_SHELL(0, "rank 2: premul_sum(0.25) gives 2.5", "c10d run -n 4 serialized_op");
+  EXPECT_SHELL(128 + 9, "rank 3, now rank 2, finished with 3 ranks",
+               "c10d run -n 4 --keep-going survivors");
   EXPECT_SHELL(0, "rank 1: max gives 4", "c10d run -n 4 serialized_op ReduceOp.MAX");
 }
 

@@ -46,7 +46,7 @@ static int exit_status(int wait_status) {
 /* A bound socket that does not listen keeps the port from others, yet lets rank 0 listen on it. */
 static int reserve_port(int *port) {
   union address address = address_loopback();
-  int fd = descriptor_adopt(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)), on = 1;
+  int fd = OPEN_DESCRIPTOR(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)), on = 1;
   if (fd < 0 || bind(fd, &address.any, sizeof address.ipv4) != 0 ||
       setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0)
     return -1;

@@ -17,7 +17,7 @@ static void lock_table(void) {
   pthread_mutex_lock(&lock);
 }
 
-static void unlock_table(void) {
+void forks_allow(void) {
   pthread_mutex_unlock(&lock);
 }
 
@@ -28,11 +28,17 @@ static void close_all_in_child(void) {
     is_ours[fd] = false;
   }
   fork_generation++;
-  unlock_table();
+  forks_allow();
 }
 
 static void watch_forks(void) {
-  pthread_atfork(lock_table, unlock_table, close_all_in_child);
+  pthread_atfork(lock_table, forks_allow, close_all_in_child);
+}
+
+void forks_hold(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_forks);
+  lock_table();
 }
 
 static bool make_room(size_t fd) {
@@ -49,17 +55,12 @@ static bool make_room(size_t fd) {
 }
 
 int descriptor_adopt(int fd) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (fd < 0)
     return -1;
-  pthread_once(&once, watch_forks);
-  lock_table();
-  bool recorded = make_room((size_t)fd);
-  if (recorded)
+  if (make_room((size_t)fd)) {
     is_ours[fd] = true;
-  unlock_table();
-  if (recorded)
     return fd;
+  }
   close(fd);
   errno = ENOMEM;
   return -1;
@@ -72,13 +73,13 @@ void descriptor_close(int *fd) {
   lock_table();
   is_ours[*fd] = false;
   close(*fd);
-  unlock_table();
+  forks_allow();
   *fd = -1;
   errno = cause;
 }
 
 c10d_status doorbell_open(int *out) {
-  *out = descriptor_adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  *out = OPEN_DESCRIPTOR(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   return *out >= 0 ? C10D_OK : FAIL_ERRNO("cannot make an eventfd");
 }
 

@@ -4,9 +4,22 @@
 
 #include "base/error.h"
 
-/* Takes what a call such as socket() has just returned, with O_CLOEXEC, and gives it back. -1
- * passes through, and errno says why whenever the result is -1. */
+/* Between these two no thread forks. */
+void forks_hold(void);
+void forks_allow(void);
+
+/* Needs forks held. Takes what a call such as socket() has just returned, with O_CLOEXEC, and gives
+ * it back. -1 passes through, and errno says why whenever the result is -1. */
 int descriptor_adopt(int fd);
+
+static inline int descriptor_adopt_and_allow_forks(int fd) {
+  fd = descriptor_adopt(fd);
+  forks_allow();
+  return fd;
+}
+
+/* All three steps, around a call that does not block. */
+#define OPEN_DESCRIPTOR(call) (forks_hold(), descriptor_adopt_and_allow_forks(call))
 
 /* Closes *fd unless it is -1, and sets it to -1. Keeps errno. */
 void descriptor_close(int *fd);

@@ -111,7 +111,8 @@ static void describe_letter(struct drive *drive, const struct letter *letter) {
   if (letter->peer != NO_RANK)
     snprintf(peer, sizeof peer, "rank %d", letter->peer);
   if (letter->tag > INT_MAX)
-    snprintf(drive->activity, sizeof drive->activity, "making a group from a list of ranks");
+    snprintf(drive->activity, sizeof drive->activity,
+             "the wait for all members to pass the same list, in the same order,");
   else
     snprintf(drive->activity, sizeof drive->activity, "a %s %s with tag %" PRIu64,
              letter->sending ? "send to" : "receive from", peer, letter->tag);
@@ -157,8 +158,14 @@ static c10d_status take_turn(struct drive *drive) {
   }
   if (backoff_pause(&drive->backoff, patience))
     return C10D_OK;
-  if (clock_now() < courier->listen_until || !mail_is_only_listening(courier->mail))
-    return nap(drive);
+  bool only_listening = mail_is_only_listening(courier->mail);
+  if (!only_listening || clock_now() < courier->listen_until) {
+    c10d_status status = nap(drive);
+    /* While both ranks destroy the group, it is no failure that the other was first. */
+    if (status != C10D_E_PEER || !only_listening || courier->listen_until == NEVER ||
+        health_has_failed(courier->health))
+      return status;
+  }
   end_posted(courier, FAIL(C10D_E_ABORTED, "the group was destroyed before the message came"));
   return C10D_OK;
 }

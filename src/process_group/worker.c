@@ -1,9 +1,9 @@
 #include "process_group/worker.h"
 
 void worker_init(struct worker *worker) {
-  *worker = (struct worker){.lock = PTHREAD_MUTEX_INITIALIZER};
+  *worker = (struct worker){.lock = PTHREAD_MUTEX_INITIALIZER, .awaited = UINT64_MAX};
   condition_init(&worker->has_task);
-  condition_init(&worker->is_idle);
+  condition_init(&worker->has_finished);
 }
 
 static void *work_through_queue(void *argument) {
@@ -18,8 +18,12 @@ static void *work_through_queue(void *argument) {
     pthread_mutex_unlock(&worker->lock);
     task->run(task);
     pthread_mutex_lock(&worker->lock);
-    if (--worker->unfinished == 0)
-      pthread_cond_broadcast(&worker->is_idle);
+    worker->unfinished--;
+    worker->finished++;
+    if (worker->finished >= worker->awaited) {
+      worker->awaited = UINT64_MAX;
+      pthread_cond_broadcast(&worker->has_finished);
+    }
   }
   pthread_mutex_unlock(&worker->lock);
   return NULL;
@@ -42,11 +46,14 @@ void worker_add(struct worker *worker, struct task *task) {
 
 bool worker_drain(struct worker *worker, int64_t deadline) {
   pthread_mutex_lock(&worker->lock);
-  while (worker->unfinished > 0 && condition_wait(&worker->is_idle, &worker->lock, deadline))
-    continue;
-  bool idle = worker->unfinished == 0;
+  uint64_t target = worker->finished + worker->unfinished;
+  for (bool in_time = true; in_time && worker->finished < target;) {
+    worker->awaited = target < worker->awaited ? target : worker->awaited;
+    in_time = condition_wait(&worker->has_finished, &worker->lock, deadline);
+  }
+  bool drained = worker->finished >= target;
   pthread_mutex_unlock(&worker->lock);
-  return idle;
+  return drained;
 }
 
 void worker_stop(struct worker *worker) {
@@ -57,5 +64,5 @@ void worker_stop(struct worker *worker) {
   if (worker->started)
     pthread_join(worker->thread, NULL);
   pthread_cond_destroy(&worker->has_task);
-  pthread_cond_destroy(&worker->is_idle);
+  pthread_cond_destroy(&worker->has_finished);
 }

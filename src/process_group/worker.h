@@ -12,7 +12,9 @@ struct task {
 struct worker {
   atomic_size_t unfinished;
   pthread_mutex_t lock;
-  pthread_cond_t has_task, is_idle;
+  pthread_cond_t has_task, has_finished;
+  uint64_t finished; /* tasks, ever */
+  uint64_t awaited;  /* the least value of `finished` that a thread is waiting for */
   struct list queue;
   bool started, stopping;
   pthread_t thread;
@@ -29,7 +31,8 @@ static inline bool worker_is_busy(const struct worker *worker) {
   return atomic_load_explicit(&worker->unfinished, memory_order_acquire) != 0;
 }
 
-/* False if it is still busy at the deadline. */
+/* Waits for the tasks that are there now, and not for any that come later. False at the deadline.
+ */
 bool worker_drain(struct worker *worker, int64_t deadline);
 
 /* Runs what is queued, and ends the thread. */

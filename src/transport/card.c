@@ -25,7 +25,7 @@ c10d_status random_bytes(void *out, size_t bytes) {
 static c10d_status identify_host(struct card *card) {
   char boot_id[40] = "";
   struct stat namespace = {0};
-  int fd = descriptor_adopt(open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC));
+  int fd = OPEN_DESCRIPTOR(open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC));
   if (fd < 0 && errno != ENOENT && errno != EACCES)
     return FAIL_ERRNO("cannot read this host's boot id");
   bool known = fd >= 0 && read(fd, boot_id, sizeof boot_id - 1) > 0;

@@ -80,8 +80,11 @@ c10d_status link_accept(const struct mesh *mesh, struct arrival arrival, struct 
 }
 
 void link_flush(const struct link *link, int64_t deadline) {
-  while (socket_has_unsent(link->fd) && clock_now() < deadline)
-    clock_nap(200 * MICROSECOND);
+  while (socket_has_unsent(link->fd) && clock_now() < deadline) {
+    char unwanted[4 * KIB]; /* the peer may be waiting in the same way */
+    if (socket_read(link->fd, &(struct iovec){unwanted, sizeof unwanted}, 1) <= 0)
+      clock_nap(MILLISECOND);
+  }
 }
 
 void link_close(struct link *link) {

@@ -14,7 +14,7 @@ c10d_status segment_create(size_t bytes, int *fd) {
   *fd = -1;
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) /* or SIGXFSZ is raised */
     return FAIL(C10D_E_SYSTEM, "%zu bytes of shared memory exceed `ulimit -f`", bytes);
-  *fd = descriptor_adopt(memfd_create("c10d", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  *fd = OPEN_DESCRIPTOR(memfd_create("c10d", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (*fd >= 0 && ftruncate(*fd, (off_t)bytes) == 0 &&
       fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
     return C10D_OK;
@@ -42,10 +42,13 @@ c10d_status segment_map(int fd, size_t bytes, struct segment *out) {
       (size_t)file.st_size != bytes)
     return FAIL(C10D_E_SYSTEM, "a peer's shared memory did not arrive, or has the wrong size "
                                "(this process may be out of descriptors: see `ulimit -n`)");
+  forks_hold();
   void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if (memory != MAP_FAILED)
+    madvise(memory, bytes, MADV_DONTFORK);
+  forks_allow();
   if (memory == MAP_FAILED)
     return FAIL_ERRNO("cannot map %zu bytes of shared memory", bytes);
-  madvise(memory, bytes, MADV_DONTFORK);
   *out = (struct segment){memory, bytes};
   return C10D_OK;
 }

@@ -63,7 +63,7 @@ static void close_descriptors(void) {
 }
 
 static c10d_status start(void) {
-  service.epoll = descriptor_adopt(epoll_create1(EPOLL_CLOEXEC));
+  service.epoll = OPEN_DESCRIPTOR(epoll_create1(EPOLL_CLOEXEC));
   if (service.epoll < 0)
     return FAIL_ERRNO("cannot make an epoll descriptor");
   c10d_status status = doorbell_open(&service.stop);

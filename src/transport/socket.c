@@ -70,7 +70,7 @@ struct address_text address_text(const union address *address) {
 
 /* Accepted sockets inherit the options from their listener. */
 static int socket_open(const union address *address) {
-  int fd = descriptor_adopt(socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  int fd = OPEN_DESCRIPTOR(socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   int on = 1;
   if (fd >= 0 && address->family != AF_UNIX) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -104,7 +104,7 @@ int socket_connect(const union address *address) {
 }
 
 int socket_accept(int listener) {
-  return descriptor_adopt(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  return OPEN_DESCRIPTOR(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
 /* Callers never ask for zero bytes, so zero from the kernel is the end of the stream. */
@@ -154,13 +154,16 @@ ssize_t socket_read_passing(int fd, void *data, size_t bytes, int *passed) {
                            .msg_iovlen = 1,
                            .msg_control = &control,
                            .msg_controllen = CMSG_LEN(sizeof(int))};
+  int received = -1;
+  forks_hold();
   ssize_t moved = bytes_moved(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
   if (moved > 0 && control.header.cmsg_type == SCM_RIGHTS &&
-      control.header.cmsg_len == CMSG_LEN(sizeof(int))) {
-    int received;
+      control.header.cmsg_len == CMSG_LEN(sizeof(int)))
     memcpy(&received, CMSG_DATA(&control.header), sizeof received);
+  received = descriptor_adopt_and_allow_forks(received);
+  if (received >= 0) {
     descriptor_close(passed);
-    *passed = descriptor_adopt(received);
+    *passed = received;
   }
   return moved;
 }

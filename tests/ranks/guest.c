@@ -3,6 +3,7 @@
 #include "ranks/support/resources.h"
 #include "ranks/support/step.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -93,6 +94,34 @@ CASE_WITHOUT_GROUP(guest_is_unharmed_by_fork_and_exec) {
   EXPECT(posix_spawnp(&child, "sh", NULL, NULL, command, environ) == 0);
   expect_success_of(child);
   use_everything(self, 2);
+}
+
+static atomic_bool splitting_is_over;
+
+static void *fork_again_and_again(void *before) {
+  while (!splitting_is_over) {
+    pid_t child = fork();
+    if (child == 0) {
+      expect_resources(*(struct resources *)before);
+      _exit(0);
+    }
+    expect_success_of(child);
+  }
+  return NULL;
+}
+
+CASE_WITHOUT_GROUP(guest_may_fork_while_groups_are_made) {
+  struct resources before = resources_now();
+  pthread_t thread;
+  EXPECT_OK(c10d_group_create(NULL, &self->group));
+  EXPECT(pthread_create(&thread, NULL, fork_again_and_again, &before) == 0);
+  for (int round = 0; round < 100; round++) {
+    c10d_group *child;
+    EXPECT_OK(c10d_group_split(self->group, 0, 0, &child));
+    EXPECT_OK(c10d_group_destroy(child));
+  }
+  splitting_is_over = true;
+  pthread_join(thread, NULL);
 }
 
 /* A child that outlives a killed rank must not keep that rank's sockets open. */

@@ -55,6 +55,48 @@ static void pass_around(const struct rank *member, uint64_t seed) {
   free(theirs);
 }
 
+static void reduce_list(const struct rank *member, uint64_t seed) {
+  enum { LENGTH = 5 };
+  struct sample samples[LENGTH];
+  c10d_tensor tensors[LENGTH];
+  for (int i = 0; i < LENGTH; i++) {
+    struct recipe recipe = random_recipe(&seed, member->size, 100000);
+    samples[i] = sample_make(member, C10D_OP_SUM, recipe.dtype, recipe.count, recipe.seed);
+    tensors[i] = put_tensor(member, samples[i].own, recipe.count, recipe.dtype);
+  }
+  EXPECT_OK(c10d_allreduce_many(member->group, tensors, tensors, LENGTH, C10D_SUM, NULL));
+  for (int i = 0; i < LENGTH; i++) {
+    EXPECT_TENSOR(member, tensors[i], samples[i].reduced, "a tensor of a list");
+    drop_tensor(tensors[i]);
+    sample_free(&samples[i]);
+  }
+}
+
+/* The root broadcasts a string while it listens for one rank's reply. */
+static void call_and_reply(const struct rank *member, uint64_t seed) {
+  int root = (int)(seed % (uint64_t)member->size),
+      replier = (int)(seed / 64 % (uint64_t)member->size), from = -1;
+  size_t size = seed % 100000;
+  char *text = sample_input(C10D_UINT8, size, seed, root), *reply = must_allocate(size);
+  c10d_work *receive = NULL, *send = NULL;
+  c10d_tensor heard, replied = c10d_tensor_wrap(reply, size, C10D_UINT8, C10D_CPU);
+  if (member->rank == root)
+    EXPECT_OK(c10d_recv_any(member->group, replied, &from, 9, &(c10d_call){.work = &receive}));
+  EXPECT_OK(c10d_broadcast_bytes(member->group, &heard, text, size, root, NULL));
+  if (member->rank == replier) {
+    EXPECT_OK(c10d_send(member->group, heard, root, 9, &(c10d_call){.work = &send}));
+    EXPECT_OK(c10d_work_wait(send));
+  }
+  if (member->rank == root) {
+    EXPECT_OK(c10d_work_wait(receive));
+    EXPECT(from == replier && memcmp(reply, text, size) == 0);
+  }
+  EXPECT(heard.count == size && memcmp(heard.data, text, size) == 0);
+  drop_tensor(heard);
+  free(text);
+  free(reply);
+}
+
 /* Replaces a group with a random split of the one before it. */
 static void regroup(struct program *program, size_t index, uint64_t seed) {
   const struct rank *parent = &program->groups[index - 1];
@@ -63,7 +105,9 @@ static void regroup(struct program *program, size_t index, uint64_t seed) {
   c10d_group *group = NULL;
   uint64_t state = seed + (uint64_t)parent->rank;
   int color = (int)random_below(&state, 8), key = (int)random_below(&state, 3);
-  if (parent->group)
+  if (parent->group && parent->size > 2 && seed % 3 == 0)
+    EXPECT_OK(c10d_group_from_ranks(parent->group, (int[]){parent->size - 1, 0, 1}, 3, &group));
+  else if (parent->group)
     EXPECT_OK(c10d_group_split(parent->group, color == 0 ? -1 : color > 5, key, &group));
   program->groups[index] = rank_in(parent, group);
   if (group && parent->device.type == C10D_DEVICE_CUDA)
@@ -83,6 +127,8 @@ static void make_call(struct program *program) {
     EXPECT_OK(c10d_barrier(member->group, NULL));
   else if (member->group && choice < 4)
     pass_around(member, seed);
+  else if (member->group && choice < 6)
+    (choice == 4 ? reduce_list : call_and_reply)(member, seed);
   else if (member->group)
     make_collective(program, member, seed);
   if (random_below(&program->own, 10) == 0)

@@ -2,6 +2,7 @@
 #include "ranks/support/sample.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 static c10d_tensor put_message(const struct rank *self, size_t count, uint64_t seed, int from) {
@@ -77,6 +78,10 @@ CASE(sends_refuse_bad_arguments) {
   c10d_transfer transfer = {tensor, 0, 0};
   EXPECT_ERROR(c10d_send(self->group, tensor, self->size, 0, &(c10d_call){.work = &work}),
                C10D_E_ARGUMENT, "c10d_send: the peer is");
+  EXPECT(work == NULL);
+  work = (c10d_work *)&tensor;
+  EXPECT_ERROR(c10d_recv(self->group, tensor, 0, 0, &(c10d_call){.work = &work, .reserved = {1}}),
+               C10D_E_ARGUMENT, "reserved");
   EXPECT(work == NULL);
   EXPECT_ERROR(c10d_recv(self->group, tensor, -1, 0, NULL), C10D_E_ARGUMENT, "the peer is -1");
   EXPECT_ERROR(c10d_recv(self->group, tensor, 0, -5, NULL), C10D_E_ARGUMENT, "the tag is -5");
@@ -216,4 +221,57 @@ CASE(cpu_message_outlives_its_sender) {
   EXPECT_OK(c10d_recv(self->group, one_int(&value), 0, 0, NULL));
   EXPECT(value == 42);
   EXPECT_ERROR(c10d_recv(self->group, one_int(&value), 0, 0, NULL), C10D_E_PEER, "rank 0 (pid");
+}
+
+/* All clients always have a request waiting. */
+CASE(cpu_receive_from_any_starves_nobody) {
+  enum { REQUESTS = 50 };
+  int value = 0, served[MODEL_MOST_RANKS] = {0}, from = 0;
+  for (int i = 0; i < REQUESTS && self->rank != 0; i++)
+    EXPECT_OK(c10d_send(self->group, one_int(&value), 0, 0, NULL));
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  sleep_ms(100);
+  for (int i = 0; i < REQUESTS && self->rank == 0; i++) {
+    EXPECT_OK(c10d_recv_any(self->group, one_int(&value), &from, 0, NULL));
+    served[from]++;
+  }
+  for (int rank = 1; rank < self->size && self->rank == 0; rank++)
+    EXPECT(served[rank] > 0);
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+}
+
+/* More than the sockets take without a reader, on both sides. */
+CASE(cpu_unread_messages_do_not_hold_up_destroy) {
+  c10d_tensor tensor = put_message(self, 16000, 0, 0);
+  for (int i = 0; i < 4; i++) {
+    EXPECT_OK(c10d_send(self->group, tensor, !self->rank, 0, NULL));
+    EXPECT_OK(c10d_barrier(self->group, NULL));
+  }
+  drop_tensor(tensor);
+}
+
+static void *send_one(void *self) {
+  EXPECT_OK(c10d_send(((struct rank *)self)->group, one_int(&(int){1}), 1, 0, NULL));
+  return NULL;
+}
+
+/* Rank 1 makes the second barrier only after it has the message. */
+CASE(cpu_send_waits_only_for_earlier_work) {
+  c10d_work *works[2];
+  pthread_t thread;
+  int value = 0;
+  if (self->rank == 1) {
+    sleep_ms(600);
+    EXPECT_OK(c10d_barrier(self->group, NULL));
+    EXPECT_OK(c10d_recv(self->group, one_int(&value), 0, 0, NULL));
+    EXPECT_OK(c10d_barrier(self->group, NULL));
+    return;
+  }
+  EXPECT_OK(c10d_barrier(self->group, &(c10d_call){.work = &works[0]}));
+  EXPECT(pthread_create(&thread, NULL, send_one, self) == 0);
+  sleep_ms(400);
+  EXPECT_OK(c10d_barrier(self->group, &(c10d_call){.work = &works[1]}));
+  pthread_join(thread, NULL);
+  for (int i = 0; i < 2; i++)
+    EXPECT_OK(c10d_work_wait(works[i]));
 }

@@ -92,10 +92,17 @@ CASE(cpu_work_can_be_tested_and_outlives_its_group) {
   EXPECT_OK(c10d_work_wait(work));
 }
 
+/* The rank that it listens to leaves while rank 1 is destroying the group. */
 CASE(cpu_destroy_cancels_an_unmatched_receive) {
   int64_t value = 0;
   c10d_work *work;
-  EXPECT_OK(c10d_recv_any(self->group, one_long(&value), NULL, 0, &(c10d_call){.work = &work}));
+  c10d_call call = {.work = &work, .timeout_ms = C10D_FOREVER};
+  if (self->rank == 0) {
+    sleep_ms(200);
+    return;
+  }
+  EXPECT_OK(self->rank == 1 ? c10d_recv(self->group, one_long(&value), 0, 0, &call)
+                            : c10d_recv_any(self->group, one_long(&value), NULL, 0, &call));
   EXPECT_OK(c10d_group_destroy(self->group));
   self->group = NULL;
   EXPECT_ERROR(c10d_work_wait(work), C10D_E_ABORTED, "destroyed");

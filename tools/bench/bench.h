@@ -4,7 +4,7 @@
 
 #include <c10d/c10d.h>
 
-enum { MOST_SIZES = 64 };
+enum { MOST_SIZES = 64, PIECE_BYTES = 1024 };
 
 enum benchmark {
   BENCH_ALLREDUCE,
@@ -25,6 +25,8 @@ struct bench_options {
   enum benchmark benchmark;
   c10d_dtype dtype;
   c10d_op_kind op_kind;
+  bool uneven; /* the uneven form, with equal counts */
+  bool many;   /* an allreduce of a list: the tensor, cut into pieces of PIECE_BYTES */
   bool cuda, json;
   int iterations; /* 0: by the size */
   size_t sizes[MOST_SIZES];
@@ -42,6 +44,7 @@ struct trial {
   const struct bench_options *options;
   int rank, size;
   c10d_tensor out, in;
+  size_t part; /* elements in one rank's part, where there are parts */
 };
 
 enum { BENCH_FACTOR = 2 };
@@ -51,11 +54,10 @@ struct contender {
   const char *name;
   int rank, size;
   bool (*barrier)(void);
-  bool (*maximum)(double *values, int count); /* over the ranks, in place */
-  bool (*call)(const struct trial *trial);    /* the part that is timed */
-  /* Where the tensors have to move to a device and back. Both may be NULL. */
-  bool (*upload)(const struct trial *trial);
-  bool (*download)(const struct trial *trial);
+  bool (*maximum)(double *values, int count);  /* over the ranks, in place */
+  bool (*call)(const struct trial *trial);     /* the part that is timed */
+  bool (*prepare)(const struct trial *trial);  /* before each call, and not timed */
+  bool (*download)(const struct trial *trial); /* brings the output from a device; may be NULL */
 };
 
 /* Returns the status to exit with. */

@@ -1,4 +1,6 @@
 /* `c10d bench`: this library as a contender. */
+#include "base/error.h"
+#include "base/numbers.h"
 #include "bench/bench.h"
 #include "commands.h"
 #include "gpu_choice.h"
@@ -10,6 +12,9 @@ static c10d_group *group;
 static c10d_reduce_op op;
 static c10d_device gpu;
 static c10d_tensor gpu_out, gpu_in;
+static size_t *counts; /* one a rank */
+static c10d_tensor *pieces;
+static size_t piece_count;
 
 static bool succeeded(c10d_status status) {
   if (status != C10D_OK)
@@ -26,8 +31,23 @@ static bool maximum(double *values, int count) {
   return succeeded(c10d_allreduce(group, tensor, tensor, C10D_MAX, NULL));
 }
 
-static c10d_status run_collective(enum benchmark benchmark, c10d_tensor out, c10d_tensor in) {
+static c10d_status run_uneven(enum benchmark benchmark, c10d_tensor out, c10d_tensor in) {
   switch (benchmark) {
+  case BENCH_REDUCE_SCATTER: return c10d_reduce_scatter_uneven(group, out, in, counts, op, NULL);
+  case BENCH_ALLGATHER: return c10d_allgather_uneven(group, out, in, counts, NULL);
+  case BENCH_GATHER: return c10d_gather_uneven(group, out, in, counts, 0, NULL);
+  case BENCH_SCATTER: return c10d_scatter_uneven(group, out, in, counts, 0, NULL);
+  default: return c10d_alltoall_uneven(group, out, in, counts, counts, NULL);
+  }
+}
+
+static c10d_status run_collective(const struct bench_options *options, c10d_tensor out,
+                                  c10d_tensor in) {
+  if (options->many)
+    return c10d_allreduce_many(group, pieces, pieces, piece_count, op, NULL);
+  if (options->uneven)
+    return run_uneven(options->benchmark, out, in);
+  switch (options->benchmark) {
   case BENCH_ALLREDUCE: return c10d_allreduce(group, out, in, op, NULL);
   case BENCH_REDUCE: return c10d_reduce(group, out, in, op, 0, NULL);
   case BENCH_REDUCE_SCATTER: return c10d_reduce_scatter(group, out, in, op, NULL);
@@ -41,11 +61,11 @@ static c10d_status run_collective(enum benchmark benchmark, c10d_tensor out, c10
 }
 
 static bool call_on_cpu(const struct trial *trial) {
-  return succeeded(run_collective(trial->options->benchmark, trial->out, trial->in));
+  return succeeded(run_collective(trial->options, trial->out, trial->in));
 }
 
 static bool call_on_gpu(const struct trial *trial) {
-  return succeeded(run_collective(trial->options->benchmark, gpu_out, gpu_in)) &&
+  return succeeded(run_collective(trial->options, gpu_out, gpu_in)) &&
          succeeded(c10d_group_sync(group));
 }
 
@@ -70,6 +90,28 @@ static bool upload(const struct trial *trial) {
   return succeeded(c10d_tensor_copy(gpu_in, trial->in));
 }
 
+static bool cut_into_pieces(c10d_tensor tensor) {
+  size_t piece = PIECE_BYTES / c10d_dtype_size(tensor.dtype);
+  piece_count = divide_up(tensor.count, piece);
+  free(pieces);
+  pieces = calloc(piece_count + 1, sizeof *pieces);
+  for (size_t i = 0; pieces && i < piece_count; i++)
+    pieces[i] =
+        c10d_tensor_wrap((char *)tensor.data + i * PIECE_BYTES,
+                         min_size(piece, tensor.count - i * piece), tensor.dtype, tensor.device);
+  return succeeded(pieces ? C10D_OK : FAIL_MEMORY("the list"));
+}
+
+static bool prepare(const struct trial *trial) {
+  const struct bench_options *options = trial->options;
+  if (!counts && !(counts = calloc((size_t)trial->size, sizeof *counts)))
+    return succeeded(FAIL_MEMORY("the counts"));
+  for (int rank = 0; rank < trial->size; rank++)
+    counts[rank] = trial->part;
+  return (!options->cuda || upload(trial)) &&
+         (!options->many || cut_into_pieces(options->cuda ? gpu_in : trial->in));
+}
+
 static bool download(const struct trial *trial) {
   return succeeded(c10d_tensor_copy(trial->out, gpu_out));
 }
@@ -77,14 +119,13 @@ static bool download(const struct trial *trial) {
 static int run_in_group(const struct bench_options *options) {
   char name[64];
   struct contender contender = {
-      name, c10d_group_rank(group), c10d_group_size(group), barrier, maximum, call_on_cpu, NULL,
+      name, c10d_group_rank(group), c10d_group_size(group), barrier, maximum, call_on_cpu, prepare,
       NULL};
   if (options->cuda) {
     gpu = C10D_CUDA(device_for_local_rank(c10d_group_local_rank(group)));
     if (!succeeded(c10d_group_bind(group, gpu)))
       return EXIT_FAILURE;
     contender.call = call_on_gpu;
-    contender.upload = upload;
     contender.download = download;
   }
   snprintf(name, sizeof name, "c10d %s on %s", c10d_version(),
@@ -105,5 +146,7 @@ int command_bench(int argc, char **argv) {
   if (!succeeded(c10d_group_destroy(group)))
     status = EXIT_FAILURE;
   free_gpu_tensors();
+  free(counts);
+  free(pieces);
   return status;
 }

@@ -26,6 +26,7 @@ static bool make_tensors(struct trial *trial, size_t bytes) {
     out = aligned_alloc(4 * KIB, room);
   trial->in = c10d_tensor_wrap(in, grows ? count / ranks : count, dtype, C10D_CPU);
   trial->out = c10d_tensor_wrap(out, shrinks ? count / ranks : count, dtype, C10D_CPU);
+  trial->part = count / ranks;
   return in && out;
 }
 
@@ -36,7 +37,7 @@ static int compare_times(const void *a, const void *b) {
 static bool time_call(const struct contender *contender, const struct trial *trial, int round,
                       int64_t *time) {
   pattern_write(trial, round);
-  if ((contender->upload && !contender->upload(trial)) || !contender->barrier())
+  if (!contender->prepare(trial) || !contender->barrier())
     return false;
   int64_t start = clock_now();
   bool done = contender->call(trial);
@@ -92,9 +93,13 @@ static double bus_factor(enum benchmark benchmark, int ranks) {
   return (benchmark == BENCH_ALLREDUCE ? 2.0 : 1.0) * (ranks - 1) / ranks;
 }
 
+static const char *suffix_of(const struct bench_options *options) {
+  return options->uneven ? "_uneven" : options->many ? "_many" : "";
+}
+
 static void print_heading(const struct contender *contender, const struct bench_options *options) {
-  printf("# %s: %s, %d rank%s\n", contender->name, benchmark_name(options->benchmark),
-         contender->size, contender->size == 1 ? "" : "s");
+  printf("# %s: %s%s, %d rank%s\n", contender->name, benchmark_name(options->benchmark),
+         suffix_of(options), contender->size, contender->size == 1 ? "" : "s");
   printf("# %10s %12s %12s %11s %11s %8s %8s %7s\n", "size", "count", "type", "redop", "time",
          "algbw", "busbw", "#wrong");
   printf("# %10s %12s %12s %11s %11s %8s %8s\n", "(B)", "(elements)", "", "", "(us)", "(GB/s)",
@@ -109,11 +114,11 @@ static void print_result(const struct contender *contender, const struct bench_o
   const char *op =
       options->benchmark <= BENCH_REDUCE_SCATTER ? c10d_op_kind_name(options->op_kind) : "none";
   if (options->json)
-    printf("{\"collective\": \"%s\", \"ranks\": %d, \"bytes\": %zu, \"count\": %zu, "
+    printf("{\"collective\": \"%s%s\", \"ranks\": %d, \"bytes\": %zu, \"count\": %zu, "
            "\"dtype\": \"%s\", \"op\": \"%s\", \"microseconds\": %.3f, \"algbw\": %.3f, "
            "\"busbw\": %.3f, \"wrong\": %.0f}\n",
-           benchmark_name(options->benchmark), contender->size, result->bytes, result->count, dtype,
-           op, result->microseconds, bandwidth, bus, result->wrong);
+           benchmark_name(options->benchmark), suffix_of(options), contender->size, result->bytes,
+           result->count, dtype, op, result->microseconds, bandwidth, bus, result->wrong);
   else
     printf("%12zu %12zu %12s %11s %11.2f %8.2f %8.2f %7.0f\n", result->bytes, result->count, dtype,
            op, result->microseconds, bandwidth, bus, result->wrong);

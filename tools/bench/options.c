@@ -19,7 +19,9 @@ static const char help[] =
     "tensor.\n"
     "\n"
     "  -c, --collective NAME   allreduce (the default), reduce, reduce_scatter, broadcast,\n"
-    "                          allgather, gather, scatter, alltoall or barrier\n"
+    "                          allgather, gather, scatter, alltoall or barrier; an uneven form,\n"
+    "                          such as alltoall_uneven, with equal counts; or allreduce_many, on\n"
+    "                          the tensor cut into pieces of 1 KiB\n"
     "  -s, --sizes LIST        such as 8,1K,64MiB\n"
     "  -b, --min-bytes SIZE    or a range: from 8 bytes,\n"
     "  -e, --max-bytes SIZE    to 64M,\n"
@@ -66,10 +68,24 @@ static bool parse_sizes(char *list, struct bench_options *options) {
     if (span_is(span_of(value), name_of(variable)))                                                \
   return true
 
+static bool parse_collective(const char *text, struct bench_options *options) {
+  struct span name = span_of(text);
+  options->uneven = span_take_suffix(&name, "_uneven");
+  options->many = !options->uneven && span_take_suffix(&name, "_many");
+  enum benchmark found = 0;
+  while (found < BENCH_LIMIT && !span_is(name, benchmark_name(found)))
+    found++;
+  options->benchmark = found;
+  bool has_parts =
+      found == BENCH_REDUCE_SCATTER || (found >= BENCH_ALLGATHER && found <= BENCH_ALLTOALL);
+  return found < BENCH_LIMIT && (has_parts || !options->uneven) &&
+         (found == BENCH_ALLREDUCE || !options->many);
+}
+
 static bool parse_value(struct parser *parser, int option, char *value) {
   struct bench_options *options = parser->options;
   switch (option) {
-  case 'c': FIND_BY_NAME(options->benchmark, 0, BENCH_LIMIT, benchmark_name); return false;
+  case 'c': return parse_collective(value, options);
   case 'd': FIND_BY_NAME(options->dtype, C10D_BOOL, DTYPE_LIMIT, c10d_dtype_name); return false;
   case 'o': FIND_BY_NAME(options->op_kind, 0, OP_KIND_LIMIT, c10d_op_kind_name); return false;
   case 's': return parse_sizes(value, options);

@@ -34,18 +34,34 @@ c10d_status mail_create(struct mesh *mesh, delivery_callback *on_delivery, struc
   return C10D_OK;
 }
 
-void mail_destroy(struct mail *mail, int64_t deadline) {
-  if (!mail)
-    return;
-  /* All are flushed before any closes: a peer takes the first end as the end of everything. */
-  for (int peer = 0; mail->routes && peer < mail->mesh->size; peer++)
-    if (mail->routes[peer].out)
-      link_flush(mail->routes[peer].out, deadline);
-  for (int peer = 0; mail->routes && peer < mail->mesh->size; peer++) {
-    link_close(mail->routes[peer].out);
+static bool has_unsent(const struct mail *mail) {
+  for (int peer = 0; peer < mail->mesh->size; peer++)
+    if (mail->routes[peer].out && socket_has_unsent(mail->routes[peer].out->fd))
+      return true;
+  return false;
+}
+
+/* Incoming links close first: a peer may be waiting, as this rank is about to, for its last bytes
+ * to be taken. */
+static void close_links(struct mail *mail, int64_t deadline) {
+  for (int peer = 0; peer < mail->mesh->size; peer++) {
     link_close(mail->routes[peer].in);
     free(mail->routes[peer].in_stray);
   }
+  while (has_unsent(mail) && clock_now() < deadline) {
+    for (struct arrival arrival; mesh_claim(mail->mesh, NO_RANK, PURPOSE_MAIL, &arrival);)
+      arrival_close(&arrival);
+    clock_nap(MILLISECOND);
+  }
+  for (int peer = 0; peer < mail->mesh->size; peer++)
+    link_close(mail->routes[peer].out);
+}
+
+void mail_destroy(struct mail *mail, int64_t deadline) {
+  if (!mail)
+    return;
+  if (mail->routes)
+    close_links(mail, deadline);
   for (size_t bucket = 0; bucket < BUCKETS; bucket++)
     for (struct list_node *stray; (stray = list_take(&mail->strays[bucket]));)
       free(stray);
@@ -84,6 +100,7 @@ static c10d_status pair(struct mail *mail, struct letter *receive, int from,
   if (receive->peer == NO_RANK) {
     mail->from_anyone--;
     mail->routes[from].letters++;
+    mail->first_heard = from + 1;
     receive->peer = from;
   }
   const c10d_tensor *tensor = &receive->tensor;

@@ -208,7 +208,8 @@ static c10d_status dial_if_needed(struct mail *mail, int peer, struct patience *
 
 c10d_status mail_progress(struct mail *mail, struct patience *patience, bool *progressed) {
   TRY(accept_links(mail));
-  for (int peer = 0; peer < mail->mesh->size; peer++) {
+  for (int turn = 0, first = mail->first_heard; turn < mail->mesh->size; turn++) {
+    int peer = (first + turn) % mail->mesh->size;
     if (peer == mail->mesh->rank)
       continue;
     TRY(read_route(mail, peer, progressed));
