@@ -33,6 +33,7 @@ add_suite(program)
 add_suite(reduce_op)
 add_suite(reduce_op_forms)
 add_suite(starting threads)
+add_suite(trace)
 if(NOT C10D_SANITIZE) # outside programs would need the sanitizer's runtime
   add_suite(install)
 endif()
@@ -42,3 +43,14 @@ if(MPI_C_FOUND AND NOT C10D_SANITIZE MATCHES thread) # Open MPI is not clean und
   target_link_libraries(with_mpi PRIVATE c10d::c10d MPI::MPI_C)
 endif()
 add_suite(gpu)
+
+add_executable(failing_calls failing_calls.c
+  ranks/support/rank.c ranks/support/bare_backend.c ranks/support/resources.c)
+target_include_directories(failing_calls PRIVATE .)
+target_link_libraries(failing_calls PRIVATE c10d_tools)
+file(STRINGS failing_calls.c wrapped REGEX "^WRAP")
+list(TRANSFORM wrapped REPLACE "^WRAP[^,]*, ([a-z_0-9]+),.*" "LINKER:--wrap=\\1")
+target_link_options(failing_calls PRIVATE ${wrapped} LINKER:--wrap=epoll_ctl)
+
+add_test(NAME chaos COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/chaos.py --build ${PROJECT_BINARY_DIR})
+set_tests_properties(chaos PROPERTIES TIMEOUT 900 LABELS threads)

@@ -1,20 +1,41 @@
+/* Faults must end in an error that names the rank at fault, and never in a hang or in wrong data.
+ */
 #include "support/jobs.h"
 
-START_TEST(a_mismatch_is_an_error) {
-  EXPECT_JOB(.ranks = 4, .cases = "counts_differ", .settings = transport_settings[_i]);
+static const struct job jobs[] = {
+    {.ranks = 4, .cases = "every_mismatch_is_named"},
+    {.ranks = 7, .cases = "the_minority_is_named_whoever_it_is shrinks_after_a_mismatch"},
+    {.ranks = 6, .cases = "killed_in_a_transfer=0", .killed = 1 << 0},
+    {.ranks = 6, .cases = "killed_in_a_transfer=3", .killed = 1 << 3},
+    {.ranks = 5, .cases = "killed_in_a_split=0", .killed = 1 << 0},
+    {.ranks = 4, .cases = "killed_in_set_up=0", .killed = 1 << 0},
+    {.ranks = 4, .cases = "killed_in_set_up=1", .killed = 1 << 1},
+    {.ranks = 3, .cases = "killed_before_a_subgroups_first_call=1", .killed = 1 << 1},
+    {.ranks = 5,
+     .cases =
+         "leaving_in_order_fails_nobody leaves_early=0 leaves_early=3 exits_without_destroying=0"},
+    {.ranks = 4, .cases = "skips_a_call=2 is_stopped=0 is_only_slow=1"},
+    {.ranks = 3, .cases = "abort_ends_every_wait destroy_gives_up_on_a_stuck_call"},
+    {.ranks = 5, .cases = "shrinks_through_deaths", .killed = 1 << 0 | 1 << 3},
+    {.ranks = 3, .cases = "shrinks_to_one", .killed = 1 << 0 | 1 << 2},
+    {.ranks = 3, .cases = "a_stopped_rank_is_left_out"},
+    {.ranks = 4, .cases = "half_is_no_majority"},
+};
+
+START_TEST(cases_pass_on_both_transports) {
+  struct job job = jobs[_i / TRANSPORT_COUNT];
+  job.settings = transport_settings[_i % TRANSPORT_COUNT];
+  expect_job(job);
 }
 
-START_TEST(a_killed_rank_is_named) {
-  EXPECT_JOB(.ranks = 4, .cases = "a_rank_is_killed", .settings = transport_settings[_i],
-             .killed = 1 << 1);
-}
-
-START_TEST(a_wait_has_a_deadline) {
-  EXPECT_JOB(.ranks = 4, .cases = "a_rank_skips_a_call", .settings = transport_settings[_i]);
+START_TEST(set_up_survives_each_call_failing) {
+  EXPECT_SHELL(0, "calls failed in turn",
+               "%s c10d run -n 2 failing_calls set_up_with_each_call_failing=%d",
+               transport_settings[_i % TRANSPORT_COUNT], _i / TRANSPORT_COUNT);
 }
 
 void add_tests(TCase *tests) {
-  tcase_add_loop_test(tests, a_mismatch_is_an_error, 0, TRANSPORT_COUNT);
-  tcase_add_loop_test(tests, a_killed_rank_is_named, 0, TRANSPORT_COUNT);
-  tcase_add_loop_test(tests, a_wait_has_a_deadline, 0, TRANSPORT_COUNT);
+  tcase_add_loop_test(tests, cases_pass_on_both_transports, 0,
+                      sizeof jobs / sizeof *jobs * TRANSPORT_COUNT);
+  tcase_add_loop_test(tests, set_up_survives_each_call_failing, 0, 2 * TRANSPORT_COUNT);
 }

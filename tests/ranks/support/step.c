@@ -149,7 +149,8 @@ static c10d_status call_even(const struct step *step, c10d_reduce_op op, const c
   }
 }
 
-struct step *step_start(const struct rank *self, struct recipe recipe, const c10d_call *call) {
+struct step *step_try(const struct rank *self, struct recipe recipe, const c10d_call *call,
+                      c10d_status *status) {
   struct step *step = must_allocate(sizeof *step);
   recipe.uneven &= recipe.kind > STEP_REDUCE && recipe.kind != STEP_BROADCAST;
   *step = (struct step){.self = *self, .recipe = recipe};
@@ -164,9 +165,16 @@ struct step *step_start(const struct rank *self, struct recipe recipe, const c10
   work_out_result(step);
   place_tensors(step);
   c10d_reduce_op op = model_op(recipe.op, recipe.dtype, self->rank);
-  EXPECT_OK((recipe.uneven ? call_uneven : call_even)(step, op, call));
+  *status = (recipe.uneven ? call_uneven : call_even)(step, op, call);
   memset(step->counts, 0xff, sizeof step->counts); /* the call has its own copy */
   memset(step->in_counts, 0xff, sizeof step->in_counts);
+  return step;
+}
+
+struct step *step_start(const struct rank *self, struct recipe recipe, const c10d_call *call) {
+  c10d_status status;
+  struct step *step = step_try(self, recipe, call, &status);
+  EXPECT_OK(status);
   return step;
 }
 
@@ -180,6 +188,10 @@ void step_finish(struct step *step) {
     EXPECT_TENSOR(&step->self, step->out, step->expected, what);
   if (step->input && !recipe->in_place)
     EXPECT_TENSOR(&step->self, step->in, step->input, "the input");
+  step_abandon(step);
+}
+
+void step_abandon(struct step *step) {
   for (int i = 0; i < 2; i++)
     if (step->owned[i].data)
       drop_tensor(step->owned[i]);

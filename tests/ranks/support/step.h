@@ -31,6 +31,13 @@ struct step;
 /* Makes the call. `call` may ask for a work, which the caller waits for before step_finish. */
 struct step *step_start(const struct rank *self, struct recipe recipe, const c10d_call *call);
 
+/* The same, for a call that may fail. */
+struct step *step_try(const struct rank *self, struct recipe recipe, const c10d_call *call,
+                      c10d_status *status);
+
+/* Frees the step unchecked. */
+void step_abandon(struct step *step);
+
 /* Checks the output, and that the input is unchanged. Frees the step. */
 void step_finish(struct step *step);
 

@@ -1,0 +1,292 @@
+#!/usr/bin/env python3
+"""Kills, stops, delays and cuts off ranks at seeded random times, and checks what comes of it.
+
+Each round is one job of the `chaos` case in tests/ranks. It fails if a rank hangs, gets a wrong
+result, leaks, or blames the wrong rank, or if the survivors end up in two groups. Partitions need
+root, for network namespaces; GPUs need the simulator.
+"""
+
+import argparse
+import os
+import random
+import signal
+import socket
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PATIENCE = 60  # seconds, after which a rank counts as hung
+SHORT_TIMEOUT = 1.5
+
+
+class Fault(Exception):
+    def __init__(self, kind, detail):
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
+
+
+def ip(command, check=True):
+    subprocess.run(["ip", *command.split()], check=check, capture_output=not check)
+
+
+class Network:
+    """A namespace for each rank, and a switch with two bridges in one more."""
+
+    def __init__(self, stack, name, size):
+        self.switch, self.hosts = f"{name}-switch", [f"{name}-{rank}" for rank in range(size)]
+        for namespace in [self.switch, *self.hosts]:
+            ip(f"netns add {namespace}")
+            stack.callback(ip, f"netns delete {namespace}")
+        for bridge in ("main", "aside"):
+            ip(f"-n {self.switch} link add {bridge} up type bridge")
+        for rank, host in enumerate(self.hosts):
+            ip(
+                f"-n {self.switch} link add port{rank} up master main type veth peer eth0 netns {host}"
+            )
+            ip(f"-n {host} address add 10.77.0.{rank + 1}/24 dev eth0")
+            ip(f"-n {host} link set eth0 up")
+            ip(f"-n {host} link set lo up")
+
+    def move(self, ranks, bridge):
+        for rank in ranks:
+            ip(f"-n {self.switch} link set port{rank} master {bridge}")
+
+
+class Rank:
+    def __init__(self, stack, command, environment):
+        self.events, self.noise = [], []
+        self.process = subprocess.Popen(
+            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        self.killed = False
+        self.reader = threading.Thread(target=self.read)
+        self.reader.start()
+        stack.callback(self.close)
+
+    def read(self):
+        for line in self.process.stdout:
+            words = line.rstrip().split(" ", 2)
+            if len(words) == 3 and words[1].isdigit():
+                self.events.append((words[0], int(words[1]) / 1e9, words[2]))
+            else:
+                self.noise.append(line)
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        self.reader.join()
+
+    def is_running(self):
+        return not self.killed and self.process.poll() is None
+
+    def members(self):
+        """Its group, as bits, if the last that it reported was a working one."""
+        return int(self.events[-1][2]) if self.events and self.events[-1][0] == "group" else None
+
+    def errors(self):
+        return [event for event in self.events if event[0].startswith("C10D_")]
+
+
+class Round:
+    def __init__(self, seed, arguments):
+        self.seed, self.arguments, self.random = seed, arguments, random.Random(seed)
+        self.fault = self.random.choice(arguments.faults)
+        backends = ["tcp"] if self.fault == "partition" else arguments.backends
+        self.backend = self.random.choice(backends)
+        self.size = self.random.randint(3, 5 if self.backend == "gpu" else 7)
+        self.ranks, self.delays = [], []
+
+    def start(self, stack):
+        reservation = stack.enter_context(socket.socket())
+        reservation.bind(("127.0.0.1", 0))
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if self.fault == "partition":
+            self.network = Network(stack, f"c10d-{os.getpid()}-{self.seed}", self.size)
+        is_silent = self.fault in ("stop", "partition")
+        environment = os.environ | {
+            "WORLD_SIZE": str(self.size),
+            "MASTER_ADDR": "10.77.0.1" if self.fault == "partition" else "127.0.0.1",
+            "MASTER_PORT": str(reservation.getsockname()[1]),
+            "C10D_TRANSPORT": "tcp" if self.backend == "tcp" else "auto",
+            "C10D_TIMEOUT": str(SHORT_TIMEOUT if is_silent else 10 * PATIENCE),
+            "SIMULATOR_BUILD_DIR": str(self.arguments.build),
+        }
+        command = [self.arguments.build / "bin/ranks", f"chaos={self.seed}"]
+        if self.backend == "gpu":
+            command = [
+                ROOT / "scripts/simulate-gpus",
+                str(self.size),
+                command[0],
+                "--cuda",
+                command[1],
+            ]
+        for rank in range(self.size):
+            inside = (
+                ["ip", "netns", "exec", self.network.hosts[rank]]
+                if self.fault == "partition"
+                else []
+            )
+            self.ranks.append(Rank(stack, inside + command, environment | {"RANK": str(rank)}))
+
+    def wait_until(self, condition, what):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            if time.monotonic() > deadline:
+                raise Fault("hang", what)
+            time.sleep(0.005)
+
+    def is_settled(self):
+        """Whether the ranks that still run are in working groups of just such ranks."""
+        running = sum(1 << index for index, rank in enumerate(self.ranks) if rank.is_running())
+        groups = [rank.members() for rank in self.ranks if rank.is_running()]
+        return all(group and not group & ~running for group in groups)
+
+    def pause(self, longest):
+        time.sleep(self.random.uniform(0, longest))
+
+    def kill(self):
+        """Further victims die while the others are shrinking."""
+        victims = self.random.sample(self.ranks, self.random.randint(1, self.size - 1) // 2 + 1)
+        killed_at = time.monotonic()
+        for victim in victims:
+            victim.killed = True
+            victim.process.kill()
+            self.pause(0.03)
+        self.wait_until(self.is_settled, "the survivors made no group")
+        survivors = [rank for rank in self.ranks if not rank.killed]
+        for rank in survivors:
+            if not rank.is_running():
+                raise Fault("dropped", "a healthy rank ended")
+            status, when, message = rank.errors()[0]
+            if status != "C10D_E_PEER" or not any(
+                f"(pid {v.process.pid} " in message for v in victims
+            ):
+                raise Fault("blame", message)
+            self.delays.append(when - killed_at)
+
+    def suspend(self, longest):
+        victim = self.random.choice(self.ranks)
+        victim.process.send_signal(signal.SIGSTOP)
+        self.pause(longest)
+        victim.process.send_signal(signal.SIGCONT)
+
+    def delay(self):
+        self.suspend(0.6)
+        self.pause(0.1)
+        if any(rank.errors() for rank in self.ranks):
+            raise Fault("blame", "a slow rank failed the group")
+
+    def stop(self):
+        """It goes on at any time: before the timeout, during the shrink, or after it."""
+        self.suspend(4 * SHORT_TIMEOUT)
+
+    def partition(self):
+        aside = self.random.sample(range(self.size), self.random.randint(1, self.size // 2))
+        self.network.move(aside, "aside")
+        self.pause(5 * SHORT_TIMEOUT)
+        self.network.move(aside, "main")
+
+    def finish(self):
+        self.wait_until(self.is_settled, "the ranks did not settle")
+        for rank in self.ranks:
+            rank.process.send_signal(signal.SIGUSR1)
+        self.wait_until(lambda: all(r.process.poll() is not None for r in self.ranks), "no end")
+        for rank in self.ranks:
+            rank.reader.join()
+            if not rank.killed and rank.process.returncode != 0:
+                noise = "".join(rank.noise)
+                is_leak = "descriptors" in noise or "leak" in noise.lower()
+                raise Fault("leak" if is_leak else "wrong", noise)
+
+    def check_one_line_of_groups(self):
+        groups = {
+            int(event[2]) for rank in self.ranks for event in rank.events if event[0] == "group"
+        }
+        if any(a & b not in (a, b) for a in groups for b in groups):
+            raise Fault("split", [bin(group) for group in groups])
+
+    def run(self):
+        try:
+            with ExitStack() as stack:
+                self.start(stack)
+                self.wait_until(self.is_settled, "the job did not start")
+                self.pause(0.1)
+                getattr(self, self.fault)()
+                self.finish()
+                self.check_one_line_of_groups()
+        except Fault as fault:
+            lines = [f"seed {self.seed} ({self.fault}, {self.backend}, {self.size} ranks): {fault}"]
+            for index, rank in enumerate(self.ranks):
+                lines += [f"  rank {index}: {event}" for event in rank.events + rank.noise]
+            print("\n".join(lines), flush=True)
+            return fault.kind
+        return None
+
+
+def can_make_namespaces():
+    name = f"c10d-{os.getpid()}-probe"
+    try:
+        ip(f"netns add {name}")
+        ip(f"netns delete {name}")
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    return True
+
+
+def parse_arguments():
+    def words(text):
+        return text.split(",")
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build/release")
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=1, help="of the first round")
+    parser.add_argument("--jobs", type=int, default=2, help="rounds at once")
+    parser.add_argument("--backends", type=words, default="shm,tcp", help="of shm, tcp and gpu")
+    parser.add_argument(
+        "--faults",
+        type=words,
+        default="kill,kill,kill,kill,kill,kill,delay,delay,stop,partition",
+        help="each round draws one entry",
+    )
+    arguments = parser.parse_args()
+    arguments.build = arguments.build.resolve()
+    if "partition" in arguments.faults and not can_make_namespaces():
+        print("skipped: partitions need root and iproute2")
+        arguments.faults = [fault for fault in arguments.faults if fault != "partition"] or [
+            "delay"
+        ]
+    return arguments
+
+
+def main():
+    arguments = parse_arguments()
+    rounds = [Round(arguments.seed + index, arguments) for index in range(arguments.rounds)]
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        faults = Counter(pool.map(Round.run, rounds))
+    print(
+        "rounds:", dict(Counter(r.fault for r in rounds)), dict(Counter(r.backend for r in rounds))
+    )
+    kinds = ["hang", "wrong", "leak", "split", "blame", "dropped"]
+    print("faults:", {kind: faults[kind] for kind in kinds})
+    delays = sorted(delay for r in rounds for delay in r.delays)
+    if delays:
+        print(
+            f"from a kill to a survivor's error, {len(delays)} times: "
+            f"median {statistics.median(delays) * 1000:.0f} ms, "
+            f"99th percentile {delays[len(delays) * 99 // 100] * 1000:.0f} ms, "
+            f"longest {delays[-1] * 1000:.0f} ms"
+        )
+    print(f"{faults[None]} passed, {len(rounds) - faults[None]} failed")
+    sys.exit(faults[None] != len(rounds))
+
+
+if __name__ == "__main__":
+    main()

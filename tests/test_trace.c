@@ -1,0 +1,87 @@
+/* Trace files, and `c10d trace`. */
+#include "support/jobs.h"
+
+#define IN_TEMPORARY_FOLDER "top=$(mktemp -d); trap 'rm -r $top' EXIT; cd $top;"
+#define TRACED IN_TEMPORARY_FOLDER "export C10D_TRACE='new/my traces';"
+#define EXPLAIN "; c10d trace \"$C10D_TRACE\""
+#define SAMPLES IN_TEMPORARY_FOLDER "cp '" SOURCE_DIR "'/tests/samples/traces_v1/* .;"
+
+static void expect_line(const char *text) {
+  ck_assert_msg(strstr(shell_output, text), "expected \"%s\" in:\n%.3000s", text, shell_output);
+}
+
+START_TEST(shows_where_ranks_diverged) {
+  EXPECT_SHELL(0, "diverged at call 1 (allreduce), in the op:",
+               TRACED "c10d run -n 7 ranks the_minority_is_named_whoever_it_is" EXPLAIN);
+  expect_line(
+      "    MIN on rank 0 and rank 5\n    SUM on rank 1, rank 2, rank 3, rank 4 and rank 6\n");
+}
+
+START_TEST(shows_who_never_came) {
+  EXPECT_SHELL(0, "rank 2 never reached call 3 (barrier); its last was call 2",
+               TRACED "c10d run -n 3 ranks skips_a_call=2" EXPLAIN);
+}
+
+START_TEST(shows_who_was_slowest) {
+  EXPECT_SHELL(0, "The slowest was rank 1 (pid",
+               TRACED "c10d run -n 3 ranks is_only_slow=1" EXPLAIN);
+  expect_line("No rank recorded a failure");
+}
+
+/* These ranks exit without destroying the group, after more calls than the ring holds. */
+START_TEST(is_written_on_failure) {
+  EXPECT_SHELL(0, "No trace from rank 1.",
+               TRACED "c10d run -n 3 --keep-going ranks killed_in_a_transfer=1" EXPLAIN);
+  expect_line("It failed with C10D_E_PEER rank 1 (pid");
+  EXPECT_SHELL(0, "256",
+               TRACED "c10d run -n 2 ranks thousands_of_works_end_in_order; cat "
+                      "new/*/*rank-0.trace | grep -c ^call");
+}
+
+START_TEST(stored_version_1_traces_open) {
+  EXPECT_SHELL(0, "200 on rank 2",
+               SAMPLES "c10d trace . && python3 -c 'import json;"
+                       "events = json.load(open(\"timeline.json\"))[\"traceEvents\"];"
+                       "print(*(sum(e[\"ph\"] == p for e in events) for p in \"Xbe\"), \"events;\","
+                       "max(e.get(\"dur\", 0) for e in events))'");
+  expect_line("diverged at call 3 (allreduce), in the count");
+  expect_line("rank 0 did not finish a recv of 4 int32, with any rank and tag 9");
+  expect_line(
+      "The slowest was rank 1 (pid 4712 on node-a): last to arrive in 2 of 3 calls, by 40.000 ms");
+  expect_line("9 3 3 events; 30100.0");
+}
+
+START_TEST(copes_with_a_file_cut_off_anywhere) {
+  EXPECT_SHELL(
+      0, "The trace of rank 0 is cut off",
+      SAMPLES
+      "file=$(ls *rank-0.trace); mv $file whole; for n in $(seq 0 7 $(($(wc -c <whole) - 1))); do "
+      "head -c $n whole >$file; c10d trace . >out 2>&1 || exit; done; cat out");
+}
+
+START_TEST(odd_text_stays_text) {
+  EXPECT_SHELL(
+      0, "on a\"b\\c?[2J\xc3\xa9?)",
+      SAMPLES
+      "sed -i 's/node-a/a\"b\\\\c\\x1b[2J\\xc3\\xa9\\xff/' *.trace; c10d trace -o t.json . >out &&"
+      "python3 -c 'import json, sys; sys.stdout.buffer.write(\" \".join(e[\"args\"].get(\"name\", "
+      "\"\") "
+      "for e in json.load(open(\"t.json\", \"rb\"))[\"traceEvents\"]).encode())'");
+}
+
+START_TEST(says_what_is_wrong_with_a_folder) {
+  EXPECT_SHELL(1, "cannot read /no/such", "c10d trace /no/such");
+  EXPECT_SHELL(1, "later release", IN_TEMPORARY_FOLDER "echo c10d-trace 2 >a.trace; c10d trace .");
+  EXPECT_SHELL(1, "C10D_TRACE is \"/dev/null/x\"", "C10D_TRACE=/dev/null/x first_allreduce");
+}
+
+void add_tests(TCase *tests) {
+  tcase_add_test(tests, shows_where_ranks_diverged);
+  tcase_add_test(tests, shows_who_never_came);
+  tcase_add_test(tests, shows_who_was_slowest);
+  tcase_add_test(tests, is_written_on_failure);
+  tcase_add_test(tests, stored_version_1_traces_open);
+  tcase_add_test(tests, copes_with_a_file_cut_off_anywhere);
+  tcase_add_test(tests, odd_text_stays_text);
+  tcase_add_test(tests, says_what_is_wrong_with_a_folder);
+}
