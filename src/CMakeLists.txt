@@ -9,6 +9,7 @@ add_library(c10d_internal STATIC
   base/text.c
   base/thread.c
   base/version.c
+  base/worker.c
   tensor/allocation.c
   tensor/dtype.c
   tensor/tensor.c
@@ -57,8 +58,8 @@ add_library(c10d_internal STATIC
   process_group/create.c
   process_group/describe.c
   process_group/diagnosis.c
-  process_group/gpu_calls.c
   process_group/group.c
+  process_group/group_memory.c
   process_group/health.c
   process_group/notice.c
   process_group/overlap.c
@@ -69,9 +70,9 @@ add_library(c10d_internal STATIC
   process_group/submit.c
   process_group/supervision.c
   process_group/trace.c
+  process_group/unanimity.c
   process_group/values.c
   process_group/work.c
-  process_group/worker.c
 )
 target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)
@@ -81,20 +82,32 @@ if(C10D_HAVE_CUDA)
   target_sources(c10d_internal PRIVATE
     device/device.c
     device/driver.c
+    device/nvtx.c
     device/shared_library.c
     kernels/gpu_launch.c
+    backends/gpu/addresses.c
+    backends/gpu/gpu_backend.c
+    backends/gpu/timeline.c
     backends/nccl/communicator.c
     backends/nccl/library.c
+    backends/nccl/moves.c
     backends/nccl/nccl_backend.c
     backends/nccl/plan.c
-    backends/nccl/timeline.c
+    backends/nccl/reductions.c
+    backends/staged/staged.c
+    process_group/gpu_bind.c
+    process_group/gpu_calls.c
+    process_group/gpu_confirmation.c
+    process_group/gpu_queue.c
+    process_group/gpu_watchdog.c
   )
   target_link_libraries(c10d_internal PRIVATE c10d_cuda_headers)
   c10d_embed_fatbin(kernels/gpu_launch.c kernels/gpu_kernels.cu
     kernels/gpu_access.h kernels/gpu_arguments.h kernels/gpu_factor.h kernels/gpu_fold.h
     kernels/element.h tensor/small_float.h)
 else()
-  target_sources(c10d_internal PRIVATE device/device_absent.c backends/nccl/nccl_absent.c)
+  target_sources(c10d_internal PRIVATE
+    device/device_absent.c backends/gpu/absent.c process_group/gpu_absent.c)
 endif()
 
 # The CPU kernels, once for each instruction set. fold.c chooses among them at run time.

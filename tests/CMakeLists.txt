@@ -54,3 +54,6 @@ target_link_options(failing_calls PRIVATE ${wrapped} LINKER:--wrap=epoll_ctl)
 
 add_test(NAME chaos COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/chaos.py --build ${PROJECT_BINARY_DIR})
 set_tests_properties(chaos PROPERTIES TIMEOUT 900 LABELS threads)
+if(C10D_HAVE_CUDA)
+  add_suite(gpu_suites)
+endif()

@@ -8,8 +8,8 @@ if(C10D_HAVE_CUDA)
   add_subdirectory(tests/gpu_kernels ${unless_asked})
   add_subdirectory(bench/gpu ${unless_asked})
 
-  target_sources(ranks PRIVATE
-    tests/ranks/gpu/failures.c tests/ranks/gpu/reductions.c tests/ranks/gpu/streams.c)
+  file(GLOB gpu_cases CONFIGURE_DEPENDS tests/ranks/gpu/*.c)
+  target_sources(ranks PRIVATE ${gpu_cases})
   target_link_libraries(ranks PRIVATE c10d_cuda_headers)
 
   # What scripts/gpu-check builds.
@@ -25,7 +25,12 @@ if(BUILD_TESTING AND C10D_HAVE_CUDA)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${case_list})
   file(STRINGS ${case_list} cases)
   list(JOIN cases " " cases)
-  target_compile_definitions(test_gpu PRIVATE HAVE_CUDA GPU_CASES="${cases}")
+  target_compile_definitions(test_gpu PRIVATE
+    HAVE_CUDA GPU_CASES="${cases}" NVTX_PROFILER="$<TARGET_FILE:nvtx_profiler>")
+
+  add_library(nvtx_profiler MODULE tests/support/nvtx_profiler.c)
+  target_link_libraries(nvtx_profiler PRIVATE c10d_cuda_headers)
+  add_dependencies(test_gpu nvtx_profiler)
 
   file(WRITE ${PROJECT_BINARY_DIR}/tests/without_cuda/libcuda.so.1 "")
   file(WRITE ${PROJECT_BINARY_DIR}/tests/without_nccl/libnccl.so.2 "")

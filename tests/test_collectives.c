@@ -2,7 +2,8 @@
 
 #define COLLECTIVE_CASES                                                                           \
   "collectives_at_many_sizes reductions_give_allreduces_bits byte_strings_and_ops_travel "         \
-  "allreduce_many_mixes_dtypes_and_sizes collectives_of_nothing_need_no_memory"
+  "allreduce_many_mixes_dtypes_and_sizes collectives_of_nothing_need_no_memory "                   \
+  "group_memory_serves_calls"
 
 static const int group_sizes[] = {1, 2, 3, 4, 7};
 enum { GROUP_SIZES = sizeof group_sizes / sizeof *group_sizes };
@@ -27,7 +28,8 @@ START_TEST(need_only_the_primitives) {
 }
 
 START_TEST(refuse_bad_arguments) {
-  EXPECT_JOB(.ranks = 3, .cases = "collectives_refuse_bad_arguments sends_refuse_bad_arguments");
+  EXPECT_JOB(.ranks = 3, .cases = "collectives_refuse_bad_arguments sends_refuse_bad_arguments "
+                                  "group_memory_sizes_must_agree");
 }
 
 void add_tests(TCase *tests) {

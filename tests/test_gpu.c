@@ -11,25 +11,34 @@
 /* scripts/gpu-check runs these on real GPUs too. */
 static const char portable_cases[] = GPU_CASES;
 
-START_TEST(reduces_on_each_number_of_gpus) {
-  EXPECT_JOB(.ranks = _i, .gpus = _i, .cases = portable_cases,
-             .settings = "SIMULATED_LATENESS_US=200");
+#define PROMPT "SIMULATED_LATENESS_US=50"
+
+START_TEST(works_on_each_number_of_gpus) {
+  EXPECT_JOB(.ranks = _i, .gpus = _i, .cases = portable_cases, .settings = PROMPT);
 }
 
-START_TEST(passes_the_cpu_cases_that_nccl_covers) {
-  EXPECT_JOB(.ranks = 2, .gpus = 2,
-             .cases = "allreduce_tensor_factors allreduce_refuses_bad_arguments");
+START_TEST(takes_several_rounds) {
+  EXPECT_JOB(.ranks = 3, .gpus = 3, .cases = "gpu_collectives_in_several_rounds");
 }
 
 START_TEST(serves_a_blocking_communicator) {
-  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "NCCL_COMM_BLOCKING=1",
-             .cases = "gpu_values_that_others_get_wrong gpu_calls_and_factors_follow_stream_order");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "NCCL_COMM_BLOCKING=1 " PROMPT,
+             .cases = "gpu_every_collective gpu_split_binds_the_new_groups "
+                      "gpu_calls_and_factors_follow_stream_order");
 }
 
-START_TEST(float8_needs_a_recent_nccl_and_gpu) {
-  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_float8=yes");
-  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_float8=2.18.1",
-             .settings = "SIMULATED_NCCL_VERSION=21801");
+START_TEST(uses_what_nccl_has) {
+  EXPECT_JOB(.ranks = 2, .gpus = 2,
+             .cases =
+                 "gpu_collectives_are_native gpu_a_list_is_one_launch gpu_float8_sum_is=native "
+                 "gpu_group_memory_is_registered=1 gpu_steady_calls_neither_wait_nor_allocate");
+}
+
+START_TEST(does_without_what_an_old_nccl_lacks) {
+  EXPECT_JOB(.ranks = 3, .gpus = 3, .settings = "SIMULATED_NCCL_VERSION=21801 " PROMPT,
+             .cases =
+                 "gpu_collectives_are_native=old gpu_every_collective group_memory_serves_calls "
+                 "gpu_float8_sum_is=composite gpu_group_memory_is_registered=0");
 }
 
 /* Without --cuda, so that a case can set the simulator up before its first use. */
@@ -39,11 +48,14 @@ static void expect_case_on_gpus(int ranks, const char *cases) {
 
 START_TEST(ranks_agree_on_what_one_of_them_lacks) {
   expect_case_on_gpus(2, "gpu_one_rank_has_an_old_nccl");
-  expect_case_on_gpus(2, "gpu_one_rank_has_an_old_gpu");
+  expect_case_on_gpus(2, "gpu_one_rank_lacks_float8=SIMULATED_COMPUTE_CAPABILITY=80");
+  expect_case_on_gpus(2, "gpu_one_rank_lacks_float8=SIMULATED_NCCL_VERSION=22304");
+  expect_case_on_gpus(2, "gpu_one_rank_cannot_allocate");
+  expect_case_on_gpus(2, "gpu_ranks_want_different_backends");
 }
 
 static const char *const set_up_points[] = {"cuModuleLoadData", "cuEventCreate", "cuStreamCreate",
-                                            "ncclCommInitRankConfig"};
+                                            "cuMemAlloc", "ncclCommInitRankConfig"};
 
 START_TEST(a_failed_bind_leaves_the_group_usable) {
   char cases[100];
@@ -52,8 +64,37 @@ START_TEST(a_failed_bind_leaves_the_group_usable) {
   expect_case_on_gpus(3, cases);
 }
 
-START_TEST(refuses_a_shared_gpu_and_reproducible_floats) {
-  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_ranks_share_a_gpu gpu_reproducible_is_refused");
+static void expect_one_warning(const char *settings, int gpus, const char *reason) {
+  EXPECT_SHELL(0, reason,
+               "%s " SIMULATE " %d c10d run -n 3 ranks --cuda gpu_backend_is=staged "
+               "gpu_backend_is=staged",
+               settings, gpus);
+  const char *warning = strstr(shell_output, "staged through host memory");
+  ck_assert(warning && !strstr(warning + 1, "staged through host memory"));
+}
+
+START_TEST(stages_with_one_warning) {
+  expect_one_warning("", 2, "rank 0 and rank 2 share a GPU");
+  expect_one_warning("SIMULATED_RANK_WITHOUT_NCCL=1", 3, "on rank 1, NCCL did not load");
+}
+
+START_TEST(a_setting_forbids_staging) {
+  EXPECT_JOB(.ranks = 2, .gpus = 1, .settings = "C10D_GPU_BACKEND=nccl",
+             .cases = "gpu_staging_is_forbidden=share");
+}
+
+START_TEST(ranks_that_pass_for_different_hosts_share_a_gpu_under_nccl) {
+  EXPECT_SHELL(0, "",
+               SIMULATE " 1 c10d run -n 2 sh -c "
+                        "'NCCL_HOSTID=$RANK exec ranks --cuda gpu_backend_is=nccl'");
+}
+
+START_TEST(staging_keeps_stream_order) {
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "C10D_GPU_BACKEND=staged",
+             .cases = "gpu_calls_and_factors_follow_stream_order gpu_split_binds_the_new_groups "
+                      "gpu_calls_on_different_streams_run_in_order group_memory_serves_calls "
+                      "gpu_work_is_tested_and_awaited_by_a_stream "
+                      "gpu_steady_calls_neither_wait_nor_allocate");
 }
 
 START_TEST(reports_nccl_errors) {
@@ -61,18 +102,42 @@ START_TEST(reports_nccl_errors) {
   expect_case_on_gpus(3, "gpu_nccl_error_reaches_every_rank=SIMULATED_FAILURE=ncclAllReduce:1");
 }
 
+static const char *const backends[] = {"C10D_GPU_BACKEND=nccl SIMULATED_MISMATCH_HANGS=1",
+                                       "C10D_GPU_BACKEND=staged"};
+
 START_TEST(waits_have_deadlines) {
   expect_case_on_gpus(2, "gpu_bind_times_out");
   expect_case_on_gpus(3, "gpu_rank_skips_a_call");
 }
 
-START_TEST(a_hung_collective_names_its_cause) {
-  EXPECT_JOB(.ranks = 3, .gpus = 3, .cases = "gpu_calls_differ");
-  EXPECT_JOB(.ranks = 3, .gpus = 3, .cases = "gpu_one_rank_refuses_a_call");
-  EXPECT_JOB(.ranks = 3, .gpus = 3, .cases = "gpu_rank_goes_missing=leaves");
-  EXPECT_JOB(.ranks = 3, .gpus = 3, .cases = "gpu_rank_goes_missing=aborts");
-  EXPECT_JOB(.ranks = 3, .gpus = 3, .cases = "gpu_rank_goes_missing=killed", .killed = 1 << 2);
-  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_sync_frees_the_streams_of_an_aborted_group");
+START_TEST(finds_calls_that_differ) {
+  EXPECT_JOB(.ranks = 3, .gpus = 3, .settings = backends[_i],
+             .cases = "gpu_calls_differ=count gpu_calls_differ=dtype gpu_calls_differ=op "
+                      "gpu_calls_differ=device gpu_one_rank_refuses_a_call");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = backends[_i],
+             .cases = "gpu_pair_counts_differ gpu_tags_differ wrong_receive_is_a_mismatch=99 "
+                      "wrong_receive_is_a_mismatch=100 group_memory_sizes_must_agree");
+}
+
+START_TEST(the_watchdog_frees_the_streams) {
+  const char *backend = backends[_i];
+  EXPECT_JOB(.ranks = 3, .gpus = 3, .settings = backend, .killed = 1 << 2,
+             .cases = "gpu_abort_frees_the_streams gpu_stream_never_arrives "
+                      "gpu_rank_goes_missing=leaves gpu_rank_goes_missing=aborts "
+                      "gpu_rank_goes_missing=killed");
+  EXPECT_JOB(.ranks = 3, .gpus = 3, .settings = backend, .killed = 1 << 2,
+             .cases = "gpu_survivors_go_on=killed");
+}
+
+START_TEST(the_watchdog_frees_a_replay) {
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_graph_replay_ends_when_a_rank_dies",
+             .killed = 1 << 1);
+}
+
+START_TEST(a_profiler_sees_the_calls) {
+  EXPECT_SHELL(0, "[c10d_allreduce]",
+               "NVTX_INJECTION64_PATH='" NVTX_PROFILER "' " SIMULATE
+               " 1 ranks --cuda gpu_backend_is=nccl");
 }
 
 /* The loader stops at an empty file, so these hold on a machine that has the real libraries. */
@@ -84,13 +149,13 @@ START_TEST(says_what_is_missing) {
              .cases = "cuda_collectives_say_what_is_missing=CUDA_ERROR_NO_DEVICE "
                       "cuda_memory_says_what_is_missing=CUDA_ERROR_NO_DEVICE");
   EXPECT_JOB(.ranks = 2, .cases = "cuda_collectives_say_what_is_missing=libnccl.so.2",
-             .settings =
-                 "SIMULATED_GPUS=2 LD_LIBRARY_PATH=" BUILD_DIR "/tests/without_nccl:" SIMULATOR);
+             .settings = "C10D_GPU_BACKEND=nccl SIMULATED_GPUS=2 LD_LIBRARY_PATH=" BUILD_DIR
+                         "/tests/without_nccl:" SIMULATOR);
 }
 
 START_TEST(two_jobs_at_once_do_not_meet) {
   EXPECT_SHELL(0, "",
-               "job() { " SIMULATE " 2 c10d run -n 2 ranks --cuda gpu_factors_of_every_dtype; };"
+               "job() { " SIMULATE " 2 c10d run -n 2 ranks --cuda gpu_every_collective; };"
                "job & job && wait $!");
 }
 
@@ -99,16 +164,23 @@ START_TEST(the_example_runs) {
 }
 
 void add_tests(TCase *tests) {
-  tcase_add_loop_test(tests, reduces_on_each_number_of_gpus, 1, 6);
-  tcase_add_test(tests, passes_the_cpu_cases_that_nccl_covers);
+  tcase_add_loop_test(tests, works_on_each_number_of_gpus, 1, 6);
+  tcase_add_test(tests, takes_several_rounds);
   tcase_add_test(tests, serves_a_blocking_communicator);
-  tcase_add_test(tests, float8_needs_a_recent_nccl_and_gpu);
+  tcase_add_test(tests, uses_what_nccl_has);
+  tcase_add_test(tests, does_without_what_an_old_nccl_lacks);
   tcase_add_test(tests, ranks_agree_on_what_one_of_them_lacks);
-  tcase_add_loop_test(tests, a_failed_bind_leaves_the_group_usable, 0, 4);
-  tcase_add_test(tests, refuses_a_shared_gpu_and_reproducible_floats);
+  tcase_add_loop_test(tests, a_failed_bind_leaves_the_group_usable, 0, 5);
+  tcase_add_test(tests, stages_with_one_warning);
+  tcase_add_test(tests, a_setting_forbids_staging);
+  tcase_add_test(tests, ranks_that_pass_for_different_hosts_share_a_gpu_under_nccl);
+  tcase_add_test(tests, staging_keeps_stream_order);
   tcase_add_test(tests, reports_nccl_errors);
   tcase_add_test(tests, waits_have_deadlines);
-  tcase_add_test(tests, a_hung_collective_names_its_cause);
+  tcase_add_loop_test(tests, finds_calls_that_differ, 0, 2);
+  tcase_add_loop_test(tests, the_watchdog_frees_the_streams, 0, 2);
+  tcase_add_test(tests, the_watchdog_frees_a_replay);
+  tcase_add_test(tests, a_profiler_sees_the_calls);
   tcase_add_test(tests, says_what_is_missing);
   tcase_add_test(tests, two_jobs_at_once_do_not_meet);
   tcase_add_test(tests, the_example_runs);

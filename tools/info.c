@@ -1,5 +1,5 @@
 /* `c10d info`: what this build can do on this machine. */
-#include "backends/nccl/nccl_backend.h"
+#include "backends/gpu/types.h"
 #include "backends/shm/shm.h"
 #include "commands.h"
 #include "device/device.h"
@@ -37,18 +37,26 @@ static void print_found(const char *label, c10d_status describe(char *text, size
     printf("%-8s none: %s\n", label, c10d_last_error());
 }
 
+static const char *entry_kind(const struct backend_type *type, enum collective collective) {
+  bool is_for_gpus = type == nccl_backend_type() || type == staged_backend_type();
+  if (is_for_gpus && collective == COLLECTIVE_BARRIER)
+    return "-"; /* it has no tensor, so it always runs between the hosts */
+  return type->native[collective] ? "native" : "composite";
+}
+
 static void print_table(void) {
-  const struct backend_type *types[] = {&shm_type, &gloo_tcp_type, nccl_backend_type()};
-  size_t count = types[2] ? 3 : 2;
+  const struct backend_type *types[] = {&shm_type, &gloo_tcp_type, nccl_backend_type(),
+                                        staged_backend_type()};
+  size_t count = types[2] ? 4 : 2;
   printf("\n%-17s", "collective");
   for (size_t i = 0; i < count; i++)
     printf(i + 1 < count ? "%-11s" : "%s\n", types[i]->name);
   for (enum collective collective = 0; collective < COLLECTIVE_LIMIT; collective++) {
     printf("%-17s", collective_name(collective));
     for (size_t i = 0; i < count; i++)
-      printf(i + 1 < count ? "%-11s" : "%s\n",
-             types[i]->native[collective] ? "native" : "composite");
+      printf(i + 1 < count ? "%-11s" : "%s\n", entry_kind(types[i], collective));
   }
+  puts("\nA native entry leaves the cases that it lacks to the composite.");
 }
 
 int command_info(int argc, char **argv) {

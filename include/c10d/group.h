@@ -17,7 +17,7 @@ typedef struct c10d_group_options {
   int rank, size;     /* size 0: ask the launcher; no launcher: a group of one */
   const char *url;    /* "tcp://host:port", where rank 0 listens; NULL: ask the launcher */
   int64_t timeout_ms; /* for set-up, and for each call; default C10D_TIMEOUT, or 10 minutes */
-  int reproducible;   /* non-zero: CUDA tensors get the CPU's bits too */
+  int reproducible;   /* non-zero: CUDA tensors get the CPU's bits too; or C10D_REPRODUCIBLE */
   int reserved[33];   /* must be zero */
 } c10d_group_options;
 
@@ -34,6 +34,7 @@ C10D_API c10d_status c10d_group_bind(c10d_group *group, c10d_device device);
 
 /* Makes one group of each `color`, with its ranks in the order of `key` and then of their ranks
  * here. A negative color gives NULL. Collective; blocks. The new group does not depend on this one.
+ * If this one is bound to a GPU, it waits for its CUDA calls, and the new one is bound too.
  */
 C10D_API c10d_status c10d_group_split(c10d_group *group, int color, int key, c10d_group **out);
 
@@ -49,6 +50,17 @@ C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks,
  * must take part, or the result is C10D_E_TIMEOUT. A group that has not failed is aborted first.
  * Destroy both groups later. */
 C10D_API c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors);
+
+/* Memory for the group's calls. On a GPU it comes from NCCL and is registered with it, which can
+ * spare NCCL a copy, but then all ranks must pass such memory to a call if one does. On the CPU it
+ * is plain page-aligned memory. Collective, with the same count and dtype on all ranks; blocks. If
+ * one rank lacks the memory all get C10D_E_MEMORY, and the group goes on. */
+C10D_API c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtype dtype,
+                                      c10d_device device, c10d_tensor *out);
+
+/* Collective; waits for the group's collectives and CUDA calls. c10d_group_destroy frees what is
+ * left, after a failure too. */
+C10D_API c10d_status c10d_group_free(c10d_group *group, c10d_tensor tensor);
 
 /* Waits for all that this rank has under way in the group, and reports the group's failure. */
 C10D_API c10d_status c10d_group_sync(c10d_group *group);
@@ -77,8 +89,8 @@ C10D_API int c10d_group_local_size(const c10d_group *group);
  * if it is no rank. */
 C10D_API int c10d_group_parent_rank(const c10d_group *group, int rank);
 
-/* What serves this device's tensors: "shm", "gloo_tcp" or "nccl". NULL for a GPU that the group is
- * not bound to. */
+/* What serves this device's tensors: "shm", "gloo_tcp", "nccl" or "staged". NULL for a GPU that the
+ * group is not bound to. */
 C10D_API const char *c10d_group_backend(const c10d_group *group, c10d_device device);
 
 #endif

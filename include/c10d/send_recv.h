@@ -2,7 +2,11 @@
  *
  * Messages from one rank with one tag arrive in order. A send may block until its receive. A
  * receive whose count or dtype is not the message's gives C10D_E_MISMATCH, and fails the group.
- * Tags are not negative. A rank may send to itself. */
+ * Tags are not negative. A rank may send to itself.
+ *
+ * CUDA tensors need a bound group, and run in order with its other CUDA calls. They match in order
+ * whatever their tags, so a wrong tag is a mismatch too, and a rank can send itself one only within
+ * a c10d_exchange. */
 #ifndef C10D_SEND_RECV_H
 #define C10D_SEND_RECV_H
 

@@ -33,4 +33,9 @@ C10D_API void c10d_work_release(c10d_work *work);
  * call's status. The work stays. */
 C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done);
 
+/* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. The host does not wait, and the
+ * work stays. A failure that comes later lets the stream go on, over undefined outputs, so the
+ * program must still ask for the status before it trusts them. */
+C10D_API c10d_status c10d_work_wait_stream(c10d_work *work, void *stream);
+
 #endif

@@ -25,6 +25,8 @@ static const char *const transports[] = {"auto", "tcp", NULL};
 static const char *const algorithms[] = {"auto",      "doubling",   "sliced",
                                          "shm_whole", "shm_sliced", NULL};
 static const char *const isas[] = {"auto", "baseline", "avx2", "avx512", NULL};
+static const char *const gpu_backends[] = {"auto", "nccl", "staged", NULL};
+static const char *const off_or_on[] = {"0", "1", NULL};
 
 #define AT(member) offsetof(struct settings, member)
 static const struct setting table[] = {
@@ -33,6 +35,8 @@ static const struct setting table[] = {
     {"C10D_ALGORITHM", AT(algorithm), CHOICE, ALGORITHM_AUTO, algorithms},
     {"C10D_ISA", AT(isa), CHOICE, ISA_AUTO, isas},
     {"C10D_TRACE", AT(trace_folder), PATH, 0, NULL},
+    {"C10D_GPU_BACKEND", AT(gpu_backend), CHOICE, GPU_BACKEND_AUTO, gpu_backends},
+    {"C10D_REPRODUCIBLE", AT(reproducible), CHOICE, 0, off_or_on},
 };
 
 const char *isa_name(enum isa isa) {

@@ -13,14 +13,17 @@ enum algorithm {
   ALGORITHM_SHM_SLICED
 };
 enum isa { ISA_AUTO, ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
+enum gpu_backend_choice { GPU_BACKEND_AUTO, GPU_BACKEND_NCCL, GPU_BACKEND_STAGED };
 
 enum { PATH_CAPACITY = 1024 };
 
 struct settings {
   int64_t timeout_ms;
-  int64_t transport;                /* enum transport */
-  int64_t algorithm;                /* enum algorithm */
-  int64_t isa;                      /* enum isa */
+  int64_t transport;   /* enum transport */
+  int64_t algorithm;   /* enum algorithm */
+  int64_t isa;         /* enum isa */
+  int64_t gpu_backend; /* enum gpu_backend_choice */
+  int64_t reproducible;
   char trace_folder[PATH_CAPACITY]; /* "" for none */
 };
 

@@ -13,11 +13,23 @@ void backend_set_type(struct backend *backend, const struct backend_type *type) 
     backend->table[entry] = type->native[entry] ? type->native[entry] : composites[entry];
 }
 
+void backend_choose_pieces(struct backend *backend, size_t bytes) {
+  backend->piece_bytes = min_size(bytes, round_up(16 * bytes / (size_t)backend->size, CACHE_LINE));
+}
+
+size_t backend_most_scratch(const struct backend *backend, enum scratch_use use) {
+  if (use == SCRATCH_BUCKET)
+    return BUCKET_BYTES;
+  return max_size(3 * DOUBLING_CHUNK_BYTES + sizeof(union wide_factor),
+                  (size_t)backend->size * (backend->piece_bytes + sizeof(union wide_factor)));
+}
+
 c10d_status backend_init(struct backend *backend, const struct backend_type *type,
                          const struct backend_facts *facts) {
   *backend = (struct backend){
       .rank = facts->rank, .size = facts->size, .forced_algorithm = facts->forced_algorithm};
   backend_set_type(backend, type);
+  backend_choose_pieces(backend, 256 * KIB);
   size_t size = (size_t)facts->size;
   backend->transfers = calloc(TRANSFERS_PER_RANK * size, sizeof *backend->transfers);
   backend->sources = calloc(size, sizeof *backend->sources);

@@ -50,12 +50,6 @@ struct backend_type {
   const struct primitives *primitives;
   collective_function *native[COLLECTIVE_LIMIT]; /* NULL where the composite serves */
 
-  /* Refuses a call that the device cannot make, before anything is sent. NULL on the CPU. */
-  c10d_status (*admit)(struct backend *backend, const struct call *call);
-
-  /* Waits for what calls have left running on the device. NULL if they leave nothing. */
-  c10d_status (*sync)(struct backend *backend, struct patience *patience);
-
   /* Frees everything. If the group has failed, it waits for no peer. */
   void (*destroy)(struct backend *backend, bool failed, struct patience *patience);
 };
@@ -73,6 +67,7 @@ struct backend {
   struct primitives primitives;
   int rank, size;
   enum algorithm forced_algorithm;
+  size_t piece_bytes; /* the most that two ranks exchange in one round of a composite */
 
   /* Host memory in which algorithms build their lists, so that no call allocates. */
   struct transfer *transfers;  /* TRANSFERS_PER_RANK * size */
@@ -80,6 +75,13 @@ struct backend {
 };
 
 enum { TRANSFERS_PER_RANK = 4 };
+
+/* Sets piece_bytes to `bytes`, or to less in a group so large that scratch would pass 16 times
+ * that. It starts at what suits a CPU's cache. */
+void backend_choose_pieces(struct backend *backend, size_t bytes);
+
+/* The most that any composite asks of the scratch primitive. */
+size_t backend_most_scratch(const struct backend *backend, enum scratch_use use);
 
 /* Builds the table: the composites, with the type's native entries laid over them. */
 void backend_set_type(struct backend *backend, const struct backend_type *type);

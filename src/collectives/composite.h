@@ -9,6 +9,9 @@ COLLECTIVES(DECLARE_COMPOSITE)
 
 /* ---- What the composites share. ---- */
 
+#define DOUBLING_CHUNK_BYTES (256 * KIB)
+#define BUCKET_BYTES (256 * KIB) /* of a list's small tensors */
+
 /* A batch of transfers being built, in the backend's workspace. */
 struct batch {
   struct backend *backend;
@@ -49,8 +52,7 @@ static inline int rank_after(int rank, int distance, int size) {
  * bounded scratch. It is less only where `longest` fits in one round. */
 static inline size_t piece_length(const struct backend *backend, const struct call *call,
                                   size_t longest) {
-  size_t bytes = min_size(256 * KIB, round_up(4 * MIB / (size_t)backend->size, CACHE_LINE));
-  return max_size(1, min_size(longest, bytes / call->element_size));
+  return max_size(1, min_size(longest, backend->piece_bytes / call->element_size));
 }
 
 /* Fills in the other ranks' parts of `data`, given this rank's. */

@@ -8,8 +8,6 @@
  * tensor. */
 #include "collectives/composite.h"
 
-#define CHUNK_BYTES (256 * KIB)
-
 struct doubling {
   struct batch batch;
   size_t count;
@@ -81,7 +79,7 @@ static c10d_status reduce_chunk(struct doubling *state, const union wide_factor 
 
 c10d_status reduce_by_doubling(struct backend *backend, const struct call *call) {
   size_t total = call->signature.count, partial_size = call->reduction.partial_size;
-  size_t chunk = min_size(total, CHUNK_BYTES / partial_size);
+  size_t chunk = min_size(total, DOUBLING_CHUNK_BYTES / partial_size);
   size_t buffer = round_up(chunk * partial_size, CACHE_LINE);
   char *scratch;
   TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM,

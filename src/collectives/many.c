@@ -3,7 +3,6 @@
  */
 #include "collectives/composite.h"
 
-#define BUCKET_BYTES (256 * KIB)
 #define SMALL_BYTES (16 * KIB) /* beyond this, two copies cost more than a step saves */
 
 /* The list's signature goes with each reduction, so its first message compares the whole lists. */

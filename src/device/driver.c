@@ -96,3 +96,35 @@ c10d_status gpu_compute_capability(int *out) {
   *out = 10 * major + minor;
   return C10D_OK;
 }
+
+c10d_status gpu_identity(uint64_t *out) {
+  CUdevice device = 0;
+  union {
+    CUuuid uuid;
+    uint64_t words[2];
+  } name;
+  TRY(CUDA(cuCtxGetDevice, &device));
+  TRY(CUDA(cuDeviceGetUuid, &name.uuid, device));
+  *out = hash_add(hash_add(0, name.words[0]), name.words[1]);
+  return C10D_OK;
+}
+
+CUstreamCaptureMode capture_mode_relax(void) {
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  driver.cuThreadExchangeStreamCaptureMode(&mode);
+  return mode;
+}
+
+void capture_mode_restore(CUstreamCaptureMode mode) {
+  driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+c10d_status stream_capture_id(CUstream stream, uint64_t *out) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuuint64_t id = 0;
+  TRY(CUDA(cuStreamGetCaptureInfo_v2, stream, &status, &id, NULL, NULL, NULL));
+  if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+    return FAIL(C10D_E_ARGUMENT, "an earlier error has invalidated the stream's graph capture");
+  *out = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? id : 0;
+  return C10D_OK;
+}

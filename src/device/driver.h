@@ -5,6 +5,12 @@
 
 #include <cuda.h>
 
+#if CUDA_VERSION >= 13000 /* whose header has dropped the one form that all drivers export */
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                   CUgraph *graph, const CUgraphNode **dependencies,
+                                   size_t *dependency_count);
+#endif
+
 /* Whatever is added here needs a stand-in in tests/simulator. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
   X(cuInit)                                                                                        \
@@ -14,6 +20,7 @@
   X(cuDeviceGet)                                                                                   \
   X(cuDeviceGetAttribute)                                                                          \
   X(cuDeviceGetCount)                                                                              \
+  X(cuDeviceGetUuid)                                                                               \
   X(cuDevicePrimaryCtxRetain)                                                                      \
   X(cuCtxGetCurrent)                                                                               \
   X(cuCtxGetDevice)                                                                                \
@@ -22,12 +29,20 @@
   X(cuCtxSynchronize)                                                                              \
   X(cuMemAlloc)                                                                                    \
   X(cuMemFree)                                                                                     \
+  X(cuMemHostAlloc)                                                                                \
+  X(cuMemFreeHost)                                                                                 \
   X(cuMemcpy)                                                                                      \
+  X(cuMemcpyAsync)                                                                                 \
+  X(cuPointerGetAttributes)                                                                        \
   X(cuStreamCreate)                                                                                \
   X(cuStreamDestroy)                                                                               \
+  X(cuStreamGetCaptureInfo_v2)                                                                     \
   X(cuStreamGetCtx)                                                                                \
   X(cuStreamSynchronize)                                                                           \
   X(cuStreamWaitEvent)                                                                             \
+  X(cuStreamWaitValue32)                                                                           \
+  X(cuStreamWriteValue32)                                                                          \
+  X(cuThreadExchangeStreamCaptureMode)                                                             \
   X(cuEventCreate)                                                                                 \
   X(cuEventDestroy)                                                                                \
   X(cuEventQuery)                                                                                  \
@@ -51,6 +66,17 @@ void gpu_leave(void);
 
 /* Of the entered GPU: 90 for sm_90. */
 c10d_status gpu_compute_capability(int *out);
+
+/* Equal for processes that have entered the same GPU, whatever they call it. */
+c10d_status gpu_identity(uint64_t *out);
+
+/* While any thread captures a graph, CUDA refuses to query an event, allocate or free, and spoils
+ * the capture, unless the calling thread is in the relaxed mode. Give the result to the second. */
+CUstreamCaptureMode capture_mode_relax(void);
+void capture_mode_restore(CUstreamCaptureMode mode);
+
+/* The id of the graph capture that the stream is in, or 0. */
+c10d_status stream_capture_id(CUstream stream, uint64_t *out);
 
 /* Sets the message, and gives C10D_E_MEMORY or C10D_E_DEVICE. */
 __attribute__((cold)) c10d_status driver_failure(const char *function, CUresult result);

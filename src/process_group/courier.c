@@ -110,9 +110,11 @@ static void describe_letter(struct drive *drive, const struct letter *letter) {
   char peer[24] = "any rank";
   if (letter->peer != NO_RANK)
     snprintf(peer, sizeof peer, "rank %d", letter->peer);
-  if (letter->tag > INT_MAX)
+  if (letter->tag > INT64_MAX)
     snprintf(drive->activity, sizeof drive->activity,
              "the wait for all members to pass the same list, in the same order,");
+  else if (letter->tag > INT_MAX)
+    snprintf(drive->activity, sizeof drive->activity, "a transfer of a CUDA tensor with %s", peer);
   else
     snprintf(drive->activity, sizeof drive->activity, "a %s %s with tag %" PRIu64,
              letter->sending ? "send to" : "receive from", peer, letter->tag);

@@ -8,6 +8,11 @@
 #include "process_group/health.h"
 #include "process_group/work.h"
 
+/* The library's own tags lie above the users'. Those from 2^63 up make groups from lists. */
+#define TAG_NOTE_OF_SEND (UINT64_C(1) << 32)
+#define TAG_NOTE_OF_RECEIVE (TAG_NOTE_OF_SEND + 1)
+#define TAG_STAGED (UINT64_C(1) << 33) /* plus a chunk's bytes */
+
 /* One public call's letters. */
 struct errand {
   struct letter *letters;

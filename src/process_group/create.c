@@ -1,6 +1,7 @@
 /* Making and freeing groups. */
 #include "backends/shm/shm.h"
-#include "process_group/group.h"
+#include "process_group/gpu.h"
+#include "process_group/group_memory.h"
 #include "process_group/trace.h"
 #include "rendezvous/meeting.h"
 
@@ -18,18 +19,19 @@ static void let_go(c10d_group *group) {
 
 void group_free(c10d_group *group) {
   struct supervision supervision;
+  if (group->gpu_queue)
+    gpu_unbind(group);
   worker_stop(&group->worker);
   courier_stop(&group->courier,
                health_has_failed(&group->health) ? 0 : deadline_in(group_closing_time(group)));
   group_supervise(group, &supervision, group_closing_time(group));
   supervision.activity = "c10d_group_destroy";
-  for (int type = C10D_DEVICE_CUDA; type >= C10D_DEVICE_CPU; type--) {
-    struct backend *backend = group->backends[type];
-    if (backend)
-      backend->type->destroy(backend, health_has_failed(&group->health), &supervision.patience);
-  }
+  struct backend *cpu = group->backends[C10D_DEVICE_CPU];
+  if (cpu)
+    cpu->type->destroy(cpu, health_has_failed(&group->health), &supervision.patience);
   supervision_end(&supervision, C10D_OK);
   trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
+  group_memory_release(group);
   free(group->space);
   free(group->parent_ranks);
   let_go(group);
@@ -159,7 +161,8 @@ static c10d_status create(const c10d_group_options *options, c10d_group **out) {
   struct meeting meeting;
   c10d_status status = meeting_open(&meeting, &launch, settings.timeout_ms);
   if (status == C10D_OK)
-    status = meet_and_connect(&meeting, &settings, options->reproducible != 0, out);
+    status =
+        meet_and_connect(&meeting, &settings, options->reproducible || settings.reproducible, out);
   meeting_close(&meeting);
   return status;
 }

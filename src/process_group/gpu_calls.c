@@ -1,86 +1,171 @@
-#include "process_group/gpu_calls.h"
+/* The way of a call on CUDA tensors: its checks, its confirmation, and the GPU. */
+#include "backends/gpu/addresses.h"
+#include "process_group/gpu_queue.h"
 
-#include "backends/nccl/nccl_backend.h"
+#include <stdlib.h>
 
-static c10d_status check_gpu(const c10d_group *group, c10d_device device) {
-  if (device.type != C10D_DEVICE_CUDA)
-    return FAIL(C10D_E_ARGUMENT, "the device must be C10D_CUDA(index)");
-  if (group->backends[C10D_DEVICE_CUDA] && device.index != group->gpu)
-    return FAIL(C10D_E_ARGUMENT, "cuda:%d is not this rank's GPU: the group is bound to cuda:%d",
-                device.index, group->gpu);
+/* ---- Collectives. ---- */
+
+/* Binding allocates and waits, which a capture forbids. A GPU that cannot be used is left for the
+ * bind to report, as that tells all ranks. */
+static c10d_status check_can_bind(const struct request *request) {
+  uint64_t capture = 0;
+  if (!request->call.stream || gpu_enter(request->device.index) != C10D_OK)
+    return C10D_OK;
+  c10d_status status = stream_capture_id(request->call.stream, &capture);
+  gpu_leave();
+  if (capture)
+    return FAIL(C10D_E_ARGUMENT, "the stream is being captured in a CUDA graph, but the group has "
+                                 "no GPU yet; call c10d_group_bind before the capture");
+  return status;
+}
+
+static c10d_status enqueue_collective(struct backend *backend, const struct call *call,
+                                      const void *context) {
+  (void)context;
+  return backend_run(backend, call);
+}
+
+static c10d_status make_collective(struct request *request, bool *refused) {
+  struct gpu_queue *queue = request->group->gpu_queue;
+  struct gpu_call *pending;
+  *refused = true;
+  TRY(gpu_check_addresses(queue->backend, &request->call));
+  TRY(gpu_queue_prepare(queue, request->options, request->function, &pending));
+  *refused = false;
+  request_take_number(request);
+  pending->signature = request->call.signature;
+  confirm_collective(&pending->confirmation, request);
+  return gpu_queue_launch(queue, pending, &request->call, enqueue_collective, NULL);
+}
+
+c10d_status gpu_submit(struct request *request) {
+  c10d_group *group = request->group;
+  c10d_status status =
+      group->gpu_queue ? group_check_gpu(group, request->device) : check_can_bind(request);
+  if (status != C10D_OK)
+    return submit(request, status);
+  if (!group->gpu_queue)
+    TRY(gpu_bind(group, request->device, request->timeout_ms, request->function));
+  bool refused;
+  TRY(gpu_queue_enter(group->gpu_queue));
+  status = make_collective(request, &refused);
+  gpu_queue_leave(group->gpu_queue);
+  return refused ? submit(request, status) : status;
+}
+
+/* ---- Sends and receives. ---- */
+
+static size_t count_of(const struct exchange *exchange) {
+  return exchange->send_count + exchange->receive_count;
+}
+
+static const c10d_transfer *transfer_at(const struct exchange *exchange, size_t index) {
+  return index < exchange->send_count ? &exchange->sends[index]
+                                      : &exchange->receives[index - exchange->send_count];
+}
+
+/* Goes through a rank's messages to itself, whose sends and receives pair in order. */
+struct own_messages {
+  const struct exchange *exchange;
+  int rank;
+  size_t next_send, next_receive;
+  const c10d_transfer *send, *receive; /* one is NULL if the other has no partner */
+};
+
+static const c10d_transfer *next_with(int peer, const c10d_transfer *list, size_t count,
+                                      size_t *next) {
+  while (*next < count)
+    if (list[(*next)++].peer == peer)
+      return &list[*next - 1];
+  return NULL;
+}
+
+static bool next_own_message(struct own_messages *own) {
+  const struct exchange *exchange = own->exchange;
+  own->send = next_with(own->rank, exchange->sends, exchange->send_count, &own->next_send);
+  own->receive =
+      next_with(own->rank, exchange->receives, exchange->receive_count, &own->next_receive);
+  return own->send || own->receive;
+}
+
+static c10d_status check_exchange(const struct gpu_backend *backend,
+                                  const struct exchange *exchange) {
+  for (size_t i = 0; i < count_of(exchange); i++) {
+    const c10d_tensor *tensor = &transfer_at(exchange, i)->tensor;
+    if (tensor->count > 0)
+      TRY(gpu_check_address(backend, tensor->data,
+                            i < exchange->send_count ? "a tensor to send" : "a tensor to receive"));
+  }
+  int rank = backend->facts.rank;
+  for (struct own_messages own = {.exchange = exchange, .rank = rank}; next_own_message(&own);) {
+    if (!own.send || !own.receive)
+      return FAIL(C10D_E_ARGUMENT, "a rank can send itself a CUDA tensor only with the send and "
+                                   "the receive in one c10d_exchange");
+    if (transfers_compare(own.send, rank, own.receive, rank) != C10D_OK)
+      return C10D_E_ARGUMENT;
+  }
   return C10D_OK;
 }
 
-static c10d_status bind_gpu(struct request *request) {
-  c10d_group *group = request->group;
-  if (group->backends[C10D_DEVICE_CUDA])
-    return C10D_OK;
-  struct backend *backend;
-  c10d_status status = nccl_backend_create(group->backends[C10D_DEVICE_CPU], request->call.patience,
-                                           request->device.index, &backend);
-  /* Where a rank has no usable GPU, all ranks find so together, and the group goes on without. */
-  request->spares_group =
-      status == C10D_E_UNSUPPORTED || status == C10D_E_DEVICE || status == C10D_E_ARGUMENT;
-  TRY(status);
-  group->gpu = request->device.index;
-  group->backends[C10D_DEVICE_CUDA] = backend;
-  return C10D_OK;
+static c10d_status enqueue_exchange(struct backend *backend, const struct call *call,
+                                    const void *context) {
+  const struct exchange *exchange = context;
+  for (struct own_messages own = {.exchange = exchange, .rank = backend->rank};
+       next_own_message(&own) && own.send && own.receive;)
+    TRY(backend->primitives.copy(backend, call, own.receive->tensor.data, own.send->tensor.data,
+                                 tensor_bytes(&own.send->tensor)));
+  size_t count = 0;
+  struct transfer *transfers = calloc(count_of(exchange) + 1, sizeof *transfers);
+  if (!transfers)
+    return FAIL_MEMORY("the list of transfers");
+  for (size_t i = 0; i < count_of(exchange); i++) {
+    const c10d_transfer *transfer = transfer_at(exchange, i);
+    if (transfer->peer != backend->rank)
+      transfers[count++] = (struct transfer){transfer->tensor.data, tensor_bytes(&transfer->tensor),
+                                             transfer->peer, i < exchange->send_count, 0};
+  }
+  c10d_status status = backend->primitives.transfer(backend, call, transfers, count);
+  free(transfers);
+  return status;
 }
 
-static c10d_status run_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,
-                            const char *function) {
-  return request_run_now(&(struct request){
-      .call.signature = {.collective = COLLECTIVE_BIND, .device_type = C10D_DEVICE_CUDA},
-      .group = group,
-      .function = function,
-      .timeout_ms = timeout_ms,
-      .device = device,
-      .perform = bind_gpu});
+static c10d_status make_exchange(c10d_group *group, const struct exchange *exchange,
+                                 const c10d_call *options, const char *function) {
+  struct gpu_queue *queue = group->gpu_queue;
+  struct gpu_call *pending;
+  TRY(error_within(function, check_exchange(queue->backend, exchange)));
+  TRY(error_within(function, gpu_queue_prepare(queue, options, function, &pending)));
+  c10d_status status =
+      confirm_exchange(&pending->confirmation, group, exchange, pending->timeout_ms);
+  if (status != C10D_OK)
+    health_fail(&group->health, status);
+  return gpu_queue_launch(queue, pending, &(struct call){0}, enqueue_exchange, exchange);
 }
 
-c10d_status c10d_group_bind(c10d_group *group, c10d_device device) {
-  struct request request;
-  TRY(request_start(&request, group, NULL, __func__));
-  c10d_status verdict = check_gpu(group, device);
-  return verdict == C10D_OK ? run_bind(group, device, 0, __func__) : submit(&request, verdict);
+c10d_status gpu_exchange(c10d_group *group, const struct exchange *exchange,
+                         const c10d_call *options, const char *function) {
+  TRY(gpu_queue_enter(group->gpu_queue));
+  c10d_status status = make_exchange(group, exchange, options, function);
+  gpu_queue_leave(group->gpu_queue);
+  return status;
 }
 
-c10d_status gpu_call_bind(const struct request *request) {
-  if (request->group->backends[C10D_DEVICE_CUDA])
-    return C10D_OK;
-  return run_bind(request->group, request->device, request->timeout_ms, request->function);
+/* ---- Memory. ---- */
+
+c10d_status gpu_allocate(c10d_group *group, size_t bytes, void **out) {
+  TRY(gpu_queue_enter(group->gpu_queue));
+  c10d_status status = gpu_backend_allocate(group->gpu_queue->backend, bytes, out);
+  gpu_queue_leave(group->gpu_queue);
+  return status;
 }
 
-/* NCCL compares no signatures, so it would pair this call with one that only this rank refused.
- * This barrier ends only if all ranks refused alike. */
-static c10d_status confirm_refusals(c10d_group *group, const struct call *call) {
-  if (!group->refused_lately)
-    return C10D_OK;
-  group->refused_lately = false;
-  struct call barrier = {.signature = {.sequence = call->signature.sequence,
-                                       .history = call->signature.history,
-                                       .collective = COLLECTIVE_BARRIER},
-                         .patience = call->patience};
-  return backend_run(group->backends[C10D_DEVICE_CPU], &barrier);
-}
-
-static c10d_status run_on_gpu(struct request *request) {
-  c10d_group *group = request->group;
-  TRY(confirm_refusals(group, &request->call));
-  group->last_gpu_call = request->call.signature;
-  return backend_run(group->backends[C10D_DEVICE_CUDA], &request->call);
-}
-
-c10d_status gpu_call_admit(struct request *request) {
-  const c10d_group *group = request->group;
-  const struct signature *signature = &request->call.signature;
-  struct backend *backend = group->backends[C10D_DEVICE_CUDA];
-  TRY(check_gpu(group, request->device));
-  if (signature->collective != COLLECTIVE_ALLREDUCE || call_options_work(request->options))
-    return FAIL(C10D_E_UNSUPPORTED, "CUDA tensors take only c10d_allreduce, and no `work`");
-  if (group->reproducible && dtype_family(signature->dtype) == FAMILY_FLOAT)
-    return FAIL(C10D_E_UNSUPPORTED, "the group is `reproducible`, but NCCL does not give the "
-                                    "CPU's bits for floats; use a CPU tensor");
-  request->perform = run_on_gpu;
-  return backend->type->admit(backend, &request->call);
+/* Freeing waits for the GPU, with the lock held and so with no watchdog. Draining first leaves
+ * nothing of this group's there to get stuck. */
+c10d_status gpu_deallocate(c10d_group *group, const void *data) {
+  gpu_drain(group, NEVER);
+  TRY(gpu_queue_enter(group->gpu_queue));
+  c10d_status status = gpu_backend_free(group->gpu_queue->backend, data);
+  gpu_queue_leave(group->gpu_queue);
+  return status;
 }

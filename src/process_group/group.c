@@ -1,6 +1,8 @@
 /* The public calls on a group as a whole. */
 #include "process_group/group.h"
 
+#include "process_group/gpu.h"
+
 c10d_status group_explain_unusable(const c10d_group *group, const char *function) {
   if (!group)
     return FAIL(C10D_E_ARGUMENT, "%s: the group is NULL", function);
@@ -38,24 +40,32 @@ const char *c10d_group_backend(const c10d_group *group, c10d_device device) {
   return backend->type->name;
 }
 
-static c10d_status sync_device(c10d_group *group, int64_t timeout_ms) {
-  struct backend *backend = group->backends[C10D_DEVICE_CUDA];
-  if (!backend || !backend->type->sync)
-    return C10D_OK;
-  struct supervision supervision;
-  group_supervise(group, &supervision, timeout_ms);
-  supervision.activity = "waiting for the GPU";
-  if (group->last_gpu_call.sequence != 0)
-    supervision.signature = &group->last_gpu_call;
-  return supervision_end(&supervision, backend->type->sync(backend, &supervision.patience));
+c10d_status group_check_gpu(const c10d_group *group, c10d_device device) {
+  if (device.type != C10D_DEVICE_CUDA)
+    return FAIL(C10D_E_ARGUMENT, "the device must be C10D_CUDA(index)");
+  if (group->gpu_queue && device.index != group->gpu)
+    return FAIL(C10D_E_ARGUMENT, "cuda:%d is not this rank's GPU: the group is bound to cuda:%d",
+                device.index, group->gpu);
+  return C10D_OK;
+}
+
+c10d_status c10d_group_bind(c10d_group *group, c10d_device device) {
+  struct request request;
+  TRY(request_start(&request, group, NULL, __func__));
+  c10d_status verdict = group_check_gpu(group, device);
+  return verdict == C10D_OK ? gpu_bind(group, device, 0, __func__) : submit(&request, verdict);
+}
+
+static bool drain_gpu(c10d_group *group, int64_t deadline) {
+  return !group->gpu_queue || gpu_drain(group, deadline);
 }
 
 c10d_status c10d_group_sync(c10d_group *group) {
   if (!group_is_ours(group))
     return group_admit(group, __func__);
+  drain_gpu(group, NEVER);
   group_await_queue(group);
   courier_drain(&group->courier, NEVER);
-  TRY(sync_device(group, 0)); /* for a failed group too: it stops kernels that wait for a peer */
   return health_check(&group->health);
 }
 
@@ -67,20 +77,21 @@ void c10d_group_abort(c10d_group *group) {
 
 /* Returns the error of anything that fails only now, as nobody may be left to hear of it. */
 static c10d_status finish_pending_calls(c10d_group *group) {
-  int64_t timeout_ms = group_closing_time(group), deadline = deadline_in(timeout_ms);
+  int64_t deadline = deadline_in(group_closing_time(group));
   bool had_failed = health_has_failed(&group->health);
-  bool was_idle = !worker_is_busy(&group->worker) && courier_drain(&group->courier, 0);
+  bool was_idle = !worker_is_busy(&group->worker) && courier_drain(&group->courier, 0) &&
+                  (!group->gpu_queue || gpu_is_idle(group));
+  bool gpu_drained = drain_gpu(group, deadline); /* first, as its calls need the courier */
   courier_wind_down(&group->courier);
-  if (!worker_drain(&group->worker, deadline) || !courier_drain(&group->courier, deadline))
+  if (!gpu_drained || !worker_drain(&group->worker, deadline) ||
+      !courier_drain(&group->courier, deadline))
     health_fail(&group->health,
                 FAIL(C10D_E_ABORTED,
                      "rank %d destroyed the group with calls that did not end in time",
                      group->mesh.rank));
   worker_drain(&group->worker, NEVER);
   courier_drain(&group->courier, NEVER);
-  if (health_has_failed(&group->health))
-    return had_failed || was_idle ? C10D_OK : health_check(&group->health);
-  return sync_device(group, timeout_ms);
+  return had_failed || was_idle ? C10D_OK : health_check(&group->health);
 }
 
 c10d_status c10d_group_destroy(c10d_group *group) {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/descriptor.h"
+#include "base/worker.h"
 #include "collectives/backend.h"
 #include "process_group/courier.h"
 #include "process_group/supervision.h"
-#include "process_group/worker.h"
 
 #include <c10d/collectives.h>
 
@@ -17,10 +17,10 @@ struct c10d_group {
   uint32_t history;
   unsigned generation; /* fork_generation in the process that made it */
   bool may_spin, reproducible;
-  bool refused_lately;            /* since the last call on the GPU */
-  int gpu;                        /* the one that it is bound to */
-  struct signature last_gpu_call; /* what a wait for the GPU asks other ranks about */
-  void *space;                    /* for a blocking call's lists, kept from call to call */
+  int gpu;                     /* the one that it is bound to */
+  struct gpu_queue *gpu_queue; /* NULL until then */
+  struct list allocations;     /* of c10d_group_alloc */
+  void *space;                 /* for a blocking call's lists, kept from call to call */
   size_t space_bytes;
   int *parent_ranks; /* NULL for a whole job */
   bool was_shrunk;
@@ -70,6 +70,9 @@ static inline c10d_status group_check_rank(const c10d_group *group, int rank, co
   return FAIL(C10D_E_ARGUMENT, "%s is %d, but the group's ranks are 0 to %d", role, rank,
               group->mesh.size - 1);
 }
+
+/* Whether `device` is a GPU, and the group's if it is bound. */
+c10d_status group_check_gpu(const c10d_group *group, c10d_device device);
 
 /* A call's timeout of 0 is the group's. */
 static inline int64_t group_timeout(const c10d_group *group, int64_t timeout_ms) {

@@ -1,5 +1,5 @@
 /* The public sends and receives: each checks its arguments, and gives the courier an errand. */
-#include "process_group/group.h"
+#include "process_group/gpu.h"
 #include "process_group/overlap.h"
 
 #include <c10d/send_recv.h>
@@ -49,9 +49,14 @@ static c10d_status check_transfer(const c10d_group *group, const struct transfer
   if (!device_equal(device, first))
     return FAIL(C10D_E_TYPE, "the tensor is on %s, but another is on %s", device_name(device).text,
                 device_name(first).text);
-  if (device.type == C10D_DEVICE_CUDA)
-    return FAIL(C10D_E_UNSUPPORTED, "only CPU tensors can be sent and received");
-  return C10D_OK;
+  if (device.type != C10D_DEVICE_CUDA)
+    return C10D_OK;
+  if (transfers->from_any)
+    return FAIL(C10D_E_UNSUPPORTED, "a CUDA tensor can be received only from a given rank");
+  if (!group->gpu_queue)
+    return FAIL(C10D_E_ARGUMENT,
+                "the group has no GPU yet; call c10d_group_bind on all ranks first");
+  return group_check_gpu(group, device);
 }
 
 static c10d_status check_overlap(const struct transfers *transfers) {
@@ -140,6 +145,11 @@ static c10d_status submit_transfers(c10d_group *group, const struct transfers *t
   TRY(error_within(function, call_options_check(options)));
   TRY(group_admit(group, function));
   TRY(error_within(function, check_transfers(group, transfers)));
+  if (count_of(transfers) > 0 && transfer_at(transfers, 0)->tensor.device.type == C10D_DEVICE_CUDA)
+    return gpu_exchange(group,
+                        &(struct exchange){transfers->sends, transfers->receives,
+                                           transfers->send_count, transfers->receive_count},
+                        options, function);
   int64_t timeout_ms = group_timeout(group, options ? options->timeout_ms : 0);
   c10d_work **work = call_options_work(options);
   return work ? error_within(function, run_in_background(group, transfers, timeout_ms, work))

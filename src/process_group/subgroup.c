@@ -1,6 +1,6 @@
 #include "process_group/subgroup.h"
 
-#include "process_group/submit.h"
+#include "process_group/gpu.h"
 
 #include <stdlib.h>
 
@@ -79,6 +79,25 @@ static int choose_members(struct split *split, int ranks, struct draft *draft) {
   return size;
 }
 
+static c10d_status finish_bound_split(struct request *request, struct draft *draft, int size) {
+  const struct split *split = request->arguments;
+  const c10d_group *parent = request->group;
+  int new_rank = 0;
+  while (new_rank < size && draft->members[new_rank] != parent->mesh.rank)
+    new_rank++;
+  struct gpu_offshoot *offshoot = NULL;
+  c10d_status status = gpu_split_begin(request, split->own.color, new_rank, &offshoot);
+  request->spares_group = status == C10D_OK;
+  c10d_group *child = NULL;
+  status = draft_finish(draft, parent, size, status, &child);
+  if (split->own.color < 0)
+    return status;
+  status = gpu_split_end(parent, child, offshoot, status);
+  if (status == C10D_OK)
+    *split->out = child;
+  return child ? group_free_if_failed(child, status) : status;
+}
+
 static c10d_status perform_split(struct request *request) {
   struct split *split = request->arguments;
   const c10d_group *parent = request->group;
@@ -93,6 +112,8 @@ static c10d_status perform_split(struct request *request) {
                                (struct partition){NULL, entry, entry * (size_t)ranks});
   if (status == C10D_OK && draft.child)
     size = choose_members(split, ranks, &draft);
+  if (status == C10D_OK && parent->gpu_queue)
+    return finish_bound_split(request, &draft, size);
   request->spares_group = status == C10D_OK; /* from here on, only the child can fail */
   return draft_finish(&draft, parent, size, status, split->out);
 }

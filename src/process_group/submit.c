@@ -1,6 +1,6 @@
 #include "process_group/submit.h"
 
-#include "process_group/gpu_calls.h"
+#include "process_group/gpu.h"
 
 #include <stdlib.h>
 
@@ -43,6 +43,11 @@ c10d_status request_allgather(const struct request *request, void *out, const vo
   return backend_run(request->group->backends[C10D_DEVICE_CPU], &call);
 }
 
+c10d_status request_meet(const struct request *request) {
+  struct backend *host = request->group->backends[C10D_DEVICE_CPU];
+  return host->table[COLLECTIVE_BARRIER](host, &request->call);
+}
+
 static inline c10d_status run(struct request *request, bool background) {
   c10d_group *group = request->group;
   struct call *call = &request->call;
@@ -62,7 +67,13 @@ static inline c10d_status run(struct request *request, bool background) {
   return status;
 }
 
-static void take_number(c10d_group *group, struct signature *signature) {
+c10d_status request_run_queued(struct request *request) {
+  return run(request, true);
+}
+
+void request_take_number(struct request *request) {
+  c10d_group *group = request->group;
+  struct signature *signature = &request->call.signature;
   signature->sequence = ++group->sequence;
   signature->history = group->history;
   group->history = signature_digest(signature);
@@ -74,7 +85,7 @@ c10d_status request_run_now(struct request *request) {
     group_await_queue(group);
     TRY(health_check(&group->health));
   }
-  take_number(group, &request->call.signature);
+  request_take_number(request);
   return run(request, false);
 }
 
@@ -88,7 +99,7 @@ static void run_queued(struct task *task) {
   struct queued_request *queued = (struct queued_request *)task;
   c10d_status status = health_check(&queued->request.group->health);
   if (status == C10D_OK)
-    status = run(&queued->request, true);
+    status = request_run_queued(&queued->request);
   work_complete(queued->work, status);
   free(queued->request.arguments);
   free(queued);
@@ -107,7 +118,7 @@ static c10d_status enqueue(struct request *request, c10d_work **out) {
   }
   if (request->arguments)
     group->space = NULL; /* it goes with the call */
-  take_number(group, &request->call.signature);
+  request_take_number(request);
   *queued = (struct queued_request){{.run = run_queued}, *request, work};
   *out = work;
   worker_add(&group->worker, &queued->task);
@@ -128,7 +139,6 @@ __attribute__((cold)) static c10d_status refuse(const struct request *refused,
                             .group = refused->group,
                             .perform = stand_for_refused_call};
   c10d_work *work = NULL;
-  refused->group->refused_lately = true;
   if (!worker_is_busy(&refused->group->worker) || enqueue(&request, &work) != C10D_OK)
     request_run_now(&request);
   c10d_work_release(work);
@@ -145,13 +155,10 @@ c10d_status submit(struct request *request, c10d_status verdict) {
   request->timeout_ms = options ? options->timeout_ms : 0;
   request->call.stream = options ? options->stream : NULL;
   request->call.signature.device_type = (uint8_t)request->device.type;
-  if (request->device.type == C10D_DEVICE_CUDA) {
-    TRY(gpu_call_bind(request));
-    verdict = gpu_call_admit(request);
-  }
-  if (verdict == C10D_OK && !call_options_work(options))
+  if (request->device.type == C10D_DEVICE_CUDA)
+    return gpu_submit(request);
+  if (!call_options_work(options))
     return request_run_now(request);
-  if (verdict == C10D_OK)
-    verdict = enqueue(request, options->work);
+  verdict = enqueue(request, options->work);
   return verdict == C10D_OK ? C10D_OK : refuse(request, verdict);
 }

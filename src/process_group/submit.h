@@ -51,7 +51,14 @@ c10d_status submit(struct request *request, c10d_status verdict);
 /* The blocking half of submit, for a request that is complete. */
 c10d_status request_run_now(struct request *request);
 
+/* The same in two steps, for a request that the worker runs. */
+void request_take_number(struct request *request);
+c10d_status request_run_queued(struct request *request);
+
 /* For procedures: a broadcast or an allgather of bytes in host memory, within the running call. */
 c10d_status request_broadcast(const struct request *request, void *data, size_t bytes);
 c10d_status request_allgather(const struct request *request, void *out, const void *in,
                               struct partition parts);
+
+/* A barrier that compares the running call's whole signature. */
+c10d_status request_meet(const struct request *request);

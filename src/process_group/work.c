@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/thread.h"
+#include "process_group/gpu.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,7 @@ c10d_status work_create(c10d_work **out) {
   atomic_init(&work->state, RUNNING);
   atomic_init(&work->holders, 2);
   work->generation = fork_generation;
+  work->device = C10D_CPU;
   *out = work;
   return C10D_OK;
 }
@@ -46,6 +48,10 @@ void work_complete(c10d_work *work, c10d_status status) {
   if (atomic_exchange(&work->state, DONE) == AWAITED)
     futex_wake_all(&work->state);
   c10d_work_release(work);
+}
+
+bool work_has_ended(const c10d_work *work) {
+  return work->state == DONE;
 }
 
 /* Sleeps at once: the thread that runs the call may need this one's core. */
@@ -86,4 +92,12 @@ c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done) {
     return FAIL(C10D_E_ARGUMENT, "%s: wait_ms is negative", __func__);
   *done = await_end(work, wait_ms);
   return *done ? error_restore(&work->outcome) : C10D_OK;
+}
+
+c10d_status c10d_work_wait_stream(c10d_work *work, void *stream) {
+  TRY(check_work(work, __func__));
+  if (work->device.type != C10D_DEVICE_CUDA)
+    return FAIL(C10D_E_ARGUMENT, "%s: the call was not on CUDA tensors; use c10d_work_wait",
+                __func__);
+  return gpu_work_wait_stream(work, stream);
 }

@@ -42,3 +42,11 @@ c10d_status patience_lost(struct patience *patience, int rank) {
   patience->awaited = rank;
   return FAIL(C10D_E_PEER, "rank %d is gone", rank);
 }
+
+c10d_status patience_poll(struct patience *patience, struct backoff *backoff) {
+  if (backoff_pause(backoff, patience))
+    return C10D_OK;
+  TRY(patience_check(patience, NO_RANK));
+  clock_nap(polling_nap(clock_now() - patience->started));
+  return C10D_OK;
+}

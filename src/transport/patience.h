@@ -66,3 +66,12 @@ static inline bool backoff_pause(struct backoff *backoff, const struct patience 
 #endif
   return true;
 }
+
+/* Naps grow as a wait goes on, and so add at most a hundredth to it. */
+static inline int64_t polling_nap(int64_t waited) {
+  int64_t nap = 20 * MICROSECOND + waited / 100;
+  return nap < 10 * MILLISECOND ? nap : 10 * MILLISECOND;
+}
+
+/* One step of a wait for what cannot be slept on, such as a GPU. */
+c10d_status patience_poll(struct patience *patience, struct backoff *backoff);

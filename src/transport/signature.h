@@ -27,6 +27,8 @@
   X(SEND, send)                                                                                    \
   X(RECV, recv)                                                                                    \
   X(EXCHANGE, exchange)                                                                            \
+  X(ALLOC, group_alloc)                                                                            \
+  X(FREE, group_free)                                                                              \
   X(BROADCAST_BYTES, broadcast_bytes)                                                              \
   X(ALLGATHER_BYTES, allgather_bytes)                                                              \
   X(BROADCAST_OP, broadcast_reduce_op)

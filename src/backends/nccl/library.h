@@ -7,7 +7,6 @@
 
 /* Whatever is added here needs a stand-in in tests/simulator. */
 #define NCCL_FUNCTIONS(X)                                                                          \
-  X(ncclGetVersion)                                                                                \
   X(ncclGetErrorString)                                                                            \
   X(ncclGetLastError)                                                                              \
   X(ncclGetUniqueId)                                                                               \
@@ -18,11 +17,40 @@
   X(ncclCommAbort)                                                                                 \
   X(ncclRedOpCreatePreMulSum)                                                                      \
   X(ncclRedOpDestroy)                                                                              \
+  X(ncclCommSplit)                                                                                 \
+  X(ncclGroupStart)                                                                                \
+  X(ncclGroupEnd)                                                                                  \
+  X(ncclSend)                                                                                      \
+  X(ncclRecv)                                                                                      \
+  X(ncclBroadcast)                                                                                 \
+  X(ncclAllGather)                                                                                 \
+  X(ncclReduce)                                                                                    \
+  X(ncclReduceScatter)                                                                             \
   X(ncclAllReduce)
 
+#define NCCL_WITH_MEMORY NCCL_VERSION(2, 19, 1)
+#define NCCL_WITH_ALLTOALL NCCL_VERSION(2, 28, 3)
+
+typedef ncclResult_t nccl_rooted_move(const void *in, void *out, size_t count, ncclDataType_t type,
+                                      int root, ncclComm_t communicator, cudaStream_t stream);
+
 struct nccl_library {
+  FUNCTION_POINTER(ncclGetVersion)
   NCCL_FUNCTIONS(FUNCTION_POINTER)
-  int version; /* as NCCL_VERSION() makes it */
+
+  /* The rest are spelled out, as an older header lacks them. NULL before NCCL_WITH_MEMORY: */
+  ncclResult_t (*ncclMemAlloc)(void **out, size_t bytes);
+  ncclResult_t (*ncclMemFree)(void *data);
+  ncclResult_t (*ncclCommRegister)(ncclComm_t communicator, void *data, size_t bytes,
+                                   void **handle);
+  ncclResult_t (*ncclCommDeregister)(ncclComm_t communicator, void *handle);
+
+  /* NULL before NCCL_WITH_ALLTOALL: */
+  nccl_rooted_move *ncclGather, *ncclScatter;
+  ncclResult_t (*ncclAlltoAll)(const void *in, void *out, size_t count, ncclDataType_t type,
+                               ncclComm_t communicator, cudaStream_t stream);
+
+  int version; /* as NCCL_VERSION() makes it; 0 if there is no NCCL at all */
 };
 
 extern struct nccl_library nccl;

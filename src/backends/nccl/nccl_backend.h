@@ -1,15 +1,26 @@
 /* CUDA tensors, through NCCL. */
 #pragma once
 
-#include "collectives/backend.h"
+#include "backends/gpu/gpu_backend.h"
+#include "backends/nccl/communicator.h"
 
-/* Collective: the ranks agree through `host`, the group's CPU backend. Where one rank cannot use
- * its GPU or NCCL, all fail alike, and the group stays usable for CPU tensors. */
-c10d_status nccl_backend_create(struct backend *host, struct patience *patience, int device_index,
-                                struct backend **out);
+struct nccl_backend {
+  struct gpu_backend gpu;
+  struct communicator communicator;
+};
 
-/* NULL in a CPU-only build. */
-const struct backend_type *nccl_backend_type(void);
+static inline struct nccl_backend *nccl_backend_of(struct backend *backend) {
+  return CONTAINER_OF(gpu_backend_of(backend), struct nccl_backend, gpu);
+}
 
-/* Loads NCCL, and gives its version in words. */
-c10d_status nccl_describe(char *text, size_t capacity);
+/* Its communicator has yet to join, or to be given a handle. Once *out is set the caller must
+ * destroy it, even if this fails. */
+c10d_status nccl_backend_create(int gpu, const struct gpu_facts *facts, struct gpu_backend **out);
+
+/* reductions.c */
+collective_function nccl_reduce_one, nccl_reduce_many;
+
+/* moves.c */
+collective_function nccl_broadcast, nccl_allgather, nccl_gather, nccl_scatter, nccl_alltoall;
+c10d_status nccl_transfer(struct backend *backend, const struct call *call,
+                          const struct transfer *transfers, size_t count);

@@ -27,38 +27,48 @@ static const struct nccl_type {
     [C10D_FLOAT64] = {true, ncclFloat64, 0x3ff0000000000000, 0, 0},
 };
 
-static c10d_status choose_type(const struct communicator *communicator, c10d_dtype dtype,
-                               struct plan *plan) {
-  if (!nccl_types[dtype].exists)
-    return FAIL(C10D_E_UNSUPPORTED, "NCCL cannot reduce %s; use a CPU tensor",
-                c10d_dtype_name(dtype));
-  bool is_float8 = dtype == C10D_FLOAT8_E4M3 || dtype == C10D_FLOAT8_E5M2;
-  if (is_float8 && (communicator->nccl_version < NCCL_VERSION(2, 24, 0) ||
-                    communicator->compute_capability < 90))
-    return FAIL(C10D_E_UNSUPPORTED,
-                "reducing %s needs NCCL 2.24 and sm_90 on every rank, but the lowest here are NCCL "
-                "%d.%d.%d and sm_%d; use a CPU tensor",
-                c10d_dtype_name(dtype), VERSION_PARTS(communicator->nccl_version),
-                communicator->compute_capability);
-  plan->type = nccl_types[dtype].type;
-  return C10D_OK;
+static bool has_type(const struct gpu_facts *facts, c10d_dtype dtype) {
+  if (facts->reproducible && dtype_family(dtype) == FAMILY_FLOAT)
+    return false;
+  if (dtype == C10D_FLOAT8_E4M3 || dtype == C10D_FLOAT8_E5M2)
+    return facts->nccl_version >= NCCL_VERSION(2, 24, 0) && facts->compute_capability >= 90;
+  return nccl_types[dtype].exists;
+}
+
+/* Whether the dtype is narrower than its factors. */
+static bool is_small_float(c10d_dtype dtype) {
+  return float_to_bits(nccl_types[dtype].highest) != 0;
+}
+
+bool plan_exists(const struct gpu_facts *facts, const struct signature *signature,
+                 c10d_dtype dtype) {
+  if (!has_type(facts, dtype))
+    return false;
+  switch (signature->op_kind) {
+  case C10D_OP_SUM:
+  case C10D_OP_PRODUCT:
+  case C10D_OP_MIN:
+  case C10D_OP_MAX: return true;
+  case C10D_OP_AVG: return !dtype_is_integer(dtype); /* NCCL lets the sum wrap */
+  case C10D_OP_PREMUL_SUM:
+    /* With one rank, NCCL's kernel for PreMulSum and AVG refuses float8, and from 2.19.1 to 2.29.3
+     * it skips up to 31 trailing elements. And any rank may have to scale a small float first, for
+     * which only an allreduce's output has room. */
+    return facts->size > 1 &&
+           (!is_small_float(dtype) || signature->collective == COLLECTIVE_ALLREDUCE ||
+            signature->collective == COLLECTIVE_ALLREDUCE_MANY);
+  default: return false;
+  }
 }
 
 /* NCCL numbers its ops in another order than we do. */
-static c10d_status choose_op(c10d_op_kind kind, c10d_dtype dtype, int ranks, struct plan *plan) {
+static ncclRedOp_t op_for(c10d_op_kind kind, int ranks) {
   switch (kind) {
-  case C10D_OP_SUM:
-  case C10D_OP_PREMUL_SUM: plan->op = ncclSum; return C10D_OK;
-  case C10D_OP_PRODUCT: plan->op = ncclProd; return C10D_OK;
-  case C10D_OP_MIN: plan->op = ncclMin; return C10D_OK;
-  case C10D_OP_MAX: plan->op = ncclMax; return C10D_OK;
-  case C10D_OP_AVG:
-    if (dtype_is_integer(dtype))
-      return FAIL(C10D_E_UNSUPPORTED, "NCCL's AVG of %s overflows; use SUM, or a CPU tensor",
-                  c10d_dtype_name(dtype));
-    plan->op = ranks == 1 ? ncclSum : ncclAvg; /* see place_factor */
-    return C10D_OK;
-  default: return FAIL(C10D_E_UNSUPPORTED, "NCCL has no bitwise ops; use a CPU tensor");
+  case C10D_OP_PRODUCT: return ncclProd;
+  case C10D_OP_MIN: return ncclMin;
+  case C10D_OP_MAX: return ncclMax;
+  case C10D_OP_AVG: return ranks == 1 ? ncclSum : ncclAvg; /* see plan_exists */
+  default: return ncclSum;
   }
 }
 
@@ -80,7 +90,7 @@ __attribute__((noinline)) static bool narrow_factor(const volatile float *factor
  * rounding of a normal number does. */
 static bool encode_factor(union wide_factor factor, c10d_dtype dtype, uint64_t *element) {
   const struct nccl_type *type = &nccl_types[dtype];
-  if (!float_to_bits(type->highest)) {
+  if (!is_small_float(dtype)) {
     *element = factor.as_integer; /* its first bytes are the element, for a float too */
     return true;
   }
@@ -92,34 +102,25 @@ static bool encode_factor(union wide_factor factor, c10d_dtype dtype, uint64_t *
                    magnitude <= float_to_bits(type->highest));
 }
 
-static void place_factor(const struct reduction *reduction, c10d_dtype dtype, int ranks,
-                         struct plan *plan) {
-  /* With one rank, NCCL's kernel for PreMulSum and AVG refuses float8, and from 2.19.1 to 2.29.3 it
-   * skips up to 31 trailing elements. */
-  if (ranks == 1) {
-    plan->scale_first = true;
-    return;
-  }
+static void place_factor(const struct reduction *reduction, c10d_dtype dtype, struct plan *plan) {
   plan->premultiply = true;
-  if (reduction->device_factor)
-    plan->scale_first = reduction->device_factor_dtype != dtype;
-  else
+  if (!reduction->device_factor)
     plan->scale_first = !encode_factor(reduction->factor, dtype, &plan->host_factor);
+  else if (reduction->device_factor_dtype == dtype)
+    plan->device_factor = reduction->device_factor;
+  else if (is_small_float(dtype))
+    plan->scale_first = true;
+  else
+    plan->convert_factor = true;
   /* A rank that scales first still joins the others' PreMulSum: a SUM would be another kernel. */
   if (plan->scale_first)
     plan->host_factor = nccl_types[dtype].one;
-  else
-    plan->device_factor = reduction->device_factor;
 }
 
-c10d_status plan_reduction(const struct communicator *communicator, const struct call *call,
-                           struct plan *out) {
-  c10d_dtype dtype = call->signature.dtype;
-  int ranks = communicator->size;
-  *out = (struct plan){0};
-  TRY(choose_type(communicator, dtype, out));
-  TRY(choose_op(call->signature.op_kind, dtype, ranks, out));
-  if (reduction_is_scaled(&call->reduction))
-    place_factor(&call->reduction, dtype, ranks, out);
-  return C10D_OK;
+struct plan plan_reduction(const struct gpu_facts *facts, c10d_op_kind kind,
+                           const struct list_item *item) {
+  struct plan plan = {.type = nccl_types[item->dtype].type, .op = op_for(kind, facts->size)};
+  if (reduction_is_scaled(&item->reduction))
+    place_factor(&item->reduction, item->dtype, &plan);
+  return plan;
 }

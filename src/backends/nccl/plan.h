@@ -1,7 +1,8 @@
 /* How NCCL is to do a reduction: with which type and op, and where the factor is applied. */
 #pragma once
 
-#include "backends/nccl/communicator.h"
+#include "backends/gpu/gpu_backend.h"
+#include "backends/nccl/library.h"
 
 struct plan {
   ncclDataType_t type;
@@ -10,6 +11,9 @@ struct plan {
   /* Our kernel applies the factor, from the input to the output, and NCCL reduces in place. */
   bool scale_first;
 
+  /* Our kernel writes the CUDA factor in the data's dtype, and that is NCCL's device factor. */
+  bool convert_factor;
+
   /* NCCL's op is a PreMulSum by `device_factor`, or else by `host_factor`: one element of `type`.
    */
   bool premultiply;
@@ -17,7 +21,10 @@ struct plan {
   uint64_t host_factor;
 };
 
-/* C10D_E_UNSUPPORTED where NCCL has no op with the right result. Whether it has one, and which,
- * never rests on the factor, as ranks' factors differ. */
-c10d_status plan_reduction(const struct communicator *communicator, const struct call *call,
-                           struct plan *out);
+/* Whether NCCL has an op with the right result for this call's tensors of `dtype`. That never rests
+ * on the factor, as ranks' factors differ. */
+bool plan_exists(const struct gpu_facts *facts, const struct signature *signature,
+                 c10d_dtype dtype);
+
+struct plan plan_reduction(const struct gpu_facts *facts, c10d_op_kind kind,
+                           const struct list_item *item);

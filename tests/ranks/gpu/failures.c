@@ -1,24 +1,8 @@
 /* Failures of CUDA calls. Most need the simulator, and all need two ranks or more. Each case ends
  * by freeing a tensor, which would hang if a kernel were still waiting for a peer. */
-#include "ranks/support/rank.h"
-
-#include "gpu_choice.h"
+#include "ranks/gpu/tools.h"
 
 #include <signal.h>
-#include <stdlib.h>
-
-/* Starts a case whose last rank has "NAME=value" in its environment. The simulator reads that when
- * it is first used, so these cases run without --cuda. */
-static void start(struct rank *self, const char *setting, int64_t timeout_ms) {
-  if (setting && self->rank == self->size - 1)
-    EXPECT(putenv((char *)setting) == 0);
-  EXPECT_OK(c10d_group_create(&(c10d_group_options){.timeout_ms = timeout_ms}, &self->group));
-  self->device = C10D_CUDA(device_for_local_rank(self->rank));
-}
-
-static bool is_last(const struct rank *self) {
-  return self->rank == self->size - 1;
-}
 
 static c10d_tensor put_ones(const struct rank *self) {
   return put_tensor(self, (float[]){1, 1}, 2, C10D_FLOAT32);
@@ -30,67 +14,9 @@ static c10d_status sum_and_sync(const struct rank *self, c10d_tensor tensor) {
   return c10d_group_sync(self->group);
 }
 
-static void expect_cpu_tensors_work(const struct rank *self) {
-  int value = 1;
-  c10d_tensor tensor = c10d_tensor_wrap(&value, 1, C10D_INT32, C10D_CPU);
-  EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL));
-  EXPECT(value == self->size);
-}
-
-/* The argument is the point that fails, once. */
-CASE_WITHOUT_GROUP(gpu_bind_fails_on_all_ranks_and_can_be_repeated) {
-  static char setting[100] = "SIMULATED_FAILURE=";
-  strncat(setting, self->argument, 60);
-  strncat(setting, ":1", 3);
-  start(self, setting, 0);
-  EXPECT_ERROR(c10d_group_bind(self->group, self->device), C10D_E_DEVICE, self->argument);
-  EXPECT_MESSAGE("on rank 2");
-  expect_cpu_tensors_work(self);
-  c10d_tensor tensor = put_ones(self);
-  EXPECT_OK(sum_and_sync(self, tensor));
-  drop_tensor(tensor);
-}
-
-CASE_WITHOUT_GROUP(gpu_one_rank_has_an_old_nccl) {
-  start(self, "SIMULATED_NCCL_VERSION=21701", 0);
-  EXPECT_ERROR(c10d_group_bind(self->group, self->device), C10D_E_UNSUPPORTED,
-               "on rank 1, NCCL 2.17.1 is too old");
-  expect_cpu_tensors_work(self);
-}
-
-CASE_WITHOUT_GROUP(gpu_one_rank_has_an_old_gpu) {
-  start(self, "SIMULATED_COMPUTE_CAPABILITY=80", 0);
-  c10d_tensor tensor = c10d_tensor_wrap(NULL, 0, C10D_FLOAT8_E5M2, self->device);
-  EXPECT_ERROR(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL), C10D_E_UNSUPPORTED,
-               "sm_80");
-}
-
-CASE(gpu_ranks_share_a_gpu) {
-  EXPECT_ERROR(c10d_group_bind(self->group, C10D_CUDA(0)), C10D_E_DEVICE, "a GPU of its own");
-  EXPECT_MESSAGE("Duplicate GPU");
-  expect_cpu_tensors_work(self);
-}
-
-CASE_WITHOUT_GROUP(gpu_reproducible_is_refused) {
-  EXPECT_OK(c10d_group_create(&(c10d_group_options){.reproducible = 1}, &self->group));
-  c10d_tensor tensor = put_ones(self);
-  EXPECT_ERROR(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL), C10D_E_UNSUPPORTED,
-               "`reproducible`");
-  tensor.dtype = C10D_INT32;
-  EXPECT_OK(sum_and_sync(self, tensor));
-  drop_tensor(tensor);
-}
-
-CASE_WITHOUT_GROUP(gpu_bind_times_out) {
-  start(self, "SIMULATED_DELAY=ncclCommInitRankConfig:2500", 1500);
-  c10d_status status = c10d_group_bind(self->group, self->device);
-  EXPECT(status == C10D_E_TIMEOUT || status == C10D_E_PEER);
-  EXPECT_MESSAGE("timed out");
-}
-
 /* The argument is a setting of the last rank, which makes NCCL fail there. */
 CASE_WITHOUT_GROUP(gpu_nccl_error_reaches_every_rank) {
-  start(self, self->argument, 0);
+  create_group_with_odd_last_rank(self, self->argument, 0);
   c10d_tensor tensor = put_ones(self);
   EXPECT_ERROR(sum_and_sync(self, tensor), is_last(self) ? C10D_E_DEVICE : C10D_E_PEER,
                "injected failure");
@@ -98,7 +24,7 @@ CASE_WITHOUT_GROUP(gpu_nccl_error_reaches_every_rank) {
 }
 
 CASE_WITHOUT_GROUP(gpu_rank_skips_a_call) {
-  start(self, NULL, 1500);
+  create_group_with_odd_last_rank(self, NULL, 1000);
   c10d_tensor tensor = put_ones(self);
   EXPECT_OK(sum_and_sync(self, tensor));
   while (is_last(self) && c10d_group_error(self->group) == C10D_OK)
@@ -107,11 +33,59 @@ CASE_WITHOUT_GROUP(gpu_rank_skips_a_call) {
   drop_tensor(tensor);
 }
 
+/* The argument is the field. NCCL would complete most of these, with wrong data. */
 CASE(gpu_calls_differ) {
+  c10d_tensor whole = put_ones(self), tensor = whole;
+  const char *field = is_last(self) ? self->argument : "";
+  c10d_work *work;
+  EXPECT_OK(c10d_group_bind(self->group, self->device));
+  if (strcmp(field, "count") == 0)
+    tensor.count = 0;
+  if (strcmp(field, "dtype") == 0)
+    tensor.dtype = C10D_INT32;
+  if (strcmp(field, "device") == 0)
+    tensor = c10d_tensor_wrap((float[]){1, 1}, 2, C10D_FLOAT32, C10D_CPU);
+  c10d_status status =
+      c10d_allreduce(self->group, tensor, tensor, strcmp(field, "op") == 0 ? C10D_MAX : C10D_SUM,
+                     &(c10d_call){.work = &work});
+  EXPECT_ERROR(status == C10D_OK ? c10d_work_wait(work) : status, C10D_E_MISMATCH, self->argument);
+  EXPECT_MESSAGE("on rank 2");
+  drop_tensor(whole);
+}
+
+CASE(gpu_pair_counts_differ) {
+  c10d_tensor in = put_ones(self), out = put_ones(self);
+  size_t in_counts[2] = {0}, out_counts[2] = {0};
+  in_counts[!self->rank] = 2;
+  out_counts[!self->rank] = is_last(self) ? 0 : 2;
+  c10d_alltoall_uneven(self->group, slice_tensor(out, 0, out_counts[!self->rank]), in, out_counts,
+                       in_counts, NULL);
+  EXPECT_ERROR(c10d_group_sync(self->group), C10D_E_MISMATCH, "rank 1");
+  drop_tensor(in);
+  drop_tensor(out);
+}
+
+CASE(gpu_tags_differ) {
   c10d_tensor tensor = put_ones(self);
-  EXPECT_ERROR(sum_and_sync(self, slice_tensor(tensor, 0, is_last(self) ? 2 : 1)), C10D_E_MISMATCH,
-               "count");
+  EXPECT_OK(c10d_group_bind(self->group, self->device));
+  (self->rank ? c10d_recv : c10d_send)(self->group, tensor, !self->rank, 5 + self->rank, NULL);
+  EXPECT_ERROR(c10d_group_sync(self->group), C10D_E_MISMATCH,
+               "rank 0 sends 2 float32 with tag 5, but rank 1 receives 2 float32 with tag 6");
   drop_tensor(tensor);
+}
+
+/* All hosts make the call, but the last rank's GPU never reaches it. */
+CASE(gpu_stream_never_arrives) {
+  c10d_tensor tensor = put_ones(self);
+  enter_gpu(self);
+  EXPECT_OK(sum_and_sync(self, tensor));
+  if (is_last(self))
+    close_gate(NULL);
+  EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &(c10d_call){.timeout_ms = 400}));
+  EXPECT_ERROR(c10d_group_sync(self->group), C10D_E_TIMEOUT, "call 3 (allreduce) timed out");
+  open_gate();
+  drop_tensor(tensor);
+  gpu_leave();
 }
 
 /* The rank that refuses goes straight on to a call that NCCL would pair with the others'. */
@@ -126,25 +100,56 @@ CASE(gpu_one_rank_refuses_a_call) {
   drop_tensor(tensor);
 }
 
-/* The argument is how the last rank goes: "killed", "leaves" or "aborts". */
+static void go_missing(const struct rank *self) {
+  sleep_ms(100);
+  if (strcmp(self->argument, "killed") == 0)
+    raise(SIGKILL);
+  if (strcmp(self->argument, "aborts") == 0)
+    c10d_group_abort(self->group);
+}
+
+/* The argument is how the last rank goes: "killed", "leaves" or "aborts". The others wait in CUDA,
+ * so only the watchdog can free them. The stream then passes the call, which must still fail. */
 CASE(gpu_rank_goes_missing) {
   c10d_tensor tensor = put_ones(self);
+  c10d_work *work;
+  enter_gpu(self);
   EXPECT_OK(sum_and_sync(self, tensor));
   EXPECT_OK(c10d_barrier(self->group, NULL));
-  if (!is_last(self)) {
-    EXPECT_ERROR(sum_and_sync(self, tensor), C10D_E_PEER, "rank 2");
+  if (is_last(self)) {
+    go_missing(self);
   } else {
-    sleep_ms(100);
-    if (strcmp(self->argument, "killed") == 0)
-      raise(SIGKILL);
-    if (strcmp(self->argument, "aborts") == 0)
-      c10d_group_abort(self->group);
+    c10d_status status =
+        c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &(c10d_call){.work = &work});
+    EXPECT_OK(CUDA(cuStreamSynchronize, NULL));
+    EXPECT_ERROR(status == C10D_OK ? c10d_work_wait(work) : status, C10D_E_PEER, "rank 2");
   }
+  drop_tensor(tensor);
+  gpu_leave();
+}
+
+/* The new group binds while the failed one is not yet destroyed. */
+CASE(gpu_survivors_go_on) {
+  c10d_tensor tensor = put_ones(self);
+  c10d_group *group;
+  EXPECT_OK(sum_and_sync(self, tensor));
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  if (is_last(self))
+    go_missing(self);
+  c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL); /* its kernel waits for the last */
+  while (c10d_group_error(self->group) == C10D_OK)
+    sleep_ms(1);
+  EXPECT_OK(c10d_group_shrink(self->group, &group));
+  struct rank survivor = rank_in(self, group);
+  c10d_tensor one = put_float(self, 1);
+  allreduce_on(&survivor, NULL, one, C10D_SUM);
+  EXPECT(take_float(&survivor, one) == (float)survivor.size);
+  EXPECT_OK(c10d_group_destroy(group));
   drop_tensor(tensor);
 }
 
-/* The group has failed before the wait starts. */
-CASE(gpu_sync_frees_the_streams_of_an_aborted_group) {
+/* Rank 0 never waits through the library. */
+CASE(gpu_abort_frees_the_streams) {
   c10d_tensor tensor = put_ones(self);
   EXPECT_OK(sum_and_sync(self, tensor));
   EXPECT_OK(c10d_barrier(self->group, NULL));
@@ -152,7 +157,6 @@ CASE(gpu_sync_frees_the_streams_of_an_aborted_group) {
     EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL));
     sleep_ms(100);
     c10d_group_abort(self->group);
-    EXPECT_STATUS(c10d_group_sync(self->group), C10D_E_ABORTED);
   }
   while (c10d_group_error(self->group) == C10D_OK)
     sleep_ms(10);

@@ -11,27 +11,6 @@ static bool is_float(c10d_dtype dtype) {
   return dtype >= C10D_FLOAT8_E4M3 && dtype <= C10D_FLOAT64;
 }
 
-static bool is_float8(c10d_dtype dtype) {
-  return dtype == C10D_FLOAT8_E4M3 || dtype == C10D_FLOAT8_E5M2;
-}
-
-static bool nccl_suits(c10d_op_kind kind, c10d_dtype dtype) {
-  if (kind >= C10D_OP_BAND && kind <= C10D_OP_BXOR)
-    return false;
-  return is_float(dtype) ||
-         (model_is_integer(dtype) && c10d_dtype_size(dtype) != 2 && kind != C10D_OP_AVG);
-}
-
-static c10d_status try_empty(const struct rank *self, c10d_op_kind kind, c10d_dtype dtype) {
-  c10d_tensor empty = c10d_tensor_wrap(NULL, 0, dtype, self->device);
-  return c10d_allreduce(self->group, empty, empty, model_op(kind, dtype, 0), NULL);
-}
-
-/* Whether float8 is there depends on the machine. The case gpu_float8 pins that down. */
-static bool can_run(const struct rank *self, c10d_op_kind kind, c10d_dtype dtype) {
-  return nccl_suits(kind, dtype) && (!is_float8(dtype) || try_empty(self, kind, dtype) == C10D_OK);
-}
-
 static c10d_tensor put_repeated(const struct rank *self, double value, size_t count,
                                 c10d_dtype dtype) {
   size_t size = c10d_dtype_size(dtype);
@@ -94,7 +73,7 @@ static void check_sample(const struct rank *self, struct sample sample, bool in_
   c10d_tensor in = put_tensor(self, sample.own, sample.count, sample.dtype);
   c10d_tensor out = in_place ? in : put_repeated(self, 7, sample.count, sample.dtype);
   EXPECT_OK(c10d_allreduce(self->group, out, in, sample.op, NULL));
-  if (sample.kind == C10D_OP_AVG && (self->size & (self->size - 1)))
+  if (sample.kind == C10D_OP_AVG && is_float(sample.dtype) && (self->size & (self->size - 1)))
     expect_close(self, out, sample.reduced); /* 1/size is rounded */
   else
     EXPECT_TENSOR(self, out, sample.reduced, c10d_op_kind_name(sample.kind));
@@ -106,13 +85,13 @@ static void check_sample(const struct rank *self, struct sample sample, bool in_
   sample_free(&sample);
 }
 
-/* Integers, and everything in a group of one, have the CPU's bits for any input. 8193 elements are
- * a count at which NCCL's one-rank kernel loses the last of each wider type. */
+/* All but floats, and everything in a group of one, have the CPU's bits for any input. 8193
+ * elements are a count at which NCCL's one-rank kernel loses the last of each wider type. */
 CASE(gpu_every_dtype_and_op) {
-  static const size_t counts[] = {1, 8193};
+  static const size_t counts[] = {333, 8193};
   FOR_EACH_DTYPE(dtype) {
     FOR_EACH_KIND(kind) {
-      for (size_t i = 0; i < sizeof counts / sizeof *counts && can_run(self, kind, dtype); i++)
+      for (size_t i = 0; i < (self->size == 1 ? 2 : 1) && model_suits(kind, dtype); i++)
         check_sample(self,
                      is_float(dtype) && self->size > 1
                          ? exact_sample(self, kind, dtype, counts[i])
@@ -121,26 +100,6 @@ CASE(gpu_every_dtype_and_op) {
     }
   }
   EXPECT(strcmp(c10d_group_backend(self->group, self->device), "nccl") == 0);
-}
-
-CASE(gpu_refuses_what_nccl_lacks) {
-  FOR_EACH_DTYPE(dtype) {
-    FOR_EACH_KIND(kind) {
-      if (model_suits(kind, dtype) && !nccl_suits(kind, dtype))
-        EXPECT_ERROR(try_empty(self, kind, dtype), C10D_E_UNSUPPORTED, "a CPU tensor");
-    }
-  }
-  check_sample(self, sample_make(self, C10D_OP_SUM, C10D_INT32, 5, 1), true);
-}
-
-/* The argument is "yes", or a word of the refusal. */
-CASE(gpu_float8) {
-  if (strcmp(self->argument, "yes") == 0)
-    EXPECT_OK(try_empty(self, C10D_OP_SUM, C10D_FLOAT8_E4M3));
-  else
-    EXPECT_ERROR(try_empty(self, C10D_OP_SUM, C10D_FLOAT8_E4M3), C10D_E_UNSUPPORTED,
-                 self->argument);
-  EXPECT_OK(try_empty(self, C10D_OP_SUM, C10D_FLOAT16));
 }
 
 /* ---- Single values. ---- */
@@ -189,13 +148,33 @@ CASE(gpu_factors_that_the_dtype_cannot_hold) {
   };
   bool last = self->rank == self->size - 1;
   for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
-    if (can_run(self, C10D_OP_PREMUL_SUM, rows[i].dtype))
-      check_value(self, rows[i].dtype, 300, last ? rows[i].value : 0,
-                  C10D_PREMUL_SUM(last ? rows[i].factor : 2), rows[i].result);
+    check_value(self, rows[i].dtype, 300, last ? rows[i].value : 0,
+                C10D_PREMUL_SUM(last ? rows[i].factor : 2), rows[i].result);
 }
 
 static bool is_unsigned(c10d_dtype dtype) {
   return model_is_integer(dtype) && dtype % 2 == C10D_UINT8 % 2;
+}
+
+/* Rank 0's factor is too large for float16, and these calls have no room to scale in. */
+CASE(gpu_factors_of_reduce_and_reduce_scatter) {
+  for (c10d_dtype dtype = C10D_FLOAT16; dtype <= C10D_FLOAT64; dtype++) {
+    c10d_tensor factor = put_repeated(self, 65536, 1, C10D_INT32);
+    c10d_reduce_op op = self->rank == 0 ? C10D_PREMUL_SUM(factor) : C10D_PREMUL_SUM(1024);
+    c10d_tensor in = put_repeated(self, 0x1p-10, (size_t)self->size, dtype);
+    c10d_tensor part = put_repeated(self, 7, 1, dtype), whole = put_repeated(self, 7, 1, dtype);
+    _Alignas(8) char expected[8];
+    model_encode(dtype, 63 + self->size, expected);
+    EXPECT_OK(c10d_reduce_scatter(self->group, part, in, op, NULL));
+    EXPECT_OK(c10d_reduce(self->group, whole, slice_tensor(in, 0, 1), op, self->size - 1, NULL));
+    EXPECT_TENSOR(self, part, expected, "reduce_scatter");
+    if (self->rank == self->size - 1)
+      EXPECT_TENSOR(self, whole, expected, "reduce");
+    drop_tensor(whole);
+    drop_tensor(part);
+    drop_tensor(in);
+    drop_tensor(factor);
+  }
 }
 
 /* Rank 0 has its factor on the GPU, and the others have scalars. */
@@ -206,7 +185,7 @@ CASE(gpu_factors_of_every_dtype) {
     double value = is_unsigned(factor_dtype) ? 2 : -2;
     c10d_tensor factor = put_repeated(self, value, 1, factor_dtype);
     FOR_EACH_DTYPE(dtype) {
-      if (!can_run(self, C10D_OP_PREMUL_SUM, dtype) || (is_unsigned(dtype) && value < 0) ||
+      if ((!is_float(dtype) && !model_is_integer(dtype)) || (is_unsigned(dtype) && value < 0) ||
           (model_is_integer(dtype) && is_float(factor_dtype)))
         continue;
       check_value(self, dtype, 3, 1, self->rank == 0 ? C10D_PREMUL_SUM(factor) : C10D_PREMUL_SUM(1),

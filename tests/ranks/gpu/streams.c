@@ -1,62 +1,5 @@
-/* Streams, contexts and memory. The cases reach the driver through the library's own table. */
-#include "ranks/support/rank.h"
-
-#include "base/numbers.h"
-#include "device/device.h"
-#include "device/driver.h"
-
-#include <stdatomic.h>
-
-/* What only the tests call. */
-#define EXTRA_FUNCTIONS(X) X(cuLaunchHostFunc) X(cuMemcpyAsync)
-#define EXTRA_SYMBOL(name) SYMBOL_OF(extra, name)
-
-static struct { EXTRA_FUNCTIONS(FUNCTION_POINTER) } extra;
-
-static atomic_bool gate_open;
-
-static void enter(const struct rank *self) {
-  static const struct symbol symbols[] = {EXTRA_FUNCTIONS(EXTRA_SYMBOL)};
-  EXPECT_OK(gpu_enter(self->device.index));
-  EXPECT_OK(shared_library_load("libcuda.so.1", symbols, LENGTH(symbols)));
-}
-
-static CUstream new_stream(void) {
-  CUstream stream = NULL;
-  EXPECT_OK(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-  return stream;
-}
-
-static void wait_at_gate(void *unused) {
-  (void)unused;
-  while (!gate_open)
-    sleep_ms(1);
-}
-
-static void close_gate(CUstream stream) {
-  gate_open = false;
-  EXPECT(extra.cuLaunchHostFunc(stream, wait_at_gate, NULL) == CUDA_SUCCESS);
-}
-
-static void enqueue_copy(c10d_tensor to, c10d_tensor from, CUstream stream) {
-  EXPECT(extra.cuMemcpyAsync((uintptr_t)to.data, (uintptr_t)from.data, c10d_dtype_size(to.dtype),
-                             stream) == CUDA_SUCCESS);
-}
-
-static c10d_tensor put_float(const struct rank *self, float value) {
-  return put_tensor(self, &value, 1, C10D_FLOAT32);
-}
-
-static float take_float(const struct rank *self, c10d_tensor tensor) {
-  float value = 0;
-  take_tensor(self, tensor, &value);
-  return value;
-}
-
-static void allreduce_on(const struct rank *self, CUstream stream, c10d_tensor tensor,
-                         c10d_reduce_op op) {
-  EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, op, &(c10d_call){.stream = stream}));
-}
+/* Streams, contexts, works and addresses. */
+#include "ranks/gpu/tools.h"
 
 /* The first use of a kernel may wait for the GPU, which a closed gate would turn into a hang. */
 static void warm_up(const struct rank *self, c10d_reduce_op op) {
@@ -77,7 +20,7 @@ static void check_stream_order(const struct rank *self, CUstream stream, c10d_dt
   enqueue_copy(factor, later, stream);
   allreduce_on(self, stream, tensor, C10D_PREMUL_SUM(factor));
   enqueue_copy(copy, tensor, stream);
-  gate_open = true;
+  open_gate();
   EXPECT_OK(CUDA(cuStreamSynchronize, stream));
   EXPECT(take_float(self, copy) == (float)(6 * self->size));
   drop_tensor(tensor);
@@ -86,7 +29,7 @@ static void check_stream_order(const struct rank *self, CUstream stream, c10d_dt
 }
 
 CASE(gpu_calls_and_factors_follow_stream_order) {
-  enter(self);
+  enter_gpu(self);
   CUstream own = new_stream();
   for (c10d_dtype factor_dtype = C10D_FLOAT32; factor_dtype <= C10D_FLOAT64; factor_dtype++) {
     check_stream_order(self, own, factor_dtype);
@@ -99,7 +42,7 @@ CASE(gpu_calls_and_factors_follow_stream_order) {
 
 /* The second call's factor is the first call's result, on a stream that is held back. */
 CASE(gpu_calls_on_different_streams_run_in_order) {
-  enter(self);
+  enter_gpu(self);
   CUstream first = new_stream(), second = new_stream();
   c10d_tensor early = put_tensor(self, &(double){1}, 1, C10D_FLOAT64), late = put_float(self, 1);
   warm_up(self, C10D_PREMUL_SUM(early));
@@ -111,22 +54,45 @@ CASE(gpu_calls_on_different_streams_run_in_order) {
   EXPECT_OK(CUDA(cuStreamDestroy, first));
   EXPECT_OK(CUDA(cuStreamDestroy, second));
   sleep_ms(30);
-  gate_open = true;
+  open_gate();
 
-  /* This copy, unlike c10d_tensor_copy, does not wait for those streams. */
-  float value = 0;
   EXPECT_OK(c10d_group_sync(self->group));
-  EXPECT_OK(CUDA(cuMemcpy, (uintptr_t)&value, (uintptr_t)late.data, sizeof value));
-  EXPECT(value == (float)(2 * self->size * self->size * self->size));
+  EXPECT(peek_float(late) == (float)(2 * self->size * self->size * self->size));
   drop_tensor(early);
   drop_tensor(late);
   gpu_leave();
 }
 
-/* A GPU other than this rank's, or -1. */
-static int other_gpu(const struct rank *self) {
-  int other = self->device.index == 0 ? 1 : 0;
-  return device_check(other) == C10D_OK ? other : -1;
+CASE(gpu_work_is_tested_and_awaited_by_a_stream) {
+  enter_gpu(self);
+  CUstream first = new_stream(), second = new_stream();
+  c10d_tensor tensor = put_float(self, 1), copy = put_float(self, 0);
+  c10d_work *work, *on_cpu;
+  bool done = true;
+  warm_up(self, C10D_PREMUL_SUM(2));
+  close_gate(first);
+  EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_PREMUL_SUM(2),
+                           &(c10d_call){.stream = first, .work = &work}));
+  EXPECT_OK(c10d_work_wait_stream(work, second));
+  enqueue_copy(copy, tensor, second);
+  EXPECT_OK(c10d_work_test(work, 20, &done));
+  EXPECT(!done);
+  open_gate();
+  EXPECT_OK(CUDA(cuStreamSynchronize, second));
+  EXPECT(peek_float(copy) == (float)(2 * self->size));
+
+  EXPECT_OK(c10d_barrier(self->group, &(c10d_call){.work = &on_cpu}));
+  EXPECT_ERROR(c10d_work_wait_stream(on_cpu, second), C10D_E_ARGUMENT, "not on CUDA tensors");
+  EXPECT_OK(c10d_work_wait(on_cpu));
+  EXPECT_OK(c10d_group_destroy(self->group)); /* the work outlives it */
+  self->group = NULL;
+  EXPECT_OK(c10d_work_wait_stream(work, second));
+  EXPECT_OK(c10d_work_wait(work));
+  EXPECT_OK(CUDA(cuStreamDestroy, first));
+  EXPECT_OK(CUDA(cuStreamDestroy, second));
+  drop_tensor(tensor);
+  drop_tensor(copy);
+  gpu_leave();
 }
 
 static CUcontext current_context(void) {
@@ -187,4 +153,41 @@ CASE(gpu_refuses_misplaced_arguments) {
   allreduce_on(self, NULL, tensor, C10D_SUM);
   EXPECT_OK(c10d_barrier(self->group, NULL));
   EXPECT(take_float(self, tensor) == (float)self->size);
+}
+
+#define REFUSED(call, text) EXPECT_ERROR(call, C10D_E_ARGUMENT, text)
+
+CASE(gpu_refuses_wrong_addresses) {
+  c10d_group *group = self->group;
+  c10d_tensor good = put_float(self, 1), elsewhere;
+  c10d_tensor host = c10d_tensor_wrap(&(float){1}, 1, C10D_FLOAT32, self->device);
+  c10d_tensor list[] = {good, host};
+  REFUSED(c10d_allreduce(group, good, host, C10D_SUM, NULL), "`in` is given as cuda:");
+  EXPECT_MESSAGE("is host memory");
+  REFUSED(c10d_allreduce(group, host, good, C10D_SUM, NULL), "`out` is given as");
+  REFUSED(c10d_allreduce(group, good, good, C10D_PREMUL_SUM(host), NULL), "the factor is given as");
+  REFUSED(c10d_allreduce_many(group, list, list, 2, C10D_SUM, NULL), "tensor 1: the tensor is");
+  REFUSED(c10d_send(group, host, 0, 0, NULL), "a tensor to send is given as");
+  if (other_gpu(self) >= 0) {
+    EXPECT_OK(c10d_tensor_alloc(1, C10D_FLOAT32, C10D_CUDA(other_gpu(self)), &elsewhere));
+    REFUSED(c10d_broadcast(group, elsewhere, 0, NULL), "is not this rank's GPU");
+    host.data = elsewhere.data;
+    REFUSED(c10d_broadcast(group, host, 0, NULL), "is on cuda:");
+    drop_tensor(elsewhere);
+  }
+  allreduce_on(self, NULL, good, C10D_SUM);
+  EXPECT(take_float(self, good) == (float)self->size);
+}
+
+CASE(gpu_refuses_sends_that_cannot_be_made) {
+  c10d_transfer send = {put_float(self, 1), self->rank, 1};
+  c10d_transfer receive = {put_float(self, 0), self->rank, 2};
+  REFUSED(c10d_exchange(self->group, &send, 1, &receive, 1, NULL), "c10d_group_bind");
+  EXPECT_OK(c10d_group_bind(self->group, self->device));
+  REFUSED(c10d_exchange(self->group, &send, 1, &receive, 1, NULL), "match in order");
+  REFUSED(c10d_send(self->group, send.tensor, self->rank, 0, NULL), "in one c10d_exchange");
+  EXPECT_ERROR(c10d_recv_any(self->group, receive.tensor, NULL, 0, NULL), C10D_E_UNSUPPORTED,
+               "a given rank");
+  EXPECT(take_float(self, receive.tensor) == 0);
+  drop_tensor(send.tensor);
 }

@@ -1,4 +1,4 @@
-/* A group's worker thread, which runs queued calls in order. It starts with the first of them. */
+/* A thread that runs queued tasks in order. */
 #pragma once
 
 #include "base/list.h"

@@ -1,4 +1,4 @@
-#include "process_group/worker.h"
+#include "base/worker.h"
 
 void worker_init(struct worker *worker) {
   *worker = (struct worker){.lock = PTHREAD_MUTEX_INITIALIZER, .awaited = UINT64_MAX};

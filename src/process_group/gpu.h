@@ -1,0 +1,48 @@
+/* What the rest of the process group needs for CUDA tensors. In a CPU-only build no group is ever
+ * bound. All but the first three functions need a bound group. */
+#pragma once
+
+#include "process_group/submit.h"
+
+#include <c10d/send_recv.h>
+
+/* The rest of submit, for a valid collective on CUDA tensors. */
+c10d_status gpu_submit(struct request *request);
+
+/* Binds the group if it is not bound. That is a call of its own, with its own number. */
+c10d_status gpu_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,
+                     const char *function);
+
+/* c10d_work_wait_stream, for a CUDA call's work. */
+c10d_status gpu_work_wait_stream(c10d_work *work, void *stream);
+
+struct exchange {
+  const c10d_transfer *sends, *receives;
+  size_t send_count, receive_count;
+};
+
+/* The transfers are valid, and are given as on the group's GPU. */
+c10d_status gpu_exchange(c10d_group *group, const struct exchange *exchange,
+                         const c10d_call *options, const char *function);
+
+/* Waits until the CUDA calls made so far have ended, well or not. False at the deadline. */
+bool gpu_drain(c10d_group *group, int64_t deadline);
+
+/* Whether all have been seen to end. */
+bool gpu_is_idle(c10d_group *group);
+
+/* Splitting a bound group binds its children. The first half is collective in the parent, and gives
+ * what the second takes over. The second is collective in the child; if `status` is a failure it
+ * only cleans up, and returns that. */
+struct gpu_offshoot;
+c10d_status gpu_split_begin(const struct request *request, int color, int new_rank,
+                            struct gpu_offshoot **out);
+c10d_status gpu_split_end(const c10d_group *parent, c10d_group *child,
+                          struct gpu_offshoot *offshoot, c10d_status status);
+
+/* This rank's part of c10d_group_alloc and c10d_group_free. */
+c10d_status gpu_allocate(c10d_group *group, size_t bytes, void **out);
+c10d_status gpu_deallocate(c10d_group *group, const void *data);
+
+/* Frees all that binding made. The courier and the worker must still be running. */
+void gpu_unbind(c10d_group *group);

@@ -1,0 +1,63 @@
+/* gpu.h in a build without the CUDA toolkit. */
+#include "process_group/gpu.h"
+
+#include "device/device.h"
+
+c10d_status gpu_submit(struct request *request) {
+  return submit(request, device_check(request->device.index));
+}
+
+c10d_status gpu_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,
+                     const char *function) {
+  (void)group, (void)timeout_ms;
+  return error_within(function, device_check(device.index));
+}
+
+/* The rest are never reached, as no group is bound. */
+
+c10d_status gpu_work_wait_stream(c10d_work *work, void *stream) {
+  (void)work, (void)stream;
+  return device_check(0);
+}
+
+c10d_status gpu_exchange(c10d_group *group, const struct exchange *exchange,
+                         const c10d_call *options, const char *function) {
+  (void)group, (void)exchange, (void)options, (void)function;
+  return device_check(0);
+}
+
+bool gpu_drain(c10d_group *group, int64_t deadline) {
+  (void)group, (void)deadline;
+  return true;
+}
+
+bool gpu_is_idle(c10d_group *group) {
+  (void)group;
+  return true;
+}
+
+c10d_status gpu_split_begin(const struct request *request, int color, int new_rank,
+                            struct gpu_offshoot **out) {
+  (void)request, (void)color, (void)new_rank, (void)out;
+  return device_check(0);
+}
+
+c10d_status gpu_split_end(const c10d_group *parent, c10d_group *child,
+                          struct gpu_offshoot *offshoot, c10d_status status) {
+  (void)parent, (void)child, (void)offshoot;
+  return status;
+}
+
+c10d_status gpu_allocate(c10d_group *group, size_t bytes, void **out) {
+  (void)group, (void)bytes, (void)out;
+  return device_check(0);
+}
+
+c10d_status gpu_deallocate(c10d_group *group, const void *data) {
+  (void)group, (void)data;
+  return device_check(0);
+}
+
+void gpu_unbind(c10d_group *group) {
+  (void)group;
+}
