@@ -42,7 +42,10 @@ if(MPI_C_FOUND AND NOT C10D_SANITIZE MATCHES thread) # Open MPI is not clean und
   add_executable(with_mpi with_mpi.c)
   target_link_libraries(with_mpi PRIVATE c10d::c10d MPI::MPI_C)
 endif()
-add_suite(gpu)
+add_suite(gpu threads)
+if(C10D_HAVE_CUDA)
+  add_suite(gpu_suites)
+endif()
 
 add_executable(failing_calls failing_calls.c
   ranks/support/rank.c ranks/support/bare_backend.c ranks/support/resources.c)
@@ -54,6 +57,3 @@ target_link_options(failing_calls PRIVATE ${wrapped} LINKER:--wrap=epoll_ctl)
 
 add_test(NAME chaos COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/chaos.py --build ${PROJECT_BINARY_DIR})
 set_tests_properties(chaos PROPERTIES TIMEOUT 900 LABELS threads)
-if(C10D_HAVE_CUDA)
-  add_suite(gpu_suites)
-endif()

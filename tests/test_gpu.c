@@ -130,8 +130,15 @@ START_TEST(the_watchdog_frees_the_streams) {
 }
 
 START_TEST(the_watchdog_frees_a_replay) {
-  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_graph_replay_ends_when_a_rank_dies",
+  EXPECT_JOB(.ranks = 2, .gpus = 2,
+             .cases = "gpu_watchdog_acts_while_a_call_blocks_in_cuda "
+                      "gpu_graph_replay_ends_when_a_rank_dies",
              .killed = 1 << 1);
+}
+
+START_TEST(destroy_does_not_wait_for_graphs) {
+  EXPECT_SHELL(0, "will be freed later",
+               SIMULATE " 1 ranks --cuda gpu_destroy_returns_while_a_graph_exists");
 }
 
 START_TEST(a_profiler_sees_the_calls) {
@@ -180,6 +187,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, finds_calls_that_differ, 0, 2);
   tcase_add_loop_test(tests, the_watchdog_frees_the_streams, 0, 2);
   tcase_add_test(tests, the_watchdog_frees_a_replay);
+  tcase_add_test(tests, destroy_does_not_wait_for_graphs);
   tcase_add_test(tests, a_profiler_sees_the_calls);
   tcase_add_test(tests, says_what_is_missing);
   tcase_add_test(tests, two_jobs_at_once_do_not_meet);

@@ -52,22 +52,29 @@ static c10d_status run_round(struct alltoall *state, size_t round) {
   return C10D_OK;
 }
 
-c10d_status composite_alltoall(struct backend *backend, const struct call *call) {
+c10d_status alltoall_swap_parts(struct backend *backend, const struct call *call) {
   size_t longest = max_size(call->parts.longest, call->sent_parts.longest);
   struct alltoall state = {{backend, call, 0}, piece_length(backend, call, longest), NULL};
   if (call->out == call->in)
     TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM,
                                     (size_t)backend->size * state.piece * call->element_size,
                                     &state.scratch));
-  struct range own = partition_part(&call->parts, backend->rank);
-  TRY(backend->primitives.copy(
-      backend, call, call_out(call, own.start),
-      call_in(call, partition_part(&call->sent_parts, backend->rank).start),
-      call_bytes(call, own)));
   size_t rounds = max_size(1, divide_up(longest, state.piece));
   for (size_t round = 0; round < rounds; round++)
     TRY(run_round(&state, round));
   return C10D_OK;
+}
+
+c10d_status alltoall_keep_own_part(struct backend *backend, const struct call *call) {
+  struct range own = partition_part(&call->parts, backend->rank);
+  return backend->primitives.copy(
+      backend, call, call_out(call, own.start),
+      call_in(call, partition_part(&call->sent_parts, backend->rank).start), call_bytes(call, own));
+}
+
+c10d_status composite_alltoall(struct backend *backend, const struct call *call) {
+  TRY(alltoall_keep_own_part(backend, call));
+  return alltoall_swap_parts(backend, call);
 }
 
 c10d_status composite_alltoall_uneven(struct backend *backend, const struct call *call) {

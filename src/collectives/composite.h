@@ -59,5 +59,9 @@ static inline size_t piece_length(const struct backend *backend, const struct ca
 c10d_status spread_parts(struct backend *backend, const struct call *call, char *data,
                          const struct partition *parts, size_t element_size);
 
+/* The two halves of an alltoall. Out of place, the second uses only the transfer primitive. */
+c10d_status alltoall_keep_own_part(struct backend *backend, const struct call *call);
+c10d_status alltoall_swap_parts(struct backend *backend, const struct call *call);
+
 c10d_status reduce_by_doubling(struct backend *backend, const struct call *call);
 c10d_status reduce_by_slices(struct backend *backend, const struct call *call);

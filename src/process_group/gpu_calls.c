@@ -160,8 +160,7 @@ c10d_status gpu_allocate(c10d_group *group, size_t bytes, void **out) {
   return status;
 }
 
-/* Freeing waits for the GPU, with the lock held and so with no watchdog. Draining first leaves
- * nothing of this group's there to get stuck. */
+/* A registration must outlast the calls that use it. */
 c10d_status gpu_deallocate(c10d_group *group, const void *data) {
   gpu_drain(group, NEVER);
   TRY(gpu_queue_enter(group->gpu_queue));

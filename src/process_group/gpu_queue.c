@@ -152,33 +152,34 @@ c10d_status gpu_work_wait_stream(c10d_work *work, void *stream) {
 /* ---- Making calls. ---- */
 
 c10d_status gpu_queue_enter(struct gpu_queue *queue) {
-  pthread_mutex_lock(&queue->lock);
-  /* When calls come so fast that the watchdog cannot recycle them, their maker does. */
-  if (!queue->spare.first)
-    gpu_queue_advance(queue);
+  pthread_mutex_lock(&queue->turn);
   c10d_status status = health_check(&queue->group->health);
   if (status == C10D_OK)
     status = gpu_enter(queue->backend->gpu);
   if (status != C10D_OK)
-    pthread_mutex_unlock(&queue->lock);
+    pthread_mutex_unlock(&queue->turn);
   return status;
 }
 
 void gpu_queue_leave(struct gpu_queue *queue) {
   gpu_leave();
-  pthread_mutex_unlock(&queue->lock);
+  pthread_mutex_unlock(&queue->turn);
 }
 
-static c10d_status ensure_spare(struct gpu_queue *queue) {
-  if (queue->spare.first)
+static c10d_status acquire_call(struct gpu_queue *queue, struct gpu_call **out) {
+  pthread_mutex_lock(&queue->lock);
+  if (!queue->spare.first) /* calls may come faster than the watchdog looks */
+    gpu_queue_advance(queue);
+  *out = gpu_call_of(list_take(&queue->spare));
+  pthread_mutex_unlock(&queue->lock);
+  if (*out)
     return C10D_OK;
-  struct gpu_call *call = calloc(1, sizeof *call);
-  c10d_status status =
-      call ? CUDA(cuEventCreate, &call->end, CU_EVENT_DISABLE_TIMING) : FAIL_MEMORY("a CUDA call");
-  if (status == C10D_OK)
-    list_append(&queue->spare, &call->node);
-  else
-    free(call);
+  *out = calloc(1, sizeof **out);
+  if (!*out)
+    return FAIL_MEMORY("a CUDA call");
+  c10d_status status = CUDA(cuEventCreate, &(*out)->end, CU_EVENT_DISABLE_TIMING);
+  if (status != C10D_OK)
+    free(*out);
   return status;
 }
 
@@ -199,19 +200,21 @@ c10d_status gpu_queue_prepare(struct gpu_queue *queue, const c10d_call *options,
   TRY(timeline_place(&queue->backend->timeline, options ? options->stream : NULL, &stretch));
   if (stretch.capture)
     TRY(check_capture(queue->backend, options));
-  TRY(ensure_spare(queue));
   if (call_options_work(options))
     TRY(work_create(&work));
-  struct gpu_call *call = gpu_call_of(list_take(&queue->spare));
-  *call = (struct gpu_call){.serial = ++queue->made,
-                            .function = function,
+  struct gpu_call *call;
+  c10d_status status = acquire_call(queue, &call);
+  if (status != C10D_OK) {
+    work_discard(work);
+    return status;
+  }
+  *call = (struct gpu_call){.function = function,
                             .timeout_ms =
                                 group_timeout(queue->group, options ? options->timeout_ms : 0),
                             .stretch = stretch,
                             .end = call->end,
                             .work = work,
                             .work_for_caller = call_options_work(options)};
-  list_append(&queue->pending, &call->node);
   *out = call;
   return C10D_OK;
 }
@@ -254,6 +257,10 @@ c10d_status gpu_queue_launch(struct gpu_queue *queue, struct gpu_call *pending, 
   } else if (pending->work) {
     hand_out_work(queue, pending);
   }
+  pthread_mutex_lock(&queue->lock); /* one that failed has a confirmation to wait for too */
+  pending->serial = ++queue->made;
+  list_append(&queue->pending, &pending->node);
+  pthread_mutex_unlock(&queue->lock);
   return status;
 }
 
@@ -263,8 +270,10 @@ c10d_status gpu_queue_open(c10d_group *group, struct gpu_backend *backend, struc
   struct gpu_queue *queue = malloc(sizeof *queue);
   if (!queue)
     return FAIL_MEMORY("the queue of CUDA calls");
-  *queue =
-      (struct gpu_queue){.group = group, .lock = PTHREAD_MUTEX_INITIALIZER, .backend = backend};
+  *queue = (struct gpu_queue){.group = group,
+                              .turn = PTHREAD_MUTEX_INITIALIZER,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .backend = backend};
   c10d_status status = thread_start(&queue->watchdog, "c10d-watchdog", gpu_watchdog_run, queue);
   if (status == C10D_OK)
     *out = queue;

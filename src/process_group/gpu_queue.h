@@ -25,8 +25,12 @@ struct gpu_call {
 struct gpu_queue {
   c10d_group *group;
 
-  pthread_mutex_t lock; /* for the backend, and all down to the next gap */
   struct gpu_backend *backend;
+
+  /* Held while a call is made. That can block in CUDA, so the watchdog never takes it. */
+  pthread_mutex_t turn;
+
+  pthread_mutex_t lock; /* for the next three, and the calls in the lists */
   struct list pending, spare;
   uint64_t made;
   int64_t stopped; /* when the backend was, or 0 */
@@ -46,7 +50,7 @@ static inline struct gpu_call *gpu_call_of(struct list_node *node) {
 c10d_status gpu_queue_open(c10d_group *group, struct gpu_backend *backend, struct gpu_queue **out);
 void gpu_queue_close(struct gpu_queue *queue); /* no call may be pending */
 
-/* Takes the lock and enters the GPU, unless the group has failed. */
+/* Takes the turn and enters the GPU, unless the group has failed. */
 c10d_status gpu_queue_enter(struct gpu_queue *queue);
 void gpu_queue_leave(struct gpu_queue *queue);
 

@@ -35,10 +35,8 @@ static void follow_oldest(struct gpu_queue *queue, struct vigil *vigil) {
   vigil->is_supervised = true;
 }
 
-/* Whoever holds the lock for long is enqueueing a call, and supervises itself. */
 static void look(struct gpu_queue *queue, struct vigil *vigil) {
-  if (pthread_mutex_trylock(&queue->lock) != 0)
-    return;
+  pthread_mutex_lock(&queue->lock);
   gpu_queue_advance(queue);
   follow_oldest(queue, vigil);
   pthread_mutex_unlock(&queue->lock);

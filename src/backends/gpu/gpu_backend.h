@@ -1,5 +1,6 @@
 /* What the backends for CUDA tensors share. They fold and copy on the GPU alike, and differ in how
- * bytes get to another rank. One thread at a time may use one, with its GPU entered. */
+ * bytes get to another rank. Its GPU must be entered. One thread at a time may use one, and another
+ * may call `check` and `stop` beside it. */
 #pragma once
 
 #include "backends/gpu/timeline.h"

@@ -3,6 +3,22 @@
 #include "base/thread.h"
 #include "device/driver.h"
 
+void communicator_init(struct communicator *self, int gpu) {
+  *self = (struct communicator){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .gpu = gpu};
+}
+
+c10d_status communicator_enter(struct communicator *self) {
+  pthread_mutex_lock(&self->lock);
+  if (self->handle)
+    return C10D_OK;
+  communicator_leave(self);
+  return FAIL(C10D_E_ABORTED, "the NCCL communicator was aborted");
+}
+
+void communicator_leave(struct communicator *self) {
+  pthread_mutex_unlock(&self->lock);
+}
+
 static ncclResult_t poll_state(const struct communicator *self) {
   ncclResult_t state = ncclSuccess;
   ncclResult_t result = nccl.ncclCommGetAsyncError(self->handle, &state);
@@ -19,11 +35,12 @@ void communicator_start_joining(struct communicator *self, ncclUniqueId id, int 
 c10d_status communicator_poll_joining(struct communicator *self, bool *joining) {
   ncclResult_t result = self->joining == ncclSuccess ? poll_state(self) : self->joining;
   *joining = result == ncclInProgress;
-  return *joining ? C10D_OK : nccl_status("ncclCommInitRankConfig", result);
+  return nccl_status("ncclCommInitRankConfig", result);
 }
 
-c10d_status communicator_settle(struct communicator *self, struct patience *patience,
-                                const char *function, ncclResult_t result) {
+/* Waits until the call that gave `result` has taken effect. */
+static c10d_status settle(struct communicator *self, struct patience *patience,
+                          const char *function, ncclResult_t result) {
   struct backoff backoff = {0};
   while (result == ncclInProgress) {
     TRY(patience_poll(patience, &backoff));
@@ -34,28 +51,40 @@ c10d_status communicator_settle(struct communicator *self, struct patience *pati
 
 c10d_status communicator_split(struct communicator *self, struct patience *patience, int color,
                                int key, ncclComm_t *out) {
+  TRY(communicator_enter(self));
   ncclResult_t result = nccl.ncclCommSplit(self->handle, color < 0 ? NCCL_SPLIT_NOCOLOR : color,
                                            key, &self->split_off, NULL);
   /* It reports success while it is still in progress. */
-  TRY(communicator_settle(self, patience, "ncclCommSplit",
-                          result == ncclSuccess ? poll_state(self) : result));
-  *out = self->split_off;
-  self->split_off = NULL;
-  return C10D_OK;
+  c10d_status status =
+      settle(self, patience, "ncclCommSplit", result == ncclSuccess ? poll_state(self) : result);
+  if (status == C10D_OK) {
+    *out = self->split_off;
+    self->split_off = NULL;
+  }
+  communicator_leave(self);
+  return status;
 }
 
-c10d_status communicator_begin_group(void) {
-  return nccl_status("ncclGroupStart", nccl.ncclGroupStart());
+c10d_status communicator_begin_group(struct communicator *self) {
+  TRY(communicator_enter(self));
+  nccl.ncclGroupStart(); /* it only counts the thread's depth */
+  return C10D_OK;
 }
 
 c10d_status communicator_end_group(struct communicator *self, struct patience *patience,
                                    c10d_status status) {
   ncclResult_t result = nccl.ncclGroupEnd(); /* after an error too, or it would stay open */
-  return status == C10D_OK ? communicator_settle(self, patience, "ncclGroupEnd", result) : status;
+  if (status == C10D_OK)
+    status = settle(self, patience, "ncclGroupEnd", result);
+  communicator_leave(self);
+  return status;
 }
 
 c10d_status communicator_check(struct communicator *self) {
-  return nccl_status("an NCCL operation", poll_state(self));
+  TRY(communicator_enter(self));
+  ncclResult_t state = poll_state(self);
+  communicator_leave(self);
+  return nccl_status("an NCCL operation", state);
 }
 
 static void *abort_doomed(void *argument) {
@@ -72,21 +101,22 @@ static void *abort_doomed(void *argument) {
 /* ncclCommAbort stops the kernels at once, but returns only when the program has destroyed its
  * graphs, which it does only after it has been told of the failure. Hence the thread. */
 void communicator_abort(struct communicator *self) {
-  if (!self->handle)
-    return;
-  self->doomed = self->handle;
-  self->handle = NULL;
-  if (thread_start(&self->aborter, "c10d-abort", abort_doomed, self) == C10D_OK)
-    return;
-  abort_doomed(self);
-  self->doomed = NULL;
+  pthread_mutex_lock(&self->lock);
+  if (self->handle) {
+    self->doomed = self->handle;
+    self->handle = NULL;
+    if (thread_start(&self->aborter, "c10d-abort", abort_doomed, self) != C10D_OK) {
+      abort_doomed(self);
+      self->doomed = NULL;
+    }
+  }
+  pthread_mutex_unlock(&self->lock);
 }
 
 /* ncclCommDestroy alone can block on other ranks, and frees nothing after an error. */
 void communicator_finalize(struct communicator *self, struct patience *patience) {
-  self->finalized =
-      self->handle && communicator_settle(self, patience, "ncclCommFinalize",
-                                          nccl.ncclCommFinalize(self->handle)) == C10D_OK;
+  self->finalized = self->handle && settle(self, patience, "ncclCommFinalize",
+                                           nccl.ncclCommFinalize(self->handle)) == C10D_OK;
 }
 
 void communicator_free(struct communicator *self) {

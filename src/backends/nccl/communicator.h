@@ -1,5 +1,9 @@
-/* An NCCL communicator. It is nonblocking, so that every wait on it has a deadline. One thread at a
- * time may use it, with its GPU entered. */
+/* An NCCL communicator. It is nonblocking, so that every wait on it has a deadline. Its GPU must be
+ * entered.
+ *
+ * NCCL allows one thread at a time, and the watchdog must be able to abort. So whoever holds the
+ * lock may wait only with patience, and makes no CUDA call: those block when the GPU's queue is
+ * full. */
 #pragma once
 
 #include "backends/nccl/library.h"
@@ -8,6 +12,7 @@
 #include <pthread.h>
 
 struct communicator {
+  pthread_mutex_t lock; /* recursive */
   ncclComm_t handle;    /* NULL once it is being aborted */
   ncclComm_t split_off; /* NCCL's own thread writes this, perhaps after a split has timed out */
   ncclResult_t joining; /* how that went, if it failed at once */
@@ -18,6 +23,12 @@ struct communicator {
   pthread_t aborter;
 };
 
+void communicator_init(struct communicator *self, int gpu);
+
+/* Takes the lock, for the use of `handle`. Fails, without it, after an abort. */
+c10d_status communicator_enter(struct communicator *self);
+void communicator_leave(struct communicator *self);
+
 /* Returns at once. Poll until it has joined or failed. */
 void communicator_start_joining(struct communicator *self, ncclUniqueId id, int rank, int size);
 c10d_status communicator_poll_joining(struct communicator *self, bool *joining);
@@ -26,13 +37,9 @@ c10d_status communicator_poll_joining(struct communicator *self, bool *joining);
 c10d_status communicator_split(struct communicator *self, struct patience *patience, int color,
                                int key, ncclComm_t *out);
 
-/* Waits until the call that gave `result` has taken effect. Before that, its kernel may not be on
- * its stream yet. */
-c10d_status communicator_settle(struct communicator *self, struct patience *patience,
-                                const char *function, ncclResult_t result);
-
-/* NCCL's calls between these two become one launch. `status` is how they went. Groups nest. */
-c10d_status communicator_begin_group(void);
+/* Every launch goes between these two, which hold the lock and make them one. `status` is how the
+ * launches went. The second waits until the kernel is on its stream. Groups nest. */
+c10d_status communicator_begin_group(struct communicator *self);
 c10d_status communicator_end_group(struct communicator *self, struct patience *patience,
                                    c10d_status status);
 

@@ -14,7 +14,7 @@ static pthread_once_t load_once = PTHREAD_ONCE_INIT;
 static struct saved_error load_error;
 
 c10d_status nccl_status(const char *what, ncclResult_t result) {
-  if (result == ncclSuccess)
+  if (result == ncclSuccess || result == ncclInProgress)
     return C10D_OK;
   const char *detail = nccl.ncclGetLastError(NULL);
   return FAIL(C10D_E_DEVICE, "%s failed: %s%s%s", what, nccl.ncclGetErrorString(result),

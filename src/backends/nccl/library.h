@@ -61,5 +61,5 @@ extern struct nccl_library nccl;
 /* C10D_E_UNSUPPORTED if NCCL is missing or too old. */
 c10d_status nccl_load(void);
 
-/* C10D_OK, or C10D_E_DEVICE with NCCL's own text. */
+/* C10D_OK, for ncclInProgress too, or C10D_E_DEVICE with NCCL's own text. */
 c10d_status nccl_status(const char *what, ncclResult_t result);

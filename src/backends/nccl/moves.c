@@ -2,30 +2,39 @@
 #include "backends/nccl/nccl_backend.h"
 #include "collectives/composite.h"
 
-/* Calls one of NCCL's functions, all of which end in these two arguments, and settles it. */
-#define LAUNCH(backend, call, function, ...)                                                       \
-  communicator_settle(                                                                             \
-      &nccl_backend_of(backend)->communicator, (call)->patience, #function,                        \
-      nccl.function(__VA_ARGS__, nccl_backend_of(backend)->communicator.handle, (call)->stream))
+static struct communicator *communicator_of(struct backend *backend) {
+  return &nccl_backend_of(backend)->communicator;
+}
+
+/* Calls one of NCCL's functions, all of which end in these two arguments, within a group. */
+#define POST(backend, call, function, ...)                                                         \
+  nccl_status(#function,                                                                           \
+              nccl.function(__VA_ARGS__, communicator_of(backend)->handle, (call)->stream))
+
+/* The same as a group of its own. Only an abort keeps a group from beginning. */
+#define LAUNCH(backend, call, ...)                                                                 \
+  (communicator_begin_group(communicator_of(backend)) != C10D_OK                                   \
+       ? C10D_E_ABORTED                                                                            \
+       : communicator_end_group(communicator_of(backend), (call)->patience,                        \
+                                POST(backend, call, __VA_ARGS__)))
 
 static c10d_status post(struct backend *backend, const struct call *call,
                         const struct transfer *transfer) {
   if (transfer->bytes == 0) /* its other end is skipped too */
     return C10D_OK;
   if (transfer->sending)
-    return LAUNCH(backend, call, ncclSend, transfer->data, transfer->bytes, ncclUint8,
-                  transfer->peer);
-  return LAUNCH(backend, call, ncclRecv, transfer->data, transfer->bytes, ncclUint8,
+    return POST(backend, call, ncclSend, transfer->data, transfer->bytes, ncclUint8,
                 transfer->peer);
+  return POST(backend, call, ncclRecv, transfer->data, transfer->bytes, ncclUint8, transfer->peer);
 }
 
 c10d_status nccl_transfer(struct backend *backend, const struct call *call,
                           const struct transfer *transfers, size_t count) {
-  TRY(communicator_begin_group());
+  TRY(communicator_begin_group(communicator_of(backend)));
   c10d_status status = C10D_OK;
   for (size_t i = 0; i < count && status == C10D_OK; i++)
     status = post(backend, call, &transfers[i]);
-  return communicator_end_group(&nccl_backend_of(backend)->communicator, call->patience, status);
+  return communicator_end_group(communicator_of(backend), call->patience, status);
 }
 
 c10d_status nccl_broadcast(struct backend *backend, const struct call *call) {
@@ -76,9 +85,10 @@ c10d_status nccl_scatter(struct backend *backend, const struct call *call) {
 static c10d_status alltoall_in_pieces(struct backend *backend, const struct call *call) {
   if (call->in == call->out)
     return composite_alltoall(backend, call);
-  TRY(communicator_begin_group());
-  return communicator_end_group(&nccl_backend_of(backend)->communicator, call->patience,
-                                composite_alltoall(backend, call));
+  TRY(alltoall_keep_own_part(backend, call));
+  TRY(communicator_begin_group(communicator_of(backend)));
+  return communicator_end_group(communicator_of(backend), call->patience,
+                                alltoall_swap_parts(backend, call));
 }
 
 /* ncclAlltoAll cannot work in place, and any rank may ask for that. So it serves only the sizes at

@@ -23,6 +23,15 @@ static c10d_status free_memory(void *data) {
   return nccl_status("ncclMemFree", nccl.ncclMemFree(data));
 }
 
+static c10d_status register_block(struct communicator *communicator, struct gpu_block *block,
+                                  size_t bytes) {
+  TRY(communicator_enter(communicator));
+  ncclResult_t result =
+      nccl.ncclCommRegister(communicator->handle, block->data, bytes, &block->registration);
+  communicator_leave(communicator);
+  return nccl_status("ncclCommRegister", result);
+}
+
 static c10d_status allocate(struct gpu_backend *backend, size_t bytes, struct gpu_block *block) {
   if (backend->facts.nccl_version < NCCL_WITH_MEMORY)
     return gpu_allocate_plainly(backend, bytes, block);
@@ -30,9 +39,7 @@ static c10d_status allocate(struct gpu_backend *backend, size_t bytes, struct gp
   if (nccl_status("ncclMemAlloc", nccl.ncclMemAlloc(&block->data, bytes)) != C10D_OK)
     return C10D_E_MEMORY;
   block->free = free_memory;
-  c10d_status status = nccl_status("ncclCommRegister",
-                                   nccl.ncclCommRegister(communicator_of(backend)->handle,
-                                                         block->data, bytes, &block->registration));
+  c10d_status status = register_block(communicator_of(backend), block, bytes);
   if (status != C10D_OK)
     nccl.ncclMemFree(block->data);
   return status;
@@ -40,8 +47,11 @@ static c10d_status allocate(struct gpu_backend *backend, size_t bytes, struct gp
 
 /* An abort drops the registrations itself. */
 static void deregister(struct gpu_backend *backend, struct gpu_block *block) {
-  if (block->registration && communicator_of(backend)->handle)
-    nccl.ncclCommDeregister(communicator_of(backend)->handle, block->registration);
+  struct communicator *communicator = communicator_of(backend);
+  if (!block->registration || communicator_enter(communicator) != C10D_OK)
+    return;
+  nccl.ncclCommDeregister(communicator->handle, block->registration);
+  communicator_leave(communicator);
 }
 
 static void dismantle(struct gpu_backend *backend) {
@@ -93,6 +103,6 @@ c10d_status nccl_backend_create(int gpu, const struct gpu_facts *facts, struct g
   if (!self)
     return FAIL_MEMORY("the NCCL backend");
   *out = &self->gpu;
-  self->communicator.gpu = gpu;
+  communicator_init(&self->communicator, gpu);
   return gpu_backend_init(&self->gpu, &nccl_type, gpu, facts);
 }

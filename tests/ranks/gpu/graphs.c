@@ -127,3 +127,45 @@ CASE(gpu_graph_replay_ends_when_a_rank_dies) {
   drop_tensor(tensor);
   gpu_leave();
 }
+
+/* Rank 0 is inside c10d_group_free, which waits in CUDA for a replay that the other never joins. */
+CASE(gpu_watchdog_acts_while_a_call_blocks_in_cuda) {
+  enter_gpu(self);
+  CUstream stream = new_stream();
+  c10d_tensor tensor = put_float(self, 1), block;
+  EXPECT_OK(c10d_group_alloc(self->group, 1, C10D_INT8, self->device, &block));
+  begin_capture(stream);
+  allreduce_on(self, stream, tensor, C10D_SUM);
+  CUgraphExec graph = end_capture(stream);
+  if (self->rank == 0)
+    EXPECT_CUDA(extra.cuGraphLaunch(graph, stream));
+  c10d_group_free(self->group, block);
+  if (is_last(self)) {
+    sleep_ms(100);
+    c10d_group_abort(self->group);
+  }
+  EXPECT_STATUS(c10d_group_error(self->group), is_last(self) ? C10D_E_ABORTED : C10D_E_PEER);
+  EXPECT_CUDA(extra.cuGraphExecDestroy(graph));
+  EXPECT_OK(CUDA(cuStreamDestroy, stream));
+  drop_tensor(tensor);
+  gpu_leave();
+}
+
+/* NCCL cannot end a communicator before its graphs. */
+CASE(gpu_destroy_returns_while_a_graph_exists) {
+  enter_gpu(self);
+  CUstream stream = new_stream();
+  c10d_tensor tensor = put_float(self, 1);
+  EXPECT_OK(c10d_group_bind(self->group, self->device));
+  begin_capture(stream);
+  allreduce_on(self, stream, tensor, C10D_SUM);
+  CUgraphExec graph = end_capture(stream);
+  c10d_group_abort(self->group);
+  EXPECT_OK(c10d_group_destroy(self->group));
+  self->group = NULL;
+  EXPECT_CUDA(extra.cuGraphExecDestroy(graph));
+  EXPECT_OK(CUDA(cuStreamDestroy, stream));
+  drop_tensor(tensor);
+  sleep_ms(300); /* the simulator then finds no leak only if the rest has been freed */
+  gpu_leave();
+}
