@@ -118,6 +118,9 @@ function(add_cpu_kernels isa)
   target_compile_options(c10d_kernels_${isa} PRIVATE
     -fvisibility=hidden -fopenmp-simd -fno-trapping-math
     $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${ARGN})
+  if(NOT isa STREQUAL AVX2) # so that clang-tidy reads the file once, with its float16 loops
+    set_target_properties(c10d_kernels_${isa} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
   if(C10D_SANITIZE MATCHES fuzzer) # no fuzzer reaches them, and instrumenting them takes minutes
     target_compile_options(c10d_kernels_${isa} PRIVATE -fno-sanitize=all -O0)
   endif()

@@ -47,9 +47,8 @@ class Network:
         for bridge in ("main", "aside"):
             ip(f"-n {self.switch} link add {bridge} up type bridge")
         for rank, host in enumerate(self.hosts):
-            ip(
-                f"-n {self.switch} link add port{rank} up master main type veth peer eth0 netns {host}"
-            )
+            pair = f"type veth peer eth0 netns {host}"
+            ip(f"-n {self.switch} link add port{rank} up master main {pair}")
             ip(f"-n {host} address add 10.77.0.{rank + 1}/24 dev eth0")
             ip(f"-n {host} link set eth0 up")
             ip(f"-n {host} link set lo up")

@@ -76,6 +76,12 @@ c10d_status health_fail(struct health *health, c10d_status status) {
   return health_check(health);
 }
 
+void health_await_failure(const struct health *health) {
+  int64_t deadline = deadline_in(150);
+  while (!health_has_failed(health) && clock_now() < deadline)
+    clock_nap(MILLISECOND);
+}
+
 static void adopt_failure(struct health *health, const struct notice *notice) {
   if (notice->error.status != C10D_OK)
     set_first_error(health, &notice->error,

@@ -49,5 +49,8 @@ static inline c10d_status health_check(const struct health *health) {
  * the first error. */
 c10d_status health_fail(struct health *health, c10d_status status);
 
+/* Gives a failure that may be on its way a moment to arrive. */
+void health_await_failure(const struct health *health);
+
 /* Takes on the failure of the rank that sent this notice, if it has one. */
 void health_hear(struct health *health, const struct notice *notice);

@@ -76,6 +76,7 @@ c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors) {
   if (failed->was_shrunk)
     return FAIL(C10D_E_ARGUMENT, "%s: a group can be shrunk only once", __func__);
   failed->was_shrunk = true;
-  c10d_group_abort(failed); /* this rank may have heard of the failure through another group */
+  health_await_failure(&failed->health); /* this rank may have heard of it through another group */
+  c10d_group_abort(failed);
   return error_within(__func__, shrink(failed, MOST_ATTEMPTS, survivors));
 }

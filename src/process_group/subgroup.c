@@ -41,6 +41,8 @@ static c10d_status draft_finish(struct draft *draft, const c10d_group *parent, i
   status = draft_connect(draft, parent, size);
   /* The parent knows better who is at fault: a member may have given up on account of a non-member.
    */
+  if (status == C10D_E_PEER)
+ health_await_failure(&parent->health);
   if (status != C10D_OK && health_has_failed(&parent->health))
     status = health_check(&parent->health);
   TRY(group_free_if_failed(draft->child, status));

@@ -9,8 +9,7 @@
 #define FIRST_PROBE (100 * MILLISECOND)
 #define PROBE_INTERVAL (250 * MILLISECOND)
 
-/* A rank that has left may have done its part just before: its data gets this long to show. And one
- * that has gone may have a reason, which gets this long to arrive. */
+/* A rank that has left may have done its part just before: its data gets this long to show. */
 #define GRACE (100 * MILLISECOND)
 
 static uint64_t sequence_of(const struct supervision *self) {
@@ -110,9 +109,7 @@ c10d_status supervise(struct patience *patience) {
 
 static void explain_departure(const struct supervision *self) {
   int peer = self->patience.awaited;
-  int64_t deadline = clock_now() + GRACE;
-  while (!health_has_failed(self->health) && clock_now() < deadline)
-    clock_nap(MILLISECOND);
+  health_await_failure(self->health); /* it may have had a reason */
   error_set("%s has left the group or exited, but %s on rank %d needs it",
             card_name(&self->health->mesh->cards[peer], peer).text, call_name(self).text,
             self->health->mesh->rank);
