@@ -184,7 +184,12 @@ class Round:
 
     def stop(self):
         """It goes on at any time: before the timeout, during the shrink, or after it."""
-        self.suspend(4 * SHORT_TIMEOUT)
+        if self.random.random() < 0.5:  # so that it may be stopped in the middle of a shrink
+            victim = self.random.choice(self.ranks)
+            victim.killed = True
+            victim.process.kill()
+            self.pause(0.02)
+        self.suspend(6 * SHORT_TIMEOUT)
 
     def partition(self):
         aside = self.random.sample(range(self.size), self.random.randint(1, self.size // 2))

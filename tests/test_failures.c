@@ -3,7 +3,11 @@
 #include "support/jobs.h"
 
 static const struct job jobs[] = {
-    {.ranks = 4, .cases = "every_mismatch_is_named"},
+    {.ranks = 4,
+     .cases = "every_mismatch_is_named a_late_rank_hides_no_mismatch "
+              "refusing_and_leaving_is_a_mismatch"},
+    {.ranks = 8, .cases = "killed_in_two_groups", .killed = 1 << 0},
+    {.ranks = 3, .cases = "a_rank_out_of_descriptors_is_left_out"},
     {.ranks = 7, .cases = "the_minority_is_named_whoever_it_is shrinks_after_a_mismatch"},
     {.ranks = 6, .cases = "killed_in_a_transfer=0", .killed = 1 << 0},
     {.ranks = 6, .cases = "killed_in_a_transfer=3", .killed = 1 << 3},

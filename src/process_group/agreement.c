@@ -11,7 +11,7 @@ enum { LEAST_WAIT_MS = 1000, MOST_SILENCE_MS = 10000 };
 struct voter {
   struct stance stance; /* the last that it showed */
   int64_t heard_at;
-  bool dead;
+  bool gone, dead;
   int views; /* how many of this rank's views it has been in */
 };
 
@@ -29,7 +29,7 @@ static void note_stance(void *context, int peer, enum progress outcome,
                         const struct notice *answer) {
   struct ballot *ballot = context;
   struct voter *voter = &ballot->voters[peer];
-  voter->dead |= outcome == PROGRESS_CLOSED;
+  voter->gone |= outcome == PROGRESS_CLOSED;
   if (outcome != PROGRESS_DONE)
     return;
   voter->stance = answer->stance;
@@ -39,10 +39,16 @@ static void note_stance(void *context, int peer, enum progress outcome,
 }
 
 static void take_poll(struct ballot *ballot) {
-  survey(ballot->health->mesh, &(struct notice){.kind = NOTICE_QUESTION}, note_stance, ballot);
+  survey(ballot->health->mesh,
+         &(struct notice){.kind = NOTICE_QUESTION, .stance.stage = STAGE_JOINED}, note_stance,
+         ballot);
   service_lock();
   if (ballot->size > 1)
     service_catch_up(); /* a rank that was stopped has its notices waiting */
+  /* A rank that kept asking in vain, and is gone now, may well have gone on without this one. A
+   * rank that is killed leaves one such question at most. */
+  for (int rank = 0; rank < ballot->size; rank++)
+    ballot->voters[rank].dead = ballot->voters[rank].gone && ballot->health->unanswered[rank] < 2;
   if (ballot->health->heard_decision)
     ballot->decided = ballot->health->heard_decision;
   service_unlock();
@@ -51,7 +57,7 @@ static void take_poll(struct ballot *ballot) {
 
 static bool is_lost_cause(const struct ballot *ballot, const struct voter *voter) {
   int64_t silence_ms = ballot->wait_ms < MOST_SILENCE_MS ? ballot->wait_ms : MOST_SILENCE_MS;
-  return voter->dead || voter->stance.stage == STAGE_WITHDRAWN ||
+  return voter->gone || voter->stance.stage == STAGE_WITHDRAWN ||
          ballot->voters[ballot->rank].heard_at >= deadline_after(voter->heard_at, silence_ms);
 }
 
@@ -158,6 +164,11 @@ static c10d_status deliberate(struct ballot *ballot) {
   return C10D_OK;
 }
 
+void announce_decision(const struct health *health) {
+  survey(health->mesh, &(struct notice){.kind = NOTICE_DECISION, .stance = health->stance}, NULL,
+         NULL);
+}
+
 static c10d_status accept_decision(struct ballot *ballot, struct agreement *out) {
   int index = 0;
   while (index < ballot->view_count && ballot->views[index] != ballot->decided)
@@ -175,9 +186,8 @@ static c10d_status accept_decision(struct ballot *ballot, struct agreement *out)
     }
   }
   show(ballot, STAGE_DECIDED, out->view);
-  if (out->leaves_some_out) /* a stopped rank finds this even if the others have ended by then */
-    survey(ballot->health->mesh,
-           &(struct notice){.kind = NOTICE_DECISION, .stance.view = out->view}, NULL, NULL);
+  if (out->leaves_some_out)
+    announce_decision(ballot->health);
   return C10D_OK;
 }
 
@@ -188,6 +198,10 @@ static c10d_status vote(struct ballot *ballot, const struct card *own, struct ag
   show(ballot, STAGE_JOINED, 0);
   for (int64_t pause = MILLISECOND;; pause += pause < 50 * MILLISECOND ? pause / 2 : 0) {
     take_poll(ballot);
+    if (ballot->health->mesh->is_deaf)
+      return FAIL(C10D_E_PEER,
+                  "rank %d was left out: it has stopped listening, and passes for dead",
+                  ballot->rank);
     if (!ballot->decided)
       TRY(deliberate(ballot));
     if (ballot->decided)

@@ -24,3 +24,6 @@ struct agreement {
 /* `own` is this rank's card for the new group. A rank that gets an error is in no new group. */
 c10d_status agree_on_survivors(struct health *health, const struct card *own, int64_t timeout_ms,
                                struct agreement *out);
+
+/* Leaves the decision where a stopped rank finds it, even if the others have ended by then. */
+void announce_decision(const struct health *health);

@@ -125,6 +125,7 @@ static c10d_status meet_and_connect(struct meeting *meeting, const struct settin
   int rank = meeting->launch.rank, size = meeting->launch.size;
   c10d_group *group;
   TRY(group_open(settings, reproducible, size > 1 ? &meeting->interface : NULL, &group));
+  group->mesh.own.job_rank = rank;
   struct card *cards = calloc((size_t)size, sizeof *cards);
   c10d_status status =
       cards ? meeting_exchange(meeting, &group->mesh.own, cards) : FAIL_MEMORY("the ranks' cards");

@@ -13,7 +13,7 @@ enum { STRAGGLER_MS = 300 };
 
 struct witness {
   enum progress outcome; /* answered, silent or gone */
-  struct record asked, latest;
+  struct record asked, latest, latest_message;
 };
 
 struct census {
@@ -31,6 +31,7 @@ static void note_answer(void *context, int peer, enum progress outcome,
     return;
   witness->asked = answer->asked;
   witness->latest = answer->latest;
+  witness->latest_message = answer->latest_message;
   health_hear(census->health, answer);
 }
 
@@ -46,7 +47,7 @@ static void census_take(struct census *census, uint64_t sequence) {
          census);
   census->witnesses[health->mesh->rank] =
       (struct witness){PROGRESS_DONE, recorder_find(&health->recorder, sequence),
-                       recorder_latest(&health->recorder)};
+                       recorder_latest(&health->recorder), recorder_latest(&health->messages)};
 }
 
 static bool is_behind(const struct witness *witness, uint64_t sequence) {
@@ -220,6 +221,9 @@ static void describe_rank(struct delay_report *report, const struct census *cens
     return;
   }
   text_append(text, capacity, "has not %s, and ", numbered ? "arrived" : "done its part");
+  const struct signature *message = &witness->latest_message.signature;
+  if (message->sequence != 0 && witness->latest_message.outcome == STILL_RUNNING)
+    text_append(text, capacity, "has a %s pending, and ", collective_name(message->collective));
   if (last->sequence == 0)
     text_append(text, capacity, "has made no collective call");
   else
@@ -230,7 +234,7 @@ static void describe_rank(struct delay_report *report, const struct census *cens
 
 static void describe_absentees(struct delay_report *report, const struct census *census,
                                uint64_t sequence, int awaited) {
-  enum { IN_DETAIL = 3 };
+  enum { IN_DETAIL = 5 };
   struct rank_list rest = {0};
   int described = 0;
   for (int rank = 0; rank < census->size; rank++) {
@@ -238,6 +242,9 @@ static void describe_absentees(struct delay_report *report, const struct census 
     if (witness->outcome == PROGRESS_DONE && !is_behind(witness, sequence) &&
         (sequence != 0 || rank != awaited))
       continue;
+    if (witness->outcome == PROGRESS_CLOSED && sequence == 0 && awaited != NO_RANK &&
+        rank != awaited)
+      continue; /* it may have finished, and has no part in this wait */
     if (described++ < IN_DETAIL)
       describe_rank(report, census, rank, sequence != 0);
     else

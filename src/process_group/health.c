@@ -3,6 +3,7 @@
 #include "base/descriptor.h"
 #include "process_group/trace.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 struct line {
@@ -11,6 +12,7 @@ struct line {
   struct health *health;
   int peer;
   bool lifeline;
+  int culprit; /* who is to blame if a lifeline ends: the peer, unless it has sent an excuse */
   size_t got;
   struct notice notice;
 };
@@ -29,6 +31,28 @@ static void tell_neighbours(const struct health *health, const struct notice *no
   for (struct list_node *node = health->lines.first; node; node = node->next)
     if (line_of(node)->lifeline)
       notice_send(line_of(node)->watch.fd, notice);
+}
+
+/* Under the service lock. A forked child has none of them. */
+static struct list all_groups;
+static unsigned all_groups_generation;
+
+static int rank_of(const struct mesh *mesh, struct process process) {
+  for (int rank = 0; rank < mesh->size; rank++)
+    if (mesh->cards[rank].host == process.host && mesh->cards[rank].pid == process.pid)
+      return rank;
+  return NO_RANK;
+}
+
+/* The program may exit on hearing of a death in one group, before its other groups have heard.
+ * Their ranks must not blame this one. They are not failed here: the dead rank may have left them
+ * in order. */
+static void send_excuses(const struct health *failed, struct process lost) {
+  for (struct list_node *node = all_groups.first; node && lost.pid != 0; node = node->next) {
+    const struct health *health = CONTAINER_OF(node, struct health, node);
+    if (health != failed && rank_of(health->mesh, lost) != NO_RANK)
+      tell_neighbours(health, &(struct notice){.kind = NOTICE_EXCUSE, .lost = lost});
+  }
 }
 
 /* The failure as other ranks should see it: what only befell this rank is a peer's fault there. */
@@ -52,16 +76,20 @@ static bool set_first_error(struct health *health, const struct saved_error *own
   if (health_has_failed(health))
     return false;
   tell_neighbours(health, for_others);
+  send_excuses(health, for_others->lost);
   trace_write(health, own); /* now, as a launcher may kill the process before it can do more */
   health->error = *own;
   health->status = own->status;
   return true;
 }
 
-static void fail_everywhere(struct health *health, c10d_status status, bool has_lock) {
+/* `dead` is the rank whose death this is, or NO_RANK. */
+static void fail_everywhere(struct health *health, c10d_status status, int dead, bool has_lock) {
   struct saved_error own = {0};
   error_save(&own, status);
   struct notice notice = failure_notice(health, &own);
+  if (dead != NO_RANK)
+    notice.lost = (struct process){health->mesh->cards[dead].host, health->mesh->cards[dead].pid};
   if (!has_lock)
     service_lock();
   bool first = set_first_error(health, &own, &notice);
@@ -72,7 +100,7 @@ static void fail_everywhere(struct health *health, c10d_status status, bool has_
 }
 
 c10d_status health_fail(struct health *health, c10d_status status) {
-  fail_everywhere(health, status, false);
+  fail_everywhere(health, status, NO_RANK, false);
   return health_check(health);
 }
 
@@ -84,8 +112,9 @@ void health_await_failure(const struct health *health) {
 
 static void adopt_failure(struct health *health, const struct notice *notice) {
   if (notice->error.status != C10D_OK)
-    set_first_error(health, &notice->error,
-                    &(struct notice){.kind = NOTICE_FAILURE, .error = notice->error});
+    set_first_error(
+        health, &notice->error,
+        &(struct notice){.kind = NOTICE_FAILURE, .lost = notice->lost, .error = notice->error});
 }
 
 void health_hear(struct health *health, const struct notice *notice) {
@@ -109,6 +138,7 @@ struct notice health_answer(const struct health *health, int asker, const struct
   notice.kind = NOTICE_ANSWER;
   notice.asked = recorder_find(&health->recorder, question->sequence);
   notice.latest = recorder_latest(&health->recorder);
+  notice.latest_message = recorder_latest(&health->messages);
   notice.stance = health->stance;
   notice.stance.includes_you = health->in_view && health->in_view[asker];
   notice.layout.start = question->layout.start;
@@ -117,32 +147,55 @@ struct notice health_answer(const struct health *health, int asker, const struct
   return notice;
 }
 
-static void act_on_notice(struct health *health, const struct line *line) {
-  if (line->notice.kind == NOTICE_QUESTION) {
-    struct notice answer = health_answer(health, line->peer, &line->notice);
-    notice_send(line->watch.fd, &answer);
-  } else if (line->notice.kind == NOTICE_DECISION) {
-    health->heard_decision = line->notice.stance.view;
-  } else {
-    adopt_failure(health, &line->notice);
+static void answer(struct health *health, const struct line *line) {
+  struct notice notice = health_answer(health, line->peer, &line->notice);
+  uint8_t *unanswered = &health->unanswered[line->peer];
+  if (line->notice.stance.stage != STAGE_ABSENT)
+    *unanswered =
+        socket_wait(line->watch.fd, POLLRDHUP, 0) ? *unanswered + (*unanswered < UINT8_MAX) : 0;
+  notice_send(line->watch.fd, &notice);
+}
+
+/* A rank's last call has no next one in which a difference would show. */
+static void compare_last_call(struct health *health, int peer, const struct signature *theirs) {
+  struct signature own = recorder_find(&health->recorder, theirs->sequence).signature;
+  if (own.sequence != 0 && !signature_equal(&own, theirs)) {
+    fail_everywhere(health, signature_mismatch(&own, health->mesh->rank, theirs, peer), NO_RANK,
+                    true);
+  } else if (own.sequence == 0 && theirs->collective == COLLECTIVE_REFUSED) {
+    health->refuser = peer;
+    health->refused = *theirs;
   }
 }
 
-/* One notice ends any line: after a failure or a goodbye, a lifeline has no more to show. */
+/* Returns whether the line stays open: after a failure or a goodbye, a lifeline has no more to
+ * show. */
+static bool act_on_notice(struct health *health, struct line *line) {
+  const struct notice *notice = &line->notice;
+  int lost = notice->kind == NOTICE_EXCUSE ? rank_of(health->mesh, notice->lost) : NO_RANK;
+  line->got = 0;
+  switch (notice->kind) {
+  case NOTICE_QUESTION: answer(health, line); return false;
+  case NOTICE_DECISION: health->heard_decision = notice->stance.view; return false;
+  case NOTICE_GOODBYE:
+    compare_last_call(health, line->peer, &notice->latest.signature);
+    return false;
+  case NOTICE_EXCUSE: line->culprit = lost == NO_RANK ? line->culprit : lost; return line->lifeline;
+  default: adopt_failure(health, notice); return false;
+  }
+}
+
 static void read_line(struct watch *watch) {
   struct line *line = (struct line *)watch;
   struct health *health = line->health;
   enum progress progress = notice_read_more(watch->fd, &line->notice, &line->got);
-  if (progress == PROGRESS_PENDING)
+  if (progress == PROGRESS_PENDING || (progress == PROGRESS_DONE && act_on_notice(health, line)))
     return;
-  if (progress == PROGRESS_DONE)
-    act_on_notice(health, line);
-  else if (line->lifeline)
-    fail_everywhere(health,
-                    FAIL(C10D_E_PEER,
-                         "%s was lost: it died, or exited without destroying the group",
-                         card_name(&health->mesh->cards[line->peer], line->peer).text),
-                    true);
+  if (progress == PROGRESS_CLOSED && line->lifeline) {
+    error_set("%s was lost: it died, or exited without destroying the group",
+              card_name(&health->mesh->cards[line->culprit], line->culprit).text);
+    fail_everywhere(health, C10D_E_PEER, line->culprit, true);
+  }
   close_line(line);
 }
 
@@ -153,7 +206,8 @@ static c10d_status open_line(struct health *health, int peer, int fd, bool lifel
     descriptor_close(&fd);
     return FAIL_MEMORY("a connection");
   }
-  *line = (struct line){{fd, read_line}, .health = health, .peer = peer, .lifeline = lifeline};
+  *line = (struct line){
+      {fd, read_line}, .health = health, .peer = peer, .lifeline = lifeline, .culprit = peer};
   list_append(&health->lines, &line->node);
   c10d_status status = service_watch(&line->watch);
   if (status != C10D_OK)
@@ -167,7 +221,7 @@ static void on_notice(void *context, struct arrival arrival) {
 }
 
 static void on_failure(void *context, c10d_status status) {
-  fail_everywhere(context, status, true);
+  fail_everywhere(context, status, NO_RANK, true);
 }
 
 static c10d_status tie_lifeline(struct health *health, int peer, int fd) {
@@ -177,8 +231,21 @@ static c10d_status tie_lifeline(struct health *health, int peer, int fd) {
   return status;
 }
 
+static void enlist(struct health *health) {
+  service_lock();
+  if (all_groups_generation != fork_generation)
+    all_groups = (struct list){0};
+  all_groups_generation = fork_generation;
+  list_append(&all_groups, &health->node);
+  health->is_listed = true;
+  service_unlock();
+}
+
 c10d_status health_start(struct health *health, struct patience *patience) {
   struct mesh *mesh = health->mesh;
+  if (!(health->unanswered = calloc((size_t)mesh->size, 1)))
+    return FAIL_MEMORY("a group");
+  enlist(health);
   TRY(mesh_start_accepting(mesh, (struct mesh_handlers){on_notice, on_failure, health}));
   if (mesh->size == 1)
     return C10D_OK;
@@ -193,13 +260,19 @@ c10d_status health_start(struct health *health, struct patience *patience) {
 }
 
 void health_stop(struct health *health) {
+  struct notice goodbye = {.kind = NOTICE_GOODBYE, .latest = recorder_latest(&health->recorder)};
+  if (goodbye.latest.signature.collective == COLLECTIVE_REFUSED && !health_has_failed(health))
+    survey(health->mesh, &goodbye, NULL, NULL); /* any rank may be about to make that call */
   mesh_stop_accepting(health->mesh);
   service_lock();
-  tell_neighbours(health, &(struct notice){.kind = NOTICE_GOODBYE});
+  if (health->is_listed)
+    list_remove(&all_groups, &health->node);
+  tell_neighbours(health, &goodbye);
   for (struct list_node *node = health->lines.first, *next; node; node = next) {
     next = node->next;
     close_line(line_of(node));
   }
   service_unlock();
   free(health->in_view);
+  free(health->unanswered);
 }

@@ -22,6 +22,11 @@ struct health {
   /* Under the service lock. */
   struct list lines;           /* lifelines, and connections that bring a notice */
   const struct call *troubled; /* the running call, once it has stalled or failed */
+  struct list_node node;       /* among all of this process's started groups */
+  bool is_listed;
+  int refuser; /* a rank that left after refusing call `refused`, if that is not 0 */
+  struct signature refused;
+  uint8_t *unanswered; /* by rank: its latest shrink polls that came too late to answer */
   struct stance stance;
   bool *in_view; /* by rank, once it has a stance */
   uint64_t heard_decision;

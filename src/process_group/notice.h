@@ -10,7 +10,8 @@ enum notice_kind {
   NOTICE_ANSWER,
   NOTICE_FAILURE,  /* the group's first error */
   NOTICE_DECISION, /* the survivors have agreed on `stance.view` */
-  NOTICE_GOODBYE,  /* on a lifeline: its end will be no death */
+  NOTICE_GOODBYE,  /* this rank's end is no death; with its `latest` call */
+  NOTICE_EXCUSE,   /* on a lifeline: if it ends, the cause is the `lost` process */
 };
 
 /* Where a rank stands in a shrink. See agreement.h. */
@@ -29,9 +30,15 @@ struct layout_page {
   uint64_t entries[64];
 };
 
+struct process {
+  uint64_t host;
+  int64_t pid;
+};
+
 struct notice {
   uint64_t sequence;
-  struct record asked, latest;
+  struct record asked, latest, latest_message;
+  struct process lost; /* of a failure that is a death; otherwise zero */
   struct stance stance;
   struct layout_page layout;
   uint32_t kind;

@@ -18,6 +18,13 @@ static void tie_card_to_view(struct card *card, uint64_t view) {
   card->nonce ^= view;
 }
 
+/* A rank that was left out would take closed sockets for deaths, and itself for a majority. So the
+ * failed group goes on answering for as long as its successor lives. */
+static void keep_answering(c10d_group *failed, c10d_group *child) {
+  failed->holders += !child->predecessor;
+  child->predecessor = failed;
+}
+
 static c10d_status draft_survivors(c10d_group *failed, struct draft *draft, int *size) {
   TRY(draft_open(draft, failed, failed->mesh.size));
   struct agreement agreement = {.members = draft->members, .cards = draft->cards};
@@ -28,12 +35,8 @@ static c10d_status draft_survivors(c10d_group *failed, struct draft *draft, int 
   tie_card_to_view(&child->mesh.own, agreement.view);
   for (int rank = 0; rank < agreement.size; rank++)
     tie_card_to_view(&draft->cards[rank], agreement.view);
-  /* A rank that was left out would take closed sockets for deaths, and itself for a majority. So
-   * the failed group goes on answering for as long as its successor lives. */
-  if (agreement.leaves_some_out || failed->predecessor) {
-    failed->holders++;
-    child->predecessor = failed;
-  }
+  if (agreement.leaves_some_out || failed->predecessor)
+    keep_answering(failed, child);
   return C10D_OK;
 }
 
@@ -41,7 +44,10 @@ static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out);
 
 /* The child lost a rank while it was connecting. Other ranks may have got it in working order, and
  * will shrink it when they find out; so this rank must shrink it too, and not start again. */
-static c10d_status shrink_again(c10d_group *child, int attempts, c10d_group **out) {
+static c10d_status shrink_again(c10d_group *failed, c10d_group *child, int attempts,
+                                c10d_group **out) {
+  keep_answering(failed, child); /* the rank at fault may be stopped in the first agreement */
+  announce_decision(&failed->health);
   c10d_status status = shrink(child, attempts, out);
   for (int rank = 0; status == C10D_OK && rank < (*out)->mesh.size; rank++)
     (*out)->parent_ranks[rank] = child->parent_ranks[(*out)->parent_ranks[rank]];
@@ -60,7 +66,7 @@ static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out) {
   }
   status = draft_connect(&draft, failed, size);
   if ((status == C10D_E_PEER || status == C10D_E_TIMEOUT) && attempts > 1)
-    return shrink_again(draft.child, attempts - 1, out);
+    return shrink_again(failed, draft.child, attempts - 1, out);
   TRY(group_free_if_failed(draft.child, status));
   *out = draft.child;
   return C10D_OK;

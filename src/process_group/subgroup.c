@@ -15,8 +15,10 @@ c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) 
   draft->cards = calloc((size_t)most, sizeof *draft->cards);
   if (!draft->members || !draft->cards)
     return FAIL_MEMORY("the ranks' cards");
-  return group_open(&parent->settings, parent->reproducible,
-                    parent->mesh.size > 1 ? &parent->mesh.own.tcp : NULL, &draft->child);
+  TRY(group_open(&parent->settings, parent->reproducible,
+                 parent->mesh.size > 1 ? &parent->mesh.own.tcp : NULL, &draft->child));
+  draft->child->mesh.own.job_rank = parent->mesh.own.job_rank;
+  return C10D_OK;
 }
 
 c10d_status draft_discard(struct draft *draft, c10d_status status) {
@@ -42,7 +44,7 @@ static c10d_status draft_finish(struct draft *draft, const c10d_group *parent, i
   /* The parent knows better who is at fault: a member may have given up on account of a non-member.
    */
   if (status == C10D_E_PEER)
- health_await_failure(&parent->health);
+    health_await_failure(&parent->health);
   if (status != C10D_OK && health_has_failed(&parent->health))
     status = health_check(&parent->health);
   TRY(group_free_if_failed(draft->child, status));

@@ -52,8 +52,32 @@ static c10d_status weigh_answer(struct supervision *self) {
   TRY(health_check(self->health));
   if (!self->signature || theirs->sequence == 0 || signature_equal(theirs, self->signature))
     return C10D_OK;
+  self->patience.awaited = self->probe.dial.peer;
   return signature_mismatch(self->signature, self->health->mesh->rank, theirs,
                             self->probe.dial.peer);
+}
+
+static enum progress step_probe(struct supervision *self) {
+  struct notice question = {.kind = NOTICE_QUESTION, .sequence = sequence_of(self)};
+  return probe_step(self->health->mesh, &self->probe, &question);
+}
+
+/* A late rank must not hide a mismatch among those that have come. So while it is late, each
+ * question to it is followed by one to the next of the others, who has until the next turn to
+ * answer. */
+static c10d_status look_around(struct supervision *self, int64_t now) {
+  const struct mesh *mesh = self->health->mesh;
+  if (!self->probing) {
+    probe_start(&self->probe,
+                (mesh->rank + 1 + self->looked_around++ % (mesh->size - 1)) % mesh->size);
+    self->probing = true;
+  }
+  enum progress progress = step_probe(self);
+  if (progress == PROGRESS_PENDING && now < self->next_probe)
+    return C10D_OK;
+  stop_probing(self);
+  self->looks_around = false;
+  return progress == PROGRESS_DONE ? weigh_answer(self) : C10D_OK;
 }
 
 static c10d_status probe_awaited(struct supervision *self, int64_t now) {
@@ -68,12 +92,13 @@ static c10d_status probe_awaited(struct supervision *self, int64_t now) {
     probe_start(&self->probe, peer);
     self->probing = true;
   }
-  struct notice question = {.kind = NOTICE_QUESTION, .sequence = sequence_of(self)};
-  enum progress progress = probe_step(self->health->mesh, &self->probe, &question);
+  enum progress progress = step_probe(self);
   if (progress == PROGRESS_PENDING)
     return C10D_OK;
   stop_probing(self);
   self->next_probe = now + (progress == PROGRESS_DONE ? PROBE_INTERVAL : GRACE);
+  self->looks_around =
+      progress == PROGRESS_DONE && self->probe.answer.latest.signature.sequence < sequence_of(self);
   if (progress == PROGRESS_DONE)
     return weigh_answer(self);
   self->gone = peer;
@@ -96,13 +121,14 @@ c10d_status supervise(struct patience *patience) {
   int64_t now = clock_now();
   if (!self->stalled) {
     self->stalled = true;
-    self->probing = self->warned = false;
+    self->probing = self->warned = self->looks_around = false;
+    self->looked_around = 0;
     self->gone = NO_RANK;
     self->next_probe = now + FIRST_PROBE;
     expose_call(self, true);
   }
   TRY(health_check(self->health));
-  TRY(probe_awaited(self, now));
+  TRY(self->looks_around ? look_around(self, now) : probe_awaited(self, now));
   warn_if_long(self, now);
   return C10D_OK;
 }
@@ -113,6 +139,18 @@ static void explain_departure(const struct supervision *self) {
   error_set("%s has left the group or exited, but %s on rank %d needs it",
             card_name(&self->health->mesh->cards[peer], peer).text, call_name(self).text,
             self->health->mesh->rank);
+}
+
+/* A rank that refused this call, and left on that account, differs from those that make it. */
+static c10d_status check_refusal(const struct supervision *self, c10d_status status) {
+  struct health *health = self->health;
+  service_lock();
+  if (status == C10D_E_PEER && self->signature &&
+      health->refused.sequence == self->signature->sequence)
+    status =
+        signature_mismatch(self->signature, health->mesh->rank, &health->refused, health->refuser);
+  service_unlock();
+  return status;
 }
 
 static void explain(const struct supervision *self, c10d_status status) {
@@ -135,6 +173,7 @@ c10d_status supervision_settle(struct supervision *self, c10d_status status) {
   if (status != C10D_OK && !health_has_failed(self->health)) {
     expose_call(self, true);
     explain(self, status);
+    status = check_refusal(self, status);
   }
   if (status != C10D_OK)
     status = health_fail(self->health, status);

@@ -15,7 +15,9 @@ struct supervision {
   /* Untouched until the call stalls. */
   bool stalled;
   bool probing, warned;
-  int gone; /* a rank found gone, or NO_RANK */
+  int gone;          /* a rank found gone, or NO_RANK */
+  int looked_around; /* how many other ranks it has asked while the awaited one was late */
+  bool looks_around;
   int64_t next_probe;
   struct probe probe;
 };

@@ -133,9 +133,9 @@ static c10d_status check_heard(const struct meeting *meeting, const struct welco
   const char *name = welcome->magic ? welcome->name.text : "rank 0";
   const char *doubt = welcome->magic ? "" : ", or its port is another program's";
   if (progress == PROGRESS_CLOSED)
-    return FAIL(C10D_E_PEER, "%.111s was lost during set-up%s", name, doubt);
+    return FAIL(C10D_E_PEER, "%.135s was lost during set-up%s", name, doubt);
   if (progress == PROGRESS_PENDING)
-    return FAIL(C10D_E_TIMEOUT, "%.111s did not answer within %" PRId64 " ms%s", name,
+    return FAIL(C10D_E_TIMEOUT, "%.135s did not answer within %" PRId64 " ms%s", name,
                 meeting->timeout_ms, doubt);
   return C10D_OK;
 }

@@ -54,5 +54,7 @@ struct rank_name card_name(const struct card *card, int rank) {
   struct rank_name name = {""};
   snprintf(name.text, sizeof name.text, "rank %d (pid %d on %.63s)", rank, card->pid,
            card->host_name);
+  if (card->job_rank != rank)
+    snprintf(strrchr(name.text, ')'), 24, ", job rank %d)", card->job_rank);
   return name;
 }

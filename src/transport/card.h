@@ -14,6 +14,7 @@ struct card {
   uint64_t cpus[16]; /* the CPUs that it may run on */
   union address tcp, local;
   int32_t pid;
+  int32_t job_rank, unused_word; /* its rank in the group that the job began with */
   uint8_t transport, algorithm, reproducible, unused; /* settings that all must share */
   char host_name[64];
 };
@@ -21,9 +22,9 @@ struct card {
 /* Fills in all but the addresses and settings. */
 c10d_status card_describe_process(struct card *card);
 
-/* "rank 3 (pid 4711 on node7)" */
+/* "rank 3 (pid 4711 on node7)", or in a subgroup "rank 1 (pid 4711 on node7, job rank 3)" */
 struct rank_name {
-  char text[112];
+  char text[136];
 };
 struct rank_name card_name(const struct card *card, int rank);
 

@@ -120,6 +120,7 @@ static void accept_visitor(struct watch *watch) {
   struct mesh *mesh = ((struct listener *)watch)->mesh;
   c10d_status status = admit_visitor(mesh, watch->fd);
   if (status != C10D_OK) {
+    mesh->is_deaf = true;
     service_close(watch); /* frees a descriptor with which to tell the others */
     mesh->handlers.on_failure(mesh->handlers.context, status);
   }

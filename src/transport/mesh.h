@@ -49,6 +49,7 @@ struct mesh {
   int doorbell, mail_doorbell; /* one rings when a connection is parked; each has one listener */
 
   bool serviced;
+  atomic_bool is_deaf; /* it has had to close a listener, and may pass for dead */
   struct mesh_handlers handlers;
   struct listener tcp, local;
   struct visitor *visitors; /* those still greeting and those parked, newest first */

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static c10d_tensor one_int(const int *value) {
@@ -76,6 +77,23 @@ CASE(killed_in_a_split) {
   char text[32]; /* in the child it has another rank */
   snprintf(text, sizeof text, "(pid %d on", pid);
   EXPECT_ERROR(status, C10D_E_PEER, text);
+}
+
+/* Each survivor exits as soon as either of its groups has failed. */
+CASE(killed_in_two_groups) {
+  c10d_group *child;
+  char name[48];
+  EXPECT_OK(c10d_group_split(self->group, self->rank % 4, -self->rank, &child));
+  snprintf(name, sizeof name, "(pid %d on", pid_of(self, 0));
+  if (self->rank == 0) {
+    sleep_ms(200);
+    raise(SIGKILL);
+  }
+  if (self->rank == 4)
+    EXPECT_ERROR(await_failure(child), C10D_E_PEER, ", job rank 0)");
+  else
+    EXPECT_ERROR(await_failure(self->group), C10D_E_PEER, name);
+  _exit(0);
 }
 
 /* Nobody is in a call, and all still hear of it. */
@@ -332,4 +350,25 @@ CASE_WITHOUT_GROUP(half_is_no_majority) {
   }
   EXPECT_OK(c10d_barrier(self->group, NULL));
   EXPECT_OK(c10d_group_destroy(timely));
+}
+
+/* Rank 1 cannot accept a connection, and so passes for dead. It must not make a group of its own.
+ */
+CASE(a_rank_out_of_descriptors_is_left_out) {
+  c10d_group *failed = self->group;
+  EXPECT_OK(c10d_barrier(failed, NULL));
+  if (self->rank != 1) {
+    sleep_ms(200);
+    EXPECT(c10d_recv(failed, one_int(&(int){0}), 1, 0, NULL) != C10D_OK);
+    EXPECT(shrink_until_working(self) == 5);
+    return;
+  }
+  struct rlimit limit;
+  EXPECT(getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}) == 0);
+  EXPECT_ERROR(await_failure(failed), C10D_E_SYSTEM, "ulimit -n");
+  EXPECT(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+  sleep_ms(500);
+  EXPECT_ERROR(c10d_group_shrink(failed, &self->group), C10D_E_PEER, "left out");
+  EXPECT_OK(c10d_group_destroy(failed));
 }

@@ -178,3 +178,25 @@ CASE(the_minority_is_named_whoever_it_is) {
       c10d_allreduce(self->group, tensor, tensor, self->rank % 5 ? C10D_SUM : C10D_MIN, NULL),
       C10D_E_MISMATCH, "the op is MIN on rank 0 and rank 5, but SUM on rank 1 and 4 more");
 }
+
+/* Rank 0 makes no call at all until the others have found out. */
+CASE(a_late_rank_hides_no_mismatch) {
+  while (self->rank == 0 && c10d_group_error(self->group) == C10D_OK)
+    sleep_ms(1);
+  float value = 0;
+  c10d_tensor tensor = c10d_tensor_wrap(&value, 1, C10D_FLOAT32, C10D_CPU);
+  EXPECT_ERROR(
+      c10d_allreduce(self->group, tensor, tensor, self->rank == ODD ? C10D_MIN : C10D_SUM, NULL),
+      C10D_E_MISMATCH, "MIN on rank 2");
+}
+
+CASE(refusing_and_leaving_is_a_mismatch) {
+  float value = 0;
+  c10d_tensor tensor = c10d_tensor_wrap(&value, 1, C10D_FLOAT32, C10D_CPU);
+  sleep_ms(self->rank == ODD ? 0 : 200);
+  if (self->rank == ODD)
+    EXPECT_STATUS(c10d_allreduce(self->group, tensor, tensor, C10D_BOR, NULL), C10D_E_TYPE);
+  else
+    EXPECT_ERROR(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL), C10D_E_MISMATCH,
+                 "refused for bad arguments on rank 2");
+}

@@ -117,7 +117,8 @@ static bool report_dispute(struct group group) {
   return true;
 }
 
-static void report_laggards(struct group group) {
+/* Returns whether there are any. */
+static bool report_laggards(struct group group) {
   const struct entry *furthest = NULL;
   for (size_t i = 0; i < group.count; i++) {
     const struct entry *last = last_call(&group.traces[i]);
@@ -140,6 +141,7 @@ static void report_laggards(struct group group) {
   if (furthest && !any)
     printf("  These ranks' calls agree, up to call %" PRIu64 " (%s).\n", furthest->number,
            furthest->fields[FIELD_COLLECTIVE]);
+  return any;
 }
 
 static void report_unfinished_messages(const struct trace *trace) {
@@ -209,9 +211,9 @@ void report_group(const struct trace *traces, size_t count) {
   printf("Group %s, of %d rank%s:\n", traces->group, traces->size, traces->size == 1 ? "" : "s");
   report_error(group);
   report_files(group);
-  if (!report_dispute(group))
-    report_laggards(group);
+  bool has_laggards = !report_dispute(group) && report_laggards(group);
   for (size_t i = 0; i < count; i++)
     report_unfinished_messages(&traces[i]);
-  report_slowest(group);
+  if (!has_laggards) /* beside whom nobody else was slow */
+    report_slowest(group);
 }
