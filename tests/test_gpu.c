@@ -141,6 +141,11 @@ START_TEST(destroy_does_not_wait_for_graphs) {
                SIMULATE " 1 ranks --cuda gpu_destroy_returns_while_a_graph_exists");
 }
 
+START_TEST(info_shows_both_backends) {
+  EXPECT_SHELL(0, "barrier native composite - -\nallreduce native composite native composite",
+               "c10d info | tr -s ' '");
+}
+
 START_TEST(a_profiler_sees_the_calls) {
   EXPECT_SHELL(0, "[c10d_allreduce]",
                "NVTX_INJECTION64_PATH='" NVTX_PROFILER "' " SIMULATE
@@ -188,6 +193,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, the_watchdog_frees_the_streams, 0, 2);
   tcase_add_test(tests, the_watchdog_frees_a_replay);
   tcase_add_test(tests, destroy_does_not_wait_for_graphs);
+  tcase_add_test(tests, info_shows_both_backends);
   tcase_add_test(tests, a_profiler_sees_the_calls);
   tcase_add_test(tests, says_what_is_missing);
   tcase_add_test(tests, two_jobs_at_once_do_not_meet);

@@ -30,6 +30,8 @@ START_TEST(pass_when_staged) {
   EXPECT_JOB(.ranks = 3, .gpus = 1,
              .cases = QUICK_CASES "collectives_at_many_sizes random_program=2",
              .settings = "C10D_GPU_BACKEND=staged SIMULATED_LATENESS_US=0");
+  EXPECT_JOB(.ranks = 2, .gpus = 1, .cases = QUICK_CASES,
+             .settings = "C10D_GPU_BACKEND=staged SIMULATED_LATENESS_US=0 C10D_TRANSPORT=tcp");
 }
 
 void add_tests(TCase *tests) {

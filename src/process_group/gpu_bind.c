@@ -173,12 +173,13 @@ static c10d_status take_steps(struct binding *binding, c10d_status entering) {
   size_t size = (size_t)group->mesh.size;
   struct introduction mine = {0};
   binding->ranks = calloc(size, sizeof mine);
-  c10d_status status = binding->ranks ? entering : FAIL_MEMORY("the ranks' introductions");
-  TRY(request_agree(request, status == C10D_OK ? introduce(group, &mine) : status));
+  if (!binding->ranks)
+    return FAIL_MEMORY("the ranks' introductions");
+  TRY(request_agree(request, entering == C10D_OK ? introduce(group, &mine) : entering));
   TRY(request_allgather(request, binding->ranks, &mine,
                         (struct partition){NULL, sizeof mine, size * sizeof mine}));
   bool staged = false;
-  status = choose_backend(binding->ranks, &group->mesh, &staged);
+  c10d_status status = choose_backend(binding->ranks, &group->mesh, &staged);
   request->spares_group = status != C10D_OK;
   TRY(status);
   TRY(request_agree(request, create_backend(binding, staged)));

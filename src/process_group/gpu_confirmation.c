@@ -39,7 +39,10 @@ void confirm_collective(struct confirmation *self, const struct request *request
   self->twin.perform = meet;
   self->task.run = run_twin;
   self->running = true;
-  worker_add(&request->group->worker, &self->task);
+  if (request->group->mesh.size == 1 && !worker_is_busy(&request->group->worker))
+    run_twin(&self->task); /* it waits for nobody, and waking the worker would cost more */
+  else
+    worker_add(&request->group->worker, &self->task);
 }
 
 /* ---- Sends and receives. ---- */

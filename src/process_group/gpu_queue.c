@@ -86,11 +86,11 @@ static void fail_group(struct gpu_queue *queue, c10d_status status) {
 static void end_failed_calls(struct gpu_queue *queue) {
   if (!queue->stopped)
     queue->stopped = clock_now();
-  queue->backend->type->stop(queue->backend);
+  bool has_stopped = queue->backend->type->stop(queue->backend);
   for (struct gpu_call *call; (call = gpu_call_of(queue->pending.first));) {
     poll_gpu(call);
     if (!confirmation_has_ended(&call->confirmation) ||
-        (call->is_on_gpu && clock_now() < queue->stopped + STOPPING_GRACE))
+        ((call->is_on_gpu || !has_stopped) && clock_now() < queue->stopped + STOPPING_GRACE))
       return;
     end_first(queue, health_check(&queue->group->health));
   }
@@ -223,10 +223,11 @@ static c10d_status put_on_timeline(struct gpu_backend *backend, struct gpu_call 
                                    const struct call *call, gpu_enqueuer *enqueue,
                                    const void *context) {
   TRY(timeline_begin(&backend->timeline, &pending->stretch));
-  TRY(enqueue(&backend->base, call, context));
-  TRY(timeline_end(&backend->timeline, &pending->stretch, pending->end));
-  pending->is_on_gpu = !pending->stretch.capture;
-  return C10D_OK;
+  c10d_status status = enqueue(&backend->base, call, context);
+  /* Even after a failure, as part of the call may be on the stream. */
+  c10d_status ending = timeline_end(&backend->timeline, &pending->stretch, pending->end);
+  pending->is_on_gpu = ending == C10D_OK && !pending->stretch.capture;
+  return status != C10D_OK ? status : ending;
 }
 
 static void hand_out_work(struct gpu_queue *queue, const struct gpu_call *pending) {
@@ -253,7 +254,6 @@ c10d_status gpu_queue_launch(struct gpu_queue *queue, struct gpu_call *pending, 
   if (status != C10D_OK) {
     work_discard(pending->work);
     pending->work = NULL;
-    queue->backend->type->stop(queue->backend);
   } else if (pending->work) {
     hand_out_work(queue, pending);
   }
@@ -261,7 +261,10 @@ c10d_status gpu_queue_launch(struct gpu_queue *queue, struct gpu_call *pending, 
   pending->serial = ++queue->made;
   list_append(&queue->pending, &pending->node);
   pthread_mutex_unlock(&queue->lock);
-  return status;
+  if (status == C10D_OK)
+    return C10D_OK;
+  gpu_drain(queue->group, NEVER); /* the caller may free its tensors as soon as it has the error */
+  return health_check(&queue->group->health);
 }
 
 /* ---- Beginning and end. ---- */

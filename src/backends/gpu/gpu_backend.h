@@ -34,8 +34,8 @@ struct gpu_backend_type {
   c10d_status (*check)(struct gpu_backend *self);
 
   /* After the group has failed: makes all that is enqueued end soon, with undefined outputs. It
-   * does not wait, and may be repeated. */
-  void (*stop)(struct gpu_backend *self);
+   * does not wait, and may be repeated. False while it might still put work on a stream. */
+  bool (*stop)(struct gpu_backend *self);
 
   /* Sets the block's `data`, `free` and `registration`. */
   c10d_status (*allocate)(struct gpu_backend *self, size_t bytes, struct gpu_block *block);

@@ -17,16 +17,18 @@ void timeline_close(struct timeline *timeline) {
 }
 
 c10d_status timeline_place(const struct timeline *timeline, CUstream callers, struct stretch *out) {
-  CUcontext context = NULL;
-  TRY(CUDA(cuStreamGetCtx, callers, &context));
-  if (context != timeline->context)
-    return FAIL(C10D_E_ARGUMENT, "the stream belongs to another GPU or context than the tensors; "
-                                 "call cudaSetDevice before creating it");
   /* A nonblocking communicator launches from a thread of its own, where the handle of the
    * per-thread stream would name another stream. */
   *out =
       (struct stretch){callers, 0, callers == CU_STREAM_PER_THREAD ? timeline->stand_in : callers};
-  return stream_capture_id(callers, &out->capture);
+  TRY(stream_capture_id(callers, &out->capture));
+  CUcontext context = timeline->context;
+  if (!out->capture) /* CUDA does not promise that a capture survives this question */
+    TRY(CUDA(cuStreamGetCtx, callers, &context));
+  if (context != timeline->context)
+    return FAIL(C10D_E_ARGUMENT, "the stream belongs to another GPU or context than the tensors; "
+                                 "call cudaSetDevice before creating it");
+  return C10D_OK;
 }
 
 static c10d_status hand_over(const struct timeline *timeline, CUstream from, CUstream to) {

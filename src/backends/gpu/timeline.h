@@ -27,7 +27,7 @@ struct stretch {
 c10d_status timeline_open(struct timeline *timeline);
 void timeline_close(struct timeline *timeline);
 
-/* Enqueues nothing. C10D_E_ARGUMENT for a stream of another GPU. */
+/* Enqueues nothing. C10D_E_ARGUMENT for a stream of another GPU, unless it is being captured. */
 c10d_status timeline_place(const struct timeline *timeline, CUstream callers, struct stretch *out);
 
 /* A call's work goes between these two. Outside a capture, the second records `end`, which must

@@ -88,10 +88,11 @@ c10d_status communicator_check(struct communicator *self) {
 }
 
 static void *abort_doomed(void *argument) {
-  const struct communicator *self = argument;
+  struct communicator *self = argument;
   bool entered = gpu_enter(self->gpu) == C10D_OK;
   CUstreamCaptureMode mode = capture_mode_relax();
   nccl.ncclCommAbort(self->doomed);
+  self->aborted = true;
   capture_mode_restore(mode);
   if (entered)
     gpu_leave();
@@ -100,7 +101,7 @@ static void *abort_doomed(void *argument) {
 
 /* ncclCommAbort stops the kernels at once, but returns only when the program has destroyed its
  * graphs, which it does only after it has been told of the failure. Hence the thread. */
-void communicator_abort(struct communicator *self) {
+bool communicator_abort(struct communicator *self) {
   pthread_mutex_lock(&self->lock);
   if (self->handle) {
     self->doomed = self->handle;
@@ -111,6 +112,7 @@ void communicator_abort(struct communicator *self) {
     }
   }
   pthread_mutex_unlock(&self->lock);
+  return self->aborted;
 }
 
 /* ncclCommDestroy alone can block on other ranks, and frees nothing after an error. */

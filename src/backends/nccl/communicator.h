@@ -10,6 +10,7 @@
 #include "transport/patience.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct communicator {
   pthread_mutex_t lock; /* recursive */
@@ -21,6 +22,7 @@ struct communicator {
 
   ncclComm_t doomed; /* what `aborter` works on */
   pthread_t aborter;
+  atomic_bool aborted;
 };
 
 void communicator_init(struct communicator *self, int gpu);
@@ -46,9 +48,9 @@ c10d_status communicator_end_group(struct communicator *self, struct patience *p
 /* Reports an error that arose while kernels ran. */
 c10d_status communicator_check(struct communicator *self);
 
-/* Makes running kernels give up, with undefined outputs. It does not wait, and does nothing a
- * second time. */
-void communicator_abort(struct communicator *self);
+/* Makes running kernels give up, with undefined outputs. It does not wait, but says whether
+ * the abort has ended, and may be repeated. */
+bool communicator_abort(struct communicator *self);
 
 /* The orderly end's first half, which has a deadline. */
 void communicator_finalize(struct communicator *self, struct patience *patience);

@@ -15,8 +15,8 @@ static c10d_status check(struct gpu_backend *backend) {
   return communicator_check(communicator_of(backend));
 }
 
-static void stop(struct gpu_backend *backend) {
-  communicator_abort(communicator_of(backend));
+static bool stop(struct gpu_backend *backend) {
+  return communicator_abort(communicator_of(backend));
 }
 
 static c10d_status free_memory(void *data) {

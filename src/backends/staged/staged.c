@@ -163,8 +163,9 @@ static c10d_status transfer(struct backend *backend, const struct call *call,
 
 /* ---- Beginning and end. ---- */
 
-static void stop(struct gpu_backend *backend) {
+static bool stop(struct gpu_backend *backend) {
   staged_of(backend)->stopped = true;
+  return true;
 }
 
 static void dismantle(struct gpu_backend *backend) {

@@ -36,6 +36,7 @@ CASE_WITHOUT_GROUP(gpu_rank_skips_a_call) {
 /* The argument is the field. NCCL would complete most of these, with wrong data. */
 CASE(gpu_calls_differ) {
   c10d_tensor whole = put_ones(self), tensor = whole;
+  float on_host[] = {1, 1};
   const char *field = is_last(self) ? self->argument : "";
   c10d_work *work;
   EXPECT_OK(c10d_group_bind(self->group, self->device));
@@ -44,7 +45,7 @@ CASE(gpu_calls_differ) {
   if (strcmp(field, "dtype") == 0)
     tensor.dtype = C10D_INT32;
   if (strcmp(field, "device") == 0)
-    tensor = c10d_tensor_wrap((float[]){1, 1}, 2, C10D_FLOAT32, C10D_CPU);
+    tensor = c10d_tensor_wrap(on_host, 2, C10D_FLOAT32, C10D_CPU);
   c10d_status status =
       c10d_allreduce(self->group, tensor, tensor, strcmp(field, "op") == 0 ? C10D_MAX : C10D_SUM,
                      &(c10d_call){.work = &work});
