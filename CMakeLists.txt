@@ -9,6 +9,7 @@ include(GNUInstallDirs)
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" is_top_level)
 
 option(C10D_CUDA "Support CUDA tensors if the toolkit and nccl.h are found" ON)
+option(C10D_SODIUM "Support C10D_SECRET if libsodium is found" ON)
 option(C10D_EXAMPLES "Build the examples" ${is_top_level})
 option(C10D_WERROR "Treat compiler warnings as errors" OFF)
 set(C10D_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
@@ -19,6 +20,13 @@ endif()
 
 include(cmake/Flags.cmake)
 include(cmake/Cuda.cmake)
+
+find_path(SODIUM_INCLUDE_DIR sodium.h)
+find_library(SODIUM_LIBRARY sodium)
+if(C10D_SODIUM AND SODIUM_INCLUDE_DIR AND SODIUM_LIBRARY)
+  set(C10D_HAVE_SODIUM ON)
+  set(pc_sodium -lsodium)
+endif()
 
 add_subdirectory(src)
 add_subdirectory(tools)

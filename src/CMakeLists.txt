@@ -1,10 +1,12 @@
 # c10d_internal holds the library with its internal symbols, for the c10d program and the tests.
 # Users get the same objects as c10d_shared and c10d_static, with only the c10d_ functions visible.
 add_library(c10d_internal STATIC
+  base/buffer.c
   base/descriptor.c
   base/error.c
   base/log.c
   base/rank_list.c
+  base/secret.c
   base/settings.c
   base/text.c
   base/thread.c
@@ -20,9 +22,12 @@ add_library(c10d_internal STATIC
   reduce_op/text_form.c
   kernels/fold.c
   transport/card.c
+  transport/dial.c
+  transport/handshake.c
   transport/link.c
   transport/mesh.c
   transport/patience.c
+  transport/reach.c
   transport/ring.c
   transport/segment.c
   transport/service.c
@@ -31,12 +36,24 @@ add_library(c10d_internal STATIC
   rendezvous/launcher.c
   rendezvous/meeting.c
   rendezvous/meeting_host.c
+  rendezvous/place.c
+  rendezvous/rendezvous.c
+  rendezvous/store/file.c
+  rendezvous/store/server.c
+  rendezvous/store/session.c
+  rendezvous/store/store.c
+  rendezvous/store/table.c
+  rendezvous/store/tcp.c
+  rendezvous/through_pmi.c
+  rendezvous/through_pmix.c
+  rendezvous/through_store.c
   collectives/algorithm.c
   collectives/allgather.c
   collectives/alltoall.c
   collectives/backend.c
   collectives/barrier.c
   collectives/broadcast.c
+  collectives/by_host.c
   collectives/call.c
   collectives/doubling.c
   collectives/many.c
@@ -76,7 +93,13 @@ add_library(c10d_internal STATIC
 )
 target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)
-target_link_libraries(c10d_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+set(linked Threads::Threads ${CMAKE_DL_LIBS})
+if(C10D_HAVE_SODIUM)
+  list(APPEND linked ${SODIUM_LIBRARY})
+  set_source_files_properties(base/secret.c PROPERTIES
+    COMPILE_DEFINITIONS HAVE_SODIUM INCLUDE_DIRECTORIES ${SODIUM_INCLUDE_DIR})
+endif()
+target_link_libraries(c10d_internal PUBLIC ${linked})
 
 if(C10D_HAVE_CUDA)
   target_sources(c10d_internal PRIVATE
@@ -151,7 +174,7 @@ foreach(kind SHARED STATIC)
   target_include_directories(${target} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE ${linked})
 endforeach()
 set_target_properties(c10d_shared PROPERTIES
   EXPORT_NAME c10d VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

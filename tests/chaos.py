@@ -21,6 +21,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+from network import Network, can_make_namespaces
+
 ROOT = Path(__file__).resolve().parent.parent
 PATIENCE = 60  # seconds, after which a rank counts as hung
 SHORT_TIMEOUT = 1.5
@@ -30,32 +32,6 @@ class Fault(Exception):
     def __init__(self, kind, detail):
         super().__init__(f"{kind}: {detail}")
         self.kind = kind
-
-
-def ip(command, check=True):
-    subprocess.run(["ip", *command.split()], check=check, capture_output=not check)
-
-
-class Network:
-    """A namespace for each rank, and a switch with two bridges in one more."""
-
-    def __init__(self, stack, name, size):
-        self.switch, self.hosts = f"{name}-switch", [f"{name}-{rank}" for rank in range(size)]
-        for namespace in [self.switch, *self.hosts]:
-            ip(f"netns add {namespace}")
-            stack.callback(ip, f"netns delete {namespace}")
-        for bridge in ("main", "aside"):
-            ip(f"-n {self.switch} link add {bridge} up type bridge")
-        for rank, host in enumerate(self.hosts):
-            pair = f"type veth peer eth0 netns {host}"
-            ip(f"-n {self.switch} link add port{rank} up master main {pair}")
-            ip(f"-n {host} address add 10.77.0.{rank + 1}/24 dev eth0")
-            ip(f"-n {host} link set eth0 up")
-            ip(f"-n {host} link set lo up")
-
-    def move(self, ranks, bridge):
-        for rank in ranks:
-            ip(f"-n {self.switch} link set port{rank} master {bridge}")
 
 
 class Rank:
@@ -107,7 +83,7 @@ class Round:
         reservation.bind(("127.0.0.1", 0))
         reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         if self.fault == "partition":
-            self.network = Network(stack, f"c10d-{os.getpid()}-{self.seed}", self.size)
+            self.network = Network(stack, self.seed, self.size)
         is_silent = self.fault in ("stop", "partition")
         environment = os.environ | {
             "WORLD_SIZE": str(self.size),
@@ -115,7 +91,7 @@ class Round:
             "MASTER_PORT": str(reservation.getsockname()[1]),
             "C10D_TRANSPORT": "tcp" if self.backend == "tcp" else "auto",
             "C10D_TIMEOUT": str(SHORT_TIMEOUT if is_silent else 10 * PATIENCE),
-            "SIMULATOR_BUILD_DIR": str(self.arguments.build),
+            "SIMULATOR_BUILD_DIR": str(self.arguments.build / "tests/simulator"),
         }
         command = [self.arguments.build / "bin/ranks", f"chaos={self.seed}"]
         if self.backend == "gpu":
@@ -127,11 +103,7 @@ class Round:
                 command[1],
             ]
         for rank in range(self.size):
-            inside = (
-                ["ip", "netns", "exec", self.network.hosts[rank]]
-                if self.fault == "partition"
-                else []
-            )
+            inside = self.network.inside(rank) if self.fault == "partition" else []
             self.ranks.append(Rank(stack, inside + command, environment | {"RANK": str(rank)}))
 
     def wait_until(self, condition, what):
@@ -232,16 +204,6 @@ class Round:
             print("\n".join(lines), flush=True)
             return fault.kind
         return None
-
-
-def can_make_namespaces():
-    name = f"c10d-{os.getpid()}-probe"
-    try:
-        ip(f"netns add {name}")
-        ip(f"netns delete {name}")
-    except (OSError, subprocess.CalledProcessError):
-        return False
-    return True
 
 
 def parse_arguments():

@@ -36,10 +36,10 @@ START_TEST(only_the_api_is_exported) {
       "grep -q c10d_allreduce api; echo same");
 }
 
-START_TEST(only_libc_is_linked) {
+START_TEST(only_libc_and_libsodium_are_linked) {
   EXPECT_SHELL(1, "",
                "objdump -p '" BUILD_DIR "/lib/libc10d.so' | grep NEEDED |"
-               "grep -v -e libc.so -e ld-linux -e libdl.so -e libpthread.so");
+               "grep -v -e libc.so -e ld-linux -e libsodium.so -e libdl.so -e libpthread.so");
 }
 
 /* Unoptimized, to be quick. */
@@ -47,14 +47,16 @@ START_TEST(builds_without_cuda_and_without_check) {
   EXPECT_SHELL(1, "built without the CUDA toolkit",
                "top=$(mktemp -d); trap 'rm -r $top' EXIT; cd $top;"
                "PKG_CONFIG_LIBDIR=/nowhere cmake -S '" SOURCE_DIR "' -B . -DCMAKE_BUILD_TYPE=None "
-               "-DBUILD_TESTING=OFF -DC10D_CUDA=OFF >log && make -j2 >log && "
-               "bin/c10d run -n 2 bin/first_allreduce && bin/c10d bench --cuda");
+               "-DBUILD_TESTING=OFF -DC10D_CUDA=OFF -DC10D_SODIUM=OFF >log && make -j2 >log && "
+               "bin/c10d run -n 2 bin/first_allreduce && { C10D_SECRET=x bin/first_allreduce; "
+               "bin/c10d bench --cuda; }");
+  ck_assert(strstr(shell_output, "needs libsodium"));
 }
 
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, with_pkg_config, 0, 3);
   tcase_add_test(tests, with_find_package);
   tcase_add_test(tests, only_the_api_is_exported);
-  tcase_add_test(tests, only_libc_is_linked);
+  tcase_add_test(tests, only_libc_and_libsodium_are_linked);
   tcase_add_test(tests, builds_without_cuda_and_without_check);
 }

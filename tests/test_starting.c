@@ -49,6 +49,8 @@ START_TEST(beside_mpi_init) {
   }
   EXPECT_SHELL(0, "agree", MPIRUN_SETUP "mpirun -np 3 with_mpi mpi-first");
   EXPECT_SHELL(0, "agree", MPIRUN_SETUP "mpirun -np 3 with_mpi c10d-first");
+  EXPECT_SHELL(0, "agree",
+               MPIRUN_SETUP "C10D_INTERFACE=lo mpirun -np 3 with_mpi from-communicator");
 }
 
 START_TEST(by_hand_in_any_order) {
@@ -133,8 +135,7 @@ START_TEST(a_failed_start_names_its_cause) {
 
 START_TEST(a_long_start_warns) {
   EXPECT_SHELL(1, "warning: rank 0 is still waiting at", BY_HAND "C10D_TIMEOUT=2s " RANK_OF(0, 2));
-  EXPECT_SHELL(1, "warning: rank 1 is still waiting for rank 0",
-               BY_HAND "C10D_TIMEOUT=2s " RANK_OF(1, 2));
+  EXPECT_SHELL(1, "warning: still waiting for rank 0", BY_HAND "C10D_TIMEOUT=2s " RANK_OF(1, 2));
 }
 
 START_TEST(strangers_on_the_port_are_ignored) {

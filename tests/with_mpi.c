@@ -1,7 +1,8 @@
-/* A program that uses both MPI and c10d, starting them in the order that its argument names. */
+/* A program that uses both MPI and c10d, starting them as its argument says: mpi-first, c10d-first
+ * or from-communicator. */
 #include "../examples/check.h"
 
-#include <mpi.h>
+#include <c10d/mpi.h>
 
 #include <string.h>
 
@@ -12,11 +13,13 @@ const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifie
 }
 
 int main(int argc, char **argv) {
-  bool mpi_first = argc > 1 && strcmp(argv[1], "mpi-first") == 0;
+  bool mpi_first = argc > 1 && strcmp(argv[1], "c10d-first") != 0;
+  bool from_communicator = argc > 1 && strcmp(argv[1], "from-communicator") == 0;
   c10d_group *group;
   if (mpi_first)
     MPI_Init(NULL, NULL);
-  check(c10d_group_create(NULL, &group));
+  check(from_communicator ? c10d_group_from_mpi(MPI_COMM_WORLD, NULL, &group)
+                          : c10d_group_create(NULL, &group));
   if (!mpi_first)
     MPI_Init(NULL, NULL);
 

@@ -5,11 +5,12 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "rendezvous/launcher.h"
-#include "transport/socket.h"
+#include "transport/card.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,7 +34,8 @@ struct job {
   bool
       on_terminal; /* then the ranks stay in the caller's process group, so that they can read it */
   int port;
-  pid_t *pids; /* 0 once reaped */
+  char name[20]; /* random: of the socket at which the ranks meet, out of other users' reach */
+  pid_t *pids;   /* 0 once reaped */
   int *statuses;
   int running, status;
   int64_t terminate_at, kill_at;
@@ -70,6 +72,7 @@ static void become_rank(const struct job *job, int rank, pid_t keeper) {
   set_number("WORLD_SIZE", plan->ranks);
   set_number("LOCAL_WORLD_SIZE", plan->ranks);
   set_number("MASTER_PORT", job->port);
+  setenv("C10D_JOB", job->name, 1);
   setenv("MASTER_ADDR", "127.0.0.1", 1);
   for (const char *const *entry = plan->environment; entry && *entry; entry++)
     putenv((char *)*entry);
@@ -193,12 +196,14 @@ static void kill_orphans(void) {
 
 static int keep_job(struct job *job) {
   pid_t keeper = getpid();
+  uint64_t name = 0;
   if (prctl(PR_SET_PDEATHSIG, CALLER_DIED) != 0 || getppid() != job->caller ||
       (!job->on_terminal && setpgid(0, 0) != 0) || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
-      reserve_port(&job->port) < 0) {
+      reserve_port(&job->port) < 0 || random_bytes(&name, sizeof name) != C10D_OK) {
     perror("c10d run: cannot prepare the job");
     return EXIT_CANNOT_RUN;
   }
+  snprintf(job->name, sizeof job->name, "%" PRIx64, name);
   for (int rank = 0; rank < job->plan->ranks && job->status == 0; rank++) {
     pid_t pid = fork();
     if (pid == 0)

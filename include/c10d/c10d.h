@@ -7,6 +7,7 @@
 #include <c10d/reduce_op.h>
 #include <c10d/send_recv.h>
 #include <c10d/status.h>
+#include <c10d/store.h>
 #include <c10d/tensor.h>
 #include <c10d/version.h>
 #include <c10d/work.h>

@@ -6,24 +6,37 @@
 #ifndef C10D_GROUP_H
 #define C10D_GROUP_H
 
+#include <c10d/store.h>
 #include <c10d/tensor.h>
 
 typedef struct c10d_group c10d_group;
 
 #define C10D_FOREVER INT64_MAX
 
-/* Zero means "default", and a NULL pointer to the options means "all defaults". */
+/* Gives every rank all ranks' `size` bytes, in rank order. */
+typedef c10d_status c10d_allgather_callback(void *all, const void *own, size_t size, void *context);
+
+/* Zero means "default", and a NULL pointer to the options means "all defaults". At most one of
+ * `url`, `store` and `allgather` says how the ranks meet; with none, the launcher does. */
 typedef struct c10d_group_options {
   int rank, size;     /* size 0: ask the launcher; no launcher: a group of one */
-  const char *url;    /* "tcp://host:port", where rank 0 listens; NULL: ask the launcher */
+  const char *url;    /* "tcp://host:port", where rank 0 listens, or "file:///path" */
   int64_t timeout_ms; /* for set-up, and for each call; default C10D_TIMEOUT, or 10 minutes */
-  int reproducible;   /* non-zero: CUDA tensors get the CPU's bits too; or C10D_REPRODUCIBLE */
-  int reserved[33];   /* must be zero */
+  int reproducible;   /* non-zero: CUDA tensors get the CPU's bits too */
+  int unused;         /* must be zero */
+  c10d_store *store;  /* used only until c10d_group_create returns, under the prefix "c10d" */
+  c10d_allgather_callback *allgather; /* likewise */
+  void *allgather_context;
+  const char *interface; /* names or addresses, apart by commas; default C10D_INTERFACE, or all */
+  const char *secret;    /* only processes that have it can join; default C10D_SECRET, or none */
+  int reserved[22];      /* must be zero */
 } c10d_group_options;
 
 C10D_STATIC_ASSERT(sizeof(c10d_group_options) == 160 && offsetof(c10d_group_options, url) == 8 &&
                    offsetof(c10d_group_options, timeout_ms) == 16 &&
-                   offsetof(c10d_group_options, reproducible) == 24);
+                   offsetof(c10d_group_options, reproducible) == 24 &&
+                   offsetof(c10d_group_options, store) == 32 &&
+                   offsetof(c10d_group_options, secret) == 64);
 
 /* Finds the job's other ranks and connects to them. Collective; blocks. C10D_E_RENDEZVOUS if the
  * launcher's variables are unusable or the ranks disagree, C10D_E_TIMEOUT if some never come. */

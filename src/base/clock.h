@@ -57,6 +57,11 @@ static inline struct timespec timespec_of(int64_t nanoseconds) {
   return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
 }
 
+/* For polling: each pause is half as long again, up to about 50 ms. */
+static inline int64_t longer_pause(int64_t pause) {
+  return pause < 40 * MILLISECOND ? pause + pause / 2 : pause;
+}
+
 /* A signal may cut it short. */
 static inline void clock_nap(int64_t nanoseconds) {
   struct timespec length = timespec_of(nanoseconds);

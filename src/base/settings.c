@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum setting_type { CHOICE, DURATION, PATH };
+enum setting_type { CHOICE, DURATION, TEXT, SECRET };
 
 struct setting {
   const char *name;
@@ -22,8 +22,8 @@ struct setting {
 };
 
 static const char *const transports[] = {"auto", "tcp", NULL};
-static const char *const algorithms[] = {"auto",      "doubling",   "sliced",
-                                         "shm_whole", "shm_sliced", NULL};
+static const char *const algorithms[] = {"auto",       "doubling", "sliced", "shm_whole",
+                                         "shm_sliced", "by_host",  NULL};
 static const char *const isas[] = {"auto", "baseline", "avx2", "avx512", NULL};
 static const char *const gpu_backends[] = {"auto", "nccl", "staged", NULL};
 static const char *const off_or_on[] = {"0", "1", NULL};
@@ -34,7 +34,10 @@ static const struct setting table[] = {
     {"C10D_TRANSPORT", AT(transport), CHOICE, TRANSPORT_AUTO, transports},
     {"C10D_ALGORITHM", AT(algorithm), CHOICE, ALGORITHM_AUTO, algorithms},
     {"C10D_ISA", AT(isa), CHOICE, ISA_AUTO, isas},
-    {"C10D_TRACE", AT(trace_folder), PATH, 0, NULL},
+    {"C10D_TRACE", AT(trace_folder), TEXT, 0, NULL},
+    {"C10D_INTERFACE", AT(interface), TEXT, 0, NULL},
+    {"C10D_SECRET", AT(secret), SECRET, 0, NULL},
+    {"C10D_JOB", AT(job), TEXT, 0, NULL},
     {"C10D_GPU_BACKEND", AT(gpu_backend), CHOICE, GPU_BACKEND_AUTO, gpu_backends},
     {"C10D_REPRODUCIBLE", AT(reproducible), CHOICE, 0, off_or_on},
 };
@@ -96,9 +99,9 @@ static c10d_status parse_duration(const struct setting *setting, struct span tex
   return C10D_OK;
 }
 
-static c10d_status parse_path(const struct setting *setting, struct span text, char *out) {
-  if (text.length >= PATH_CAPACITY)
-    return FAIL(C10D_E_ARGUMENT, "%s is longer than %d bytes", setting->name, PATH_CAPACITY - 1);
+static c10d_status parse_text(const struct setting *setting, struct span text, char *out) {
+  if (text.length >= TEXT_CAPACITY)
+    return FAIL(C10D_E_ARGUMENT, "%s is longer than %d bytes", setting->name, TEXT_CAPACITY - 1);
   memcpy(out, text.start, text.length);
   out[text.length] = '\0';
   return C10D_OK;
@@ -108,8 +111,10 @@ static c10d_status read_setting(const struct setting *setting, struct settings *
   int64_t *value = (int64_t *)((char *)settings + setting->offset);
   const char *variable = getenv(setting->name);
   struct span text = span_of(variable ? variable : "");
-  if (setting->type == PATH)
-    return parse_path(setting, text, (char *)value);
+  if (setting->type == TEXT)
+    return parse_text(setting, text, (char *)value);
+  if (setting->type == SECRET)
+    return secret_from_text(text, &settings->secret);
   *value = setting->initial;
   if (text.length == 0)
     return C10D_OK;
@@ -137,7 +142,23 @@ c10d_status settings_read(struct settings *out) {
   pthread_once(&warned, warn_of_unknown_variables);
   for (size_t i = 0; i < LENGTH(table); i++)
     TRY(read_setting(&table[i], out));
+  const char *gloos = getenv("GLOO_SOCKET_IFNAME");
+  if (gloos && !out->interface[0])
+    return parse_text(&(struct setting){.name = "GLOO_SOCKET_IFNAME"}, span_of(gloos),
+                      out->interface);
   return C10D_OK;
+}
+
+c10d_status settings_override(struct settings *settings, int64_t timeout_ms, const char *secret,
+                              const int *reserved, size_t reserved_count) {
+  for (size_t i = 0; i < reserved_count; i++)
+    if (reserved[i] != 0)
+      return FAIL(C10D_E_ARGUMENT, "the options' reserved members are not zero; start from {0}");
+  if (timeout_ms < 0)
+    return FAIL(C10D_E_ARGUMENT, "options.timeout_ms is negative; use 0 or C10D_FOREVER");
+  if (timeout_ms != 0)
+    settings->timeout_ms = timeout_ms;
+  return secret ? secret_from_text(span_of(secret), &settings->secret) : C10D_OK;
 }
 
 bool settings_describe(const struct settings *settings, size_t index, char *text, size_t capacity) {
@@ -145,8 +166,10 @@ bool settings_describe(const struct settings *settings, size_t index, char *text
     return false;
   const struct setting *setting = &table[index];
   int64_t value = *(const int64_t *)((const char *)settings + setting->offset);
-  if (setting->type == PATH)
+  if (setting->type == TEXT)
     snprintf(text, capacity, "%s=%s", setting->name, (const char *)settings + setting->offset);
+  else if (setting->type == SECRET)
+    snprintf(text, capacity, "%s=%s", setting->name, settings->secret.is_set ? "(set)" : "");
   else if (setting->type == CHOICE)
     snprintf(text, capacity, "%s=%s", setting->name, setting->choices[value]);
   else if (value == INT64_MAX)

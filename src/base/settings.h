@@ -1,7 +1,7 @@
 /* The C10D_ environment variables. They are read each time a group is created. */
 #pragma once
 
-#include "base/error.h"
+#include "base/secret.h"
 
 /* In each choice, zero leaves it to the library. */
 enum transport { TRANSPORT_AUTO, TRANSPORT_TCP };
@@ -10,12 +10,13 @@ enum algorithm {
   ALGORITHM_DOUBLING,
   ALGORITHM_SLICED,
   ALGORITHM_SHM_WHOLE,
-  ALGORITHM_SHM_SLICED
+  ALGORITHM_SHM_SLICED,
+  ALGORITHM_BY_HOST
 };
 enum isa { ISA_AUTO, ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
 enum gpu_backend_choice { GPU_BACKEND_AUTO, GPU_BACKEND_NCCL, GPU_BACKEND_STAGED };
 
-enum { PATH_CAPACITY = 1024 };
+enum { TEXT_CAPACITY = 1024 };
 
 struct settings {
   int64_t timeout_ms;
@@ -24,11 +25,16 @@ struct settings {
   int64_t isa;         /* enum isa */
   int64_t gpu_backend; /* enum gpu_backend_choice */
   int64_t reproducible;
-  char trace_folder[PATH_CAPACITY]; /* "" for none */
+  char trace_folder[TEXT_CAPACITY], interface[TEXT_CAPACITY], job[TEXT_CAPACITY]; /* "" for none */
+  struct secret secret;
 };
 
 /* A bad value is C10D_E_ARGUMENT. An unknown C10D_ variable gets one warning a process. */
 c10d_status settings_read(struct settings *out);
+
+/* Lays what two option structs share over the settings, and checks their reserved members. */
+c10d_status settings_override(struct settings *settings, int64_t timeout_ms, const char *secret,
+                              const int *reserved, size_t reserved_count);
 
 /* Writes "NAME=value" for the setting at `index`. False past the last one. */
 bool settings_describe(const struct settings *settings, size_t index, char *text, size_t capacity);

@@ -1,17 +1,18 @@
 #include "collectives/algorithm.h"
 
-/* The first row that fits wins. A row fits while the tensor is within any of its limits. */
+/* The first row that can run and fits wins. A row fits while the tensor is within any of its
+ * limits. */
 static const struct row {
   enum algorithm algorithm;
-  bool needs_shared_memory;
   size_t bytes;          /* of the tensor */
   size_t bytes_per_rank; /* of the tensor, divided by the group's size */
   size_t bytes_of_all;   /* of all ranks' tensors together */
 } rows[] = {
-    {ALGORITHM_SHM_WHOLE, true, .bytes = 64, .bytes_of_all = 8 * KIB},
-    {ALGORITHM_SHM_SLICED, true, .bytes = SIZE_MAX},
-    {ALGORITHM_DOUBLING, false, .bytes = 64 * KIB, .bytes_per_rank = 2 * KIB},
-    {ALGORITHM_SLICED, false, .bytes = SIZE_MAX},
+    {ALGORITHM_SHM_WHOLE, .bytes = 64, .bytes_of_all = 8 * KIB},
+    {ALGORITHM_SHM_SLICED, .bytes = SIZE_MAX},
+    {ALGORITHM_DOUBLING, .bytes = 64 * KIB, .bytes_per_rank = 2 * KIB},
+    {ALGORITHM_BY_HOST, .bytes = SIZE_MAX},
+    {ALGORITHM_SLICED, .bytes = SIZE_MAX},
 };
 
 static bool fits(const struct row *row, size_t bytes, size_t size) {
@@ -19,15 +20,26 @@ static bool fits(const struct row *row, size_t bytes, size_t size) {
          (bytes <= row->bytes_of_all && bytes * size <= row->bytes_of_all);
 }
 
+static bool can_run(enum algorithm algorithm, const struct backend *backend,
+                    const struct call *call, bool shared_memory) {
+  switch (algorithm) {
+  case ALGORITHM_AUTO: return false;
+  case ALGORITHM_SHM_WHOLE:
+  case ALGORITHM_SHM_SLICED: return shared_memory;
+  case ALGORITHM_BY_HOST:
+    return backend->block_sizes && call->signature.collective == COLLECTIVE_ALLREDUCE;
+  default: return true;
+  }
+}
+
 enum algorithm algorithm_for_reduction(const struct backend *backend, const struct call *call,
                                        bool shared_memory) {
-  enum algorithm forced = backend->forced_algorithm;
-  bool forced_needs_shared_memory = forced == ALGORITHM_SHM_WHOLE || forced == ALGORITHM_SHM_SLICED;
-  if (forced != ALGORITHM_AUTO && (shared_memory || !forced_needs_shared_memory))
-    return forced;
+  if (can_run(backend->forced_algorithm, backend, call, shared_memory))
+    return backend->forced_algorithm;
   size_t bytes = call->signature.count * call->element_size;
   const struct row *row = rows;
-  while ((row->needs_shared_memory && !shared_memory) || !fits(row, bytes, (size_t)backend->size))
+  while (!can_run(row->algorithm, backend, call, shared_memory) ||
+         !fits(row, bytes, (size_t)backend->size))
     row++;
   return row->algorithm;
 }

@@ -69,6 +69,10 @@ struct backend {
   enum algorithm forced_algorithm;
   size_t piece_bytes; /* the most that two ranks exchange in one round of a composite */
 
+  /* Where hosts have several ranks: for each largest subtree on one host, its size at its first
+   * rank, and a 0 after the last rank. Otherwise NULL. */
+  int *block_sizes;
+
   /* Host memory in which algorithms build their lists, so that no call allocates. */
   struct transfer *transfers;  /* TRANSFERS_PER_RANK * size */
   struct fold_source *sources; /* size */
@@ -90,6 +94,9 @@ void backend_set_type(struct backend *backend, const struct backend_type *type);
 c10d_status backend_init(struct backend *backend, const struct backend_type *type,
                          const struct backend_facts *facts);
 void backend_release(struct backend *backend);
+
+/* Sets block_sizes, if it is worth it. `hosts` has an id a rank, `stride` bytes apart. */
+c10d_status backend_find_blocks(struct backend *backend, const uint64_t *hosts, size_t stride);
 
 static inline c10d_status backend_run(struct backend *backend, const struct call *call) {
   return backend->table[call->signature.collective](backend, call);

@@ -63,5 +63,10 @@ c10d_status spread_parts(struct backend *backend, const struct call *call, char 
 c10d_status alltoall_keep_own_part(struct backend *backend, const struct call *call);
 c10d_status alltoall_swap_parts(struct backend *backend, const struct call *call);
 
+/* For PREMUL_SUM, fills in every rank's factor. */
+c10d_status spread_factors(struct backend *backend, const struct call *call,
+                           union wide_factor *factors);
+
+c10d_status reduce_by_host(struct backend *backend, const struct call *call);
 c10d_status reduce_by_doubling(struct backend *backend, const struct call *call);
 c10d_status reduce_by_slices(struct backend *backend, const struct call *call);

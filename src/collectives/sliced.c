@@ -74,11 +74,7 @@ static c10d_status prepare(struct slicing *state) {
                                   size * (state->stride + sizeof *state->factors),
                                   &state->incoming));
   state->factors = (union wide_factor *)(state->incoming + size * state->stride);
-  if (!reduction_is_scaled(&call->reduction))
-    return C10D_OK;
-  TRY(backend->primitives.load_factor(backend, call, &state->factors[backend->rank]));
-  return spread_parts(backend, call, (char *)state->factors, &(struct partition){NULL, 1, size},
-                      sizeof *state->factors);
+  return spread_factors(backend, call, state->factors);
 }
 
 c10d_status reduce_by_slices(struct backend *backend, const struct call *call) {

@@ -196,7 +196,7 @@ static c10d_status vote(struct ballot *ballot, const struct card *own, struct ag
     ballot->voters[rank].heard_at = ballot->started;
   ballot->voters[ballot->rank].stance.card = *own;
   show(ballot, STAGE_JOINED, 0);
-  for (int64_t pause = MILLISECOND;; pause += pause < 50 * MILLISECOND ? pause / 2 : 0) {
+  for (int64_t pause = MILLISECOND;; pause = longer_pause(pause)) {
     take_poll(ballot);
     if (ballot->health->mesh->is_deaf)
       return FAIL(C10D_E_PEER,

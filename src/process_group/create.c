@@ -3,7 +3,7 @@
 #include "process_group/gpu.h"
 #include "process_group/group_memory.h"
 #include "process_group/trace.h"
-#include "rendezvous/meeting.h"
+#include "rendezvous/rendezvous.h"
 
 #include <stdlib.h>
 
@@ -48,7 +48,7 @@ c10d_status group_free_if_failed(c10d_group *group, c10d_status status) {
 }
 
 c10d_status group_open(const struct settings *settings, bool reproducible,
-                       const union address *interface, c10d_group **out) {
+                       const struct reach *reach, c10d_group **out) {
   c10d_group *group = calloc(1, sizeof *group);
   if (!group)
     return FAIL_MEMORY("a group");
@@ -60,7 +60,7 @@ c10d_status group_open(const struct settings *settings, bool reproducible,
   group->health.started = moment_now();
   worker_init(&group->worker);
   courier_init(&group->courier, &group->health);
-  TRY(group_free_if_failed(group, mesh_open(&group->mesh, interface, settings->transport)));
+  TRY(group_free_if_failed(group, mesh_open(&group->mesh, reach, settings)));
   group->generation = fork_generation;
   group->mesh.own.algorithm = (uint8_t)settings->algorithm;
   group->mesh.own.reproducible = reproducible;
@@ -109,7 +109,7 @@ static c10d_status start_backends(c10d_group *group, struct patience *patience) 
 
 c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
                           struct card *cards) {
-  mesh_set_cards(&group->mesh, rank, size, cards);
+  TRY(mesh_set_cards(&group->mesh, rank, size, cards));
   TRY(check_settings_agree(&group->mesh));
   group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
   group->courier.may_spin = group->may_spin;
@@ -120,51 +120,35 @@ c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank,
   return supervision_end(&supervision, status);
 }
 
-static c10d_status meet_and_connect(struct meeting *meeting, const struct settings *settings,
-                                    bool reproducible, c10d_group **out) {
-  int rank = meeting->launch.rank, size = meeting->launch.size;
+static c10d_status meet_and_connect(struct rendezvous *rendezvous, c10d_group **out) {
+  const struct settings *settings = rendezvous->settings;
+  int rank = rendezvous->launch.rank, size = rendezvous->launch.size;
   c10d_group *group;
-  TRY(group_open(settings, reproducible, size > 1 ? &meeting->interface : NULL, &group));
+  struct card *cards = NULL;
+  TRY(group_open(settings, rendezvous->options->reproducible || settings->reproducible,
+                 size > 1 ? &rendezvous->reach : NULL, &group));
   group->mesh.own.job_rank = rank;
-  struct card *cards = calloc((size_t)size, sizeof *cards);
-  c10d_status status =
-      cards ? meeting_exchange(meeting, &group->mesh.own, cards) : FAIL_MEMORY("the ranks' cards");
-  if (status != C10D_OK) {
-    free(cards);
-    return group_free_if_failed(group, status);
-  }
+  TRY(group_free_if_failed(group, rendezvous_exchange(rendezvous, &group->mesh.own, &cards)));
   TRY(group_free_if_failed(group, group_connect(group, NULL, rank, size, cards)));
   *out = group;
-  return C10D_OK;
-}
-
-static c10d_status check_options(const c10d_group_options *options) {
-  for (size_t i = 0; i < LENGTH(options->reserved); i++)
-    if (options->reserved[i] != 0)
-      return FAIL(C10D_E_ARGUMENT, "the options' reserved members are not zero; start from {0}");
-  if (options->timeout_ms < 0)
-    return FAIL(C10D_E_ARGUMENT, "options.timeout_ms is negative; use 0 or C10D_FOREVER");
   return C10D_OK;
 }
 
 static c10d_status create(const c10d_group_options *options, c10d_group **out) {
   struct settings settings;
   const struct cpu_kernels *kernels;
-  struct launch launch;
-  TRY(check_options(options));
   TRY(settings_read(&settings));
+  TRY(settings_override(&settings, 0, NULL, &options->unused, 1));
+  TRY(settings_override(&settings, options->timeout_ms, options->secret, options->reserved,
+                        LENGTH(options->reserved)));
   TRY(cpu_kernels_choose(settings.isa, &kernels));
   TRY(trace_prepare(&settings));
-  TRY(launch_discover(options, &launch));
-  if (options->timeout_ms != 0)
-    settings.timeout_ms = options->timeout_ms;
 
-  struct meeting meeting;
-  c10d_status status = meeting_open(&meeting, &launch, settings.timeout_ms);
+  struct rendezvous rendezvous;
+  c10d_status status = rendezvous_open(&rendezvous, options, &settings);
   if (status == C10D_OK)
-    status =
-        meet_and_connect(&meeting, &settings, options->reproducible || settings.reproducible, out);
-  meeting_close(&meeting);
+    status = meet_and_connect(&rendezvous, out);
+  rendezvous_close(&rendezvous);
   return status;
 }
 

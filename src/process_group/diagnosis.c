@@ -67,7 +67,7 @@ static bool ask(const struct health *health, int peer, const struct notice *ques
   probe_start(&probe, peer);
   while ((progress = probe_step(health->mesh, &probe, question)) == PROGRESS_PENDING &&
          clock_now() < deadline)
-    poll(&(struct pollfd){probe.dial.fd, probe.sent ? POLLIN : POLLOUT, 0}, 1, 10);
+    poll((struct pollfd[]){probe_poll_entry(&probe)}, 1, 10);
   probe_close(&probe);
   if (progress == PROGRESS_DONE)
     *answer = probe.answer;
@@ -218,6 +218,8 @@ static void describe_rank(struct delay_report *report, const struct census *cens
     text_append(text, capacity, "%s",
                 witness->outcome == PROGRESS_CLOSED ? "has left the group"
                                                     : "does not answer: it is stopped or cut off");
+    if (witness->outcome == PROGRESS_PENDING)
+      text_append(text, capacity, "%s", mesh_addresses_tried(census->health->mesh, rank).text);
     return;
   }
   text_append(text, capacity, "has not %s, and ", numbered ? "arrived" : "done its part");

@@ -36,7 +36,7 @@ struct c10d_group {
 /* Every group is made in three steps: group_open, which makes this rank's card; some exchange of
  * the cards; and group_connect.  */
 c10d_status group_open(const struct settings *settings, bool reproducible,
-                       const union address *interface, c10d_group **out);
+                       const struct reach *reach, c10d_group **out);
 
 /* Collective. Takes over `cards`. The caller frees the group if this fails. The parent is NULL for
  * a whole job. */

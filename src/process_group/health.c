@@ -249,7 +249,7 @@ c10d_status health_start(struct health *health, struct patience *patience) {
   TRY(mesh_start_accepting(mesh, (struct mesh_handlers){on_notice, on_failure, health}));
   if (mesh->size == 1)
     return C10D_OK;
-  struct dial next = {(mesh->rank + 1) % mesh->size, PURPOSE_LIFELINE, -1, -1};
+  struct dial next = dial_to((mesh->rank + 1) % mesh->size, PURPOSE_LIFELINE, -1);
   TRY(mesh_dial(mesh, &next, patience));
   TRY(tie_lifeline(health, next.peer, next.fd));
   struct arrival previous;

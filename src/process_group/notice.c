@@ -71,7 +71,7 @@ static void run_wave(const struct survey *survey, struct probe *probes, size_t c
       struct probe *probe = &probes[i];
       enum progress outcome = probe_step(survey->mesh, probe, survey->notice);
       if (outcome == PROGRESS_PENDING && !late) {
-        polls[i++] = (struct pollfd){probe->dial.fd, probe->sent ? POLLIN : POLLOUT, 0};
+        polls[i++] = probe_poll_entry(probe);
         continue;
       }
       if (survey->callback)

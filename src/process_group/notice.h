@@ -60,7 +60,7 @@ struct probe {
 };
 
 static inline void probe_start(struct probe *probe, int peer) {
-  probe->dial = (struct dial){peer, PURPOSE_NOTICE, -1, -1};
+  probe->dial = dial_to(peer, PURPOSE_NOTICE, -1);
   probe->sent = false;
   probe->got = 0;
 }
@@ -68,6 +68,11 @@ static inline void probe_start(struct probe *probe, int peer) {
 /* Does what it can without waiting. PROGRESS_DONE: it is sent and, if it is a question, answered.
  * PROGRESS_CLOSED: the rank is gone. */
 enum progress probe_step(const struct mesh *mesh, struct probe *probe, const struct notice *notice);
+static inline struct pollfd probe_poll_entry(const struct probe *probe) {
+  return (struct pollfd){probe->dial.fd, (short)(probe->sent ? POLLIN : dial_events(&probe->dial)),
+                         0};
+}
+
 void probe_close(struct probe *probe);
 
 /* PROGRESS_PENDING means that the rank was silent. Only PROGRESS_DONE comes with an answer. */

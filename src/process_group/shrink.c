@@ -16,6 +16,7 @@ static void withdraw(struct health *health) {
 static void tie_card_to_view(struct card *card, uint64_t view) {
   card->key[0] ^= view;
   card->nonce ^= view;
+  card->countersign[0] ^= view;
 }
 
 /* A rank that was left out would take closed sockets for deaths, and itself for a majority. So the
@@ -48,12 +49,11 @@ static c10d_status shrink_again(c10d_group *failed, c10d_group *child, int attem
                                 c10d_group **out) {
   keep_answering(failed, child); /* the rank at fault may be stopped in the first agreement */
   announce_decision(&failed->health);
-  c10d_status status = shrink(child, attempts, out);
-  for (int rank = 0; status == C10D_OK && rank < (*out)->mesh.size; rank++)
-    (*out)->parent_ranks[rank] = child->parent_ranks[(*out)->parent_ranks[rank]];
-  if (status == C10D_OK)
-    group_free(child);
-  return group_free_if_failed(child, status);
+  TRY(group_free_if_failed(child, shrink(child, attempts, out)));
+  for (int rank = 0; rank < c10d_group_size(*out); rank++)
+    (*out)->parent_ranks[rank] = c10d_group_parent_rank(child, (*out)->parent_ranks[rank]);
+  group_free(child);
+  return C10D_OK;
 }
 
 static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out) {

@@ -16,7 +16,7 @@ c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) 
   if (!draft->members || !draft->cards)
     return FAIL_MEMORY("the ranks' cards");
   TRY(group_open(&parent->settings, parent->reproducible,
-                 parent->mesh.size > 1 ? &parent->mesh.own.tcp : NULL, &draft->child));
+                 parent->mesh.size > 1 ? &parent->mesh.reach : NULL, &draft->child));
   draft->child->mesh.own.job_rank = parent->mesh.own.job_rank;
   return C10D_OK;
 }

@@ -136,9 +136,10 @@ c10d_status supervise(struct patience *patience) {
 static void explain_departure(const struct supervision *self) {
   int peer = self->patience.awaited;
   health_await_failure(self->health); /* it may have had a reason */
-  error_set("%s has left the group or exited, but %s on rank %d needs it",
+  error_set("%s has left the group or exited, but %s on rank %d needs it%s",
             card_name(&self->health->mesh->cards[peer], peer).text, call_name(self).text,
-            self->health->mesh->rank);
+            self->health->mesh->rank,
+            self->signature ? "" : mesh_addresses_tried(self->health->mesh, peer).text);
 }
 
 /* A rank that refused this call, and left on that account, differs from those that make it. */

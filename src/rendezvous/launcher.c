@@ -30,15 +30,6 @@ static bool is_present(const struct launcher *launcher) {
                           : getenv(launcher->rank) || getenv(launcher->size);
 }
 
-static c10d_status parse_number(const char *name, struct span text, int least, int most, int *out) {
-  uint64_t value;
-  if (!span_to_unsigned(text, (uint64_t)most, &value) || value < (uint64_t)least)
-    return FAIL(C10D_E_RENDEZVOUS, "%s is \"%.*s\", but must be a whole number from %d to %d", name,
-                SPAN_ARGUMENTS(text), least, most);
-  *out = (int)value;
-  return C10D_OK;
-}
-
 static c10d_status read_number(const char *name, const char *needed_by, int least, int most,
                                int *out) {
   const char *text = getenv(name);
@@ -80,7 +71,7 @@ void launch_forget_launchers(void) {
 static c10d_status check_alone(const c10d_group_options *options) {
   static const char *const signs[] = {"MASTER_ADDR", "MASTER_PORT", "LOCAL_WORLD_SIZE", "PMIX_RANK",
                                       "PMI_ID"};
-  const char *sign = options->url ? "options.url" : NULL;
+  const char *sign = options->url || options->store || options->allgather ? "a way to meet" : NULL;
   for (size_t i = 0; i < LENGTH(signs) && !sign; i++)
     sign = getenv(signs[i]) ? signs[i] : NULL;
   if (sign)
@@ -113,68 +104,126 @@ static c10d_status find_place(const c10d_group_options *options, const struct la
   return C10D_OK;
 }
 
-static c10d_status set_host(const char *name, struct span host, struct launch *out) {
-  if (span_take_prefix(&host, "[") && !span_take_suffix(&host, "]"))
-    return FAIL(C10D_E_RENDEZVOUS, "%s has a \"[\" with no \"]\"", name);
-  if (host.length == 0 || host.length >= sizeof out->host)
-    return FAIL(C10D_E_RENDEZVOUS, "%s is %s", name, host.length ? "too long" : "empty");
-  memcpy(out->host, host.start, host.length);
-  return C10D_OK;
-}
+/* ---- The way. ---- */
 
-static c10d_status parse_url(const char *url, struct launch *out) {
-  struct span rest = span_of(url);
-  span_take_suffix(&rest, "/");
-  const char *colon =
-      span_take_prefix(&rest, "tcp://") ? memrchr(rest.start, ':', rest.length) : NULL;
-  if (!colon)
-    return FAIL(C10D_E_ARGUMENT, "options.url is \"%.200s\", but must be \"tcp://host:port\"", url);
-  struct span host = {rest.start, (size_t)(colon - rest.start)};
-  struct span port = {colon + 1, rest.length - host.length - 1};
-  bool usable = set_host("the host of options.url", host, out) == C10D_OK &&
-                parse_number("the port of options.url", port, 1, 65535, &out->port) == C10D_OK;
-  return usable ? C10D_OK : C10D_E_ARGUMENT;
-}
-
-static bool mpirun_has_all_ranks_here(const struct launch *launch) {
-  const char *local_size = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+static bool has_number(const char *name, int expected) {
+  const char *text = getenv(name);
   uint64_t value;
-  return local_size && getenv("PMIX_NAMESPACE") &&
-         span_to_unsigned(span_of(local_size), MAX_GROUP_SIZE, &value) &&
-         value == (uint64_t)launch->size;
+  return text && span_to_unsigned(span_of(text), INT32_MAX, &value) && value == (uint64_t)expected;
 }
 
-/* Open MPI 4's namespace has only 16 bits that differ between jobs, so more goes into the name. */
-static uint64_t mpirun_job(void) {
-  static const char *const names[] = {"PMIX_NAMESPACE", "PMIX_SERVER_URI2", "PMIX_SERVER_URI4",
-                                      "PMIX_SERVER_TMPDIR",
-                                      "OMPI_MCA_orte_precondition_transports"};
-  uint64_t job = geteuid();
-  for (size_t i = 0; i < LENGTH(names); i++) {
-    const char *value = getenv(names[i]);
-    job = hash_add_text(job, value ? value : "");
+static uint64_t hash_variables(const char *const *names) {
+  uint64_t hash = geteuid();
+  for (; *names; names++) {
+    const char *value = getenv(*names);
+    hash = hash_add_text(hash, value ? value : "");
   }
-  return job;
+  return hash;
 }
 
-c10d_status launch_discover(const c10d_group_options *options, struct launch *out) {
-  const struct launcher *launcher;
-  *out = (struct launch){.size = 1};
-  TRY(find_place(options, &launcher, out));
-  if (options->url)
-    return parse_url(options->url, out);
-  if (out->size == 1)
-    return C10D_OK;
-  const char *master = getenv("MASTER_ADDR");
-  if ((launcher == open_mpi || !master) && mpirun_has_all_ranks_here(out)) {
-    out->job = mpirun_job();
-    return C10D_OK;
+#define HASH_VARIABLES(...) hash_variables((const char *const[]){__VA_ARGS__, NULL})
+
+static bool find_pmi_socket(int *fd) {
+  const char *text = getenv("PMI_FD");
+  return text && parse_number("PMI_FD", span_of(text), 0, INT32_MAX, fd) == C10D_OK;
+}
+
+/* MPICH names its job nowhere, but the process at the other end of the PMI socket serves only this
+ * one. */
+static bool find_mpich_job(uint64_t *job) {
+  struct ucred proxy;
+  socklen_t length = sizeof proxy;
+  int fd;
+  if (!find_pmi_socket(&fd) || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &proxy, &length) != 0 ||
+      proxy.pid <= 0)
+    return false;
+  *job = hash_add(geteuid(), (uint64_t)proxy.pid);
+  return true;
+}
+
+/* Whether a launcher has put all ranks on this host, and a name for its job if so. */
+static bool find_local_job(const struct settings *settings, const struct launcher *launcher,
+                           int size, uint64_t *job) {
+  if (settings->job[0] && has_number("LOCAL_WORLD_SIZE", size)) {
+    *job = HASH_VARIABLES("C10D_JOB", "MASTER_PORT");
+  } else if (has_number("OMPI_COMM_WORLD_LOCAL_SIZE", size) && getenv("PMIX_NAMESPACE")) {
+    /* Open MPI 4's namespace has only 16 bits that differ between jobs. */
+    *job = HASH_VARIABLES("PMIX_NAMESPACE", "PMIX_SERVER_URI2", "PMIX_SERVER_URI4",
+                          "PMIX_SERVER_TMPDIR", "OMPI_MCA_orte_precondition_transports");
+  } else if (launcher != open_mpi && has_number("MPI_LOCALNRANKS", size)) {
+    return find_mpich_job(job);
+  } else if (has_number("SLURM_STEP_NUM_NODES", 1) && has_number(srun->size, size)) {
+    *job = HASH_VARIABLES("SLURM_JOB_ID", "SLURM_STEP_ID");
+  } else {
+    return false;
   }
-  if (!master)
+  return true;
+}
+
+/* The first host of a list such as "a-[07-09,12]-ib,b1", at a port drawn from the step's number. */
+static c10d_status meet_at_first_node(const char *nodes, struct place *out) {
+  char host[sizeof out->host + 1] = "";
+  for (const char *at = nodes; *at && *at != ',';) {
+    bool is_range = *at == '[';
+    size_t length = strcspn(at += is_range, is_range ? "-,]" : "[,");
+    text_append(host, sizeof host, "%.*s", (int)length, at);
+    at += is_range ? strcspn(at, "]") : length;
+    at += *at == ']';
+  }
+  out->port = 20000 + (int)(HASH_VARIABLES("SLURM_JOB_ID", "SLURM_STEP_ID") % 10000);
+  return place_set_host("SLURM_STEP_NODELIST", span_of(host), out);
+}
+
+static c10d_status meet_at_master(const char *master, struct launch *out) {
+  const char *agent = getenv("TORCHELASTIC_USE_AGENT_STORE");
+  if (agent && span_is(span_of(agent), "true")) { /* torchrun holds the port itself */
+    out->way = WAY_STORE;
+    out->on_one_host = has_number("LOCAL_WORLD_SIZE", out->size);
+  }
+  TRY(place_set_host("MASTER_ADDR", span_of(master), &out->place));
+  return read_number("MASTER_PORT", "MASTER_ADDR", 1, 65535, &out->place.port);
+}
+
+static c10d_status ask_launcher(const struct settings *settings, const struct launcher *launcher,
+                                struct launch *out) {
+  const char *master = getenv("MASTER_ADDR"), *nodes = getenv("SLURM_STEP_NODELIST");
+  bool follows_master = master && (!launcher || launcher == by_hand) && !settings->job[0];
+  out->on_one_host =
+      !follows_master && find_local_job(settings, launcher, out->size, &out->place.job);
+  if (out->on_one_host)
+    return C10D_OK;
+  if (master)
+    return meet_at_master(master, out);
+  if (has_number("PMIX_RANK", out->rank))
+    out->way = WAY_PMIX;
+  else if (has_number("PMI_RANK", out->rank) && find_pmi_socket(&out->pmi_fd))
+    out->way = WAY_PMI;
+  else if (nodes && has_number(srun->size, out->size))
+    return meet_at_first_node(nodes, &out->place);
+  else
     return FAIL(C10D_E_RENDEZVOUS,
                 "this is rank %d of %d (by %s), but nothing says where the ranks meet: set "
                 "MASTER_ADDR and MASTER_PORT to an address and a free port of rank 0's host",
                 out->rank, out->size, launcher ? launcher->size : "the options");
-  TRY(set_host("MASTER_ADDR", span_of(master), out));
-  return read_number("MASTER_PORT", "MASTER_ADDR", 1, 65535, &out->port);
+  return C10D_OK;
+}
+
+c10d_status launch_discover(const c10d_group_options *options, const struct settings *settings,
+                            struct launch *out) {
+  const struct launcher *launcher;
+  *out = (struct launch){.size = 1, .way = WAY_MEETING};
+  if (!!options->url + !!options->store + !!options->allgather > 1)
+    return FAIL(C10D_E_ARGUMENT, "the options may have only one of `url`, `store` and `allgather`");
+  TRY(find_place(options, &launcher, out));
+  if (options->url)
+    TRY(place_from_url(options->url, 1, &out->place, &out->path));
+  if (out->size == 1)
+    out->way = WAY_ALONE;
+  else if (options->allgather)
+    out->way = WAY_CALLBACK;
+  else if (options->store || out->path)
+    out->way = WAY_STORE;
+  else if (!options->url)
+    return ask_launcher(settings, launcher, out);
+  return C10D_OK;
 }

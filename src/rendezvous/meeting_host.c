@@ -1,12 +1,9 @@
 /* Rank 0's side of the meeting. */
 #include "base/clock.h"
 #include "base/descriptor.h"
-#include "base/log.h"
-#include "base/rank_list.h"
 #include "rendezvous/meeting.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 
@@ -19,8 +16,7 @@ struct guest {
 };
 
 struct hall {
-  struct meeting *meeting;
-  struct card *cards; /* a rank's has a pid once it has come */
+  struct rendezvous *meeting;
   int present;
   int seats, used;
   uint64_t tickets;
@@ -60,39 +56,39 @@ static c10d_status seat_guest(struct hall *hall) {
   }
   if (hall->used == hall->seats)
     show_out_oldest_stranger(hall);
-  struct welcome welcome = {MEETING_MAGIC, card_name(&hall->cards[0], 0)};
+  struct welcome welcome = {MEETING_MAGIC, card_name(&hall->meeting->cards[0], 0)};
   socket_write_all(fd, &welcome, sizeof welcome, 0);
   hall->polls[hall->used] = (struct pollfd){fd, POLLIN, 0};
   hall->guests[hall->used++] = (struct guest){.ticket = hall->tickets++};
   return C10D_OK;
 }
 
-static struct rank_list missing_ranks(const struct hall *hall) {
-  struct rank_list missing = {0};
-  for (int rank = 0; rank < hall->meeting->launch.size; rank++)
-    if (hall->cards[rank].pid == 0)
-      rank_list_add(&missing, rank);
-  return missing;
-}
-
-static c10d_status report_missing(const struct hall *hall) {
-  struct rank_list missing = missing_ranks(hall);
+static c10d_status check_time(const struct hall *hall) {
   union address address = address_of_socket(hall->meeting->fd);
-  return FAIL(C10D_E_TIMEOUT, "set-up timed out: %s never came to %s", rank_list_text(&missing),
-              address_text(&address).text);
+  return rendezvous_check_time(hall->meeting, hall->meeting->launch.place.host[0]
+                                                  ? address_text(&address).text
+                                                  : "the job's socket");
 }
 
-static c10d_status register_rank(struct hall *hall, const struct introduction *introduction) {
-  int rank = introduction->rank, size = hall->meeting->launch.size;
-  struct rank_name name = card_name(&introduction->card, rank);
-  if (introduction->size != size || rank < 0 || rank >= size || introduction->card.pid == 0)
-    return FAIL(C10D_E_RENDEZVOUS, "%s expects a group of %d, but rank 0 expects one of %d",
-                name.text, introduction->size, size);
-  if (hall->cards[rank].pid != 0)
-    return FAIL(C10D_E_RENDEZVOUS, "a rank came twice: %s and %s; do two jobs share the port?",
-                card_name(&hall->cards[rank], rank).text, name.text);
-  hall->cards[rank] = introduction->card;
-  hall->present++;
+/* One without the secret is turned away, and the job goes on. */
+static c10d_status register_rank(struct hall *hall, int seat) {
+  const struct introduction *introduction = &hall->guests[seat].introduction;
+  const struct secret *secret = &hall->meeting->settings->secret;
+  if (!card_is_sealed(&introduction->card, secret, introduction->rank, introduction->size)) {
+    struct saved_error refusal = {
+        C10D_E_RENDEZVOUS, "rank 0 refused this process: it has another secret (C10D_SECRET)"};
+    socket_write_all(hall->polls[seat].fd, &refusal, sizeof refusal, 0);
+    show_out(hall, seat);
+    return C10D_OK;
+  }
+  int rank = introduction->rank;
+  bool is_new =
+      rank > 0 && rank < hall->meeting->launch.size && hall->meeting->cards[rank].pid == 0;
+  TRY(rendezvous_admit(hall->meeting, introduction));
+  if (is_new)
+    hall->present++;
+  else
+    show_out(hall, seat); /* a replay of a rank's own words */
   return C10D_OK;
 }
 
@@ -103,7 +99,7 @@ static c10d_status hear_again(struct hall *hall, int seat) {
   size_t got = 0;
   switch (socket_read_more(hall->polls[seat].fd, &byte, 1, &got)) {
   case PROGRESS_PENDING: return C10D_OK;
-  case PROGRESS_DONE: return report_missing(hall);
+  case PROGRESS_DONE: hall->meeting->deadline = 0; return check_time(hall);
   default:
     return FAIL(C10D_E_PEER, "%s was lost during set-up",
                 card_name(&introduction->card, introduction->rank).text);
@@ -122,29 +118,17 @@ static c10d_status hear_guest(struct hall *hall, int seat) {
     show_out(hall, seat);
     return C10D_OK;
   }
-  if (has_head && introduction->wire_version != WIRE_VERSION)
-    return FAIL(
-        C10D_E_RENDEZVOUS,
-        "rank %d has wire version %d, but rank 0 has %d; use one release of c10d everywhere",
-        introduction->rank, introduction->wire_version, WIRE_VERSION);
-  return progress == PROGRESS_DONE ? register_rank(hall, introduction) : C10D_OK;
-}
-
-static void warn_of_missing(const struct hall *hall) {
-  struct rank_list missing = missing_ranks(hall);
-  union address address = address_of_socket(hall->meeting->fd);
-  log_warning("rank 0 is still waiting at %s for %s", address_text(&address).text,
-              rank_list_text(&missing));
-  hall->meeting->warn_at = NEVER;
+  bool is_foreign = has_head && introduction->wire_version != WIRE_VERSION &&
+                    !hall->meeting->settings->secret.is_set;
+  if (is_foreign) /* whose introduction may have another length */
+    return rendezvous_admit(hall->meeting, introduction);
+  return progress == PROGRESS_DONE ? register_rank(hall, seat) : C10D_OK;
 }
 
 static c10d_status gather_guests(struct hall *hall) {
   while (hall->present < hall->meeting->launch.size) {
     int left = deadline_left_ms(hall->meeting->deadline);
-    if (left == 0)
-      return report_missing(hall);
-    if (clock_now() >= hall->meeting->warn_at)
-      warn_of_missing(hall);
+    TRY(check_time(hall));
     if (poll(hall->polls, (nfds_t)hall->used, left < 250 ? left : 250) <= 0)
       continue;
     for (int seat = hall->used - 1; seat > 0; seat--)
@@ -159,13 +143,14 @@ static c10d_status gather_guests(struct hall *hall) {
 /* A guest that cannot be told is found missing by the group's own checks. */
 static void tell_guests(struct hall *hall, const struct saved_error *verdict) {
   c10d_status status = verdict->status;
-  int64_t deadline = deadline_in(hall->meeting->timeout_ms);
+  int64_t deadline = deadline_in(hall->meeting->settings->timeout_ms);
   for (int seat = 1; seat < hall->used; seat++) {
     int *fd = &hall->polls[seat].fd;
     if (status != C10D_OK || is_introduced(&hall->guests[seat]))
       socket_write_all(*fd, verdict, sizeof *verdict, deadline);
     if (status == C10D_OK && is_introduced(&hall->guests[seat]))
-      socket_write_all(*fd, hall->cards, (size_t)hall->present * sizeof *hall->cards, deadline);
+      socket_write_all(*fd, hall->meeting->cards,
+                       (size_t)hall->present * sizeof *hall->meeting->cards, deadline);
     descriptor_close(fd);
   }
   hall->used = 1;
@@ -188,23 +173,21 @@ static c10d_status hold_meeting(struct hall *hall) {
   /* Closed before the last answer, so that a quick rank's next c10d_group_create cannot reach this
    * meeting. */
   if (verdict.status == C10D_OK || hall->tickets + 1 >= (uint64_t)hall->meeting->launch.size)
-    meeting_close(hall->meeting);
+    descriptor_close(&hall->meeting->fd);
   tell_guests(hall, &verdict);
   if (hall->meeting->fd >= 0)
     tell_latecomers(hall, &verdict);
   return error_restore(&verdict);
 }
 
-c10d_status meeting_host(struct meeting *meeting, const struct card *own, struct card *all) {
+c10d_status meeting_host(struct rendezvous *meeting) {
   int seats = meeting->launch.size + SPARE_SEATS;
   struct hall hall = {.meeting = meeting,
-                      .cards = all,
                       .present = 1,
                       .seats = seats,
                       .used = 1,
                       .polls = calloc((size_t)seats, sizeof *hall.polls),
                       .guests = calloc((size_t)seats, sizeof *hall.guests)};
-  all[0] = *own;
   c10d_status status = hold_meeting(&hall);
   free(hall.polls);
   free(hall.guests);

@@ -46,6 +46,7 @@ c10d_status card_describe_process(struct card *card) {
   else
     memset(card->cpus, 0xff, sizeof card->cpus); /* more CPUs than the mask holds */
   TRY(identify_host(card));
+  TRY(random_bytes(card->countersign, sizeof card->countersign));
   TRY(random_bytes(&card->nonce, sizeof card->nonce));
   return random_bytes(card->key, sizeof card->key);
 }

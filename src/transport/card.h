@@ -2,21 +2,24 @@
  * getting everyone's card to everyone. */
 #pragma once
 
-#include "transport/socket.h"
+#include "base/secret.h"
+#include "transport/reach.h"
 
 /* Changes with any struct that travels between ranks. */
 enum { WIRE_VERSION = 1 };
 
 struct card {
-  uint64_t key[2];   /* random; a connection to this rank must present it */
-  uint64_t nonce;    /* random; rank 0's names the group */
+  uint64_t key[2];         /* random; a connection to this rank must present it */
+  uint64_t countersign[2]; /* random; this rank shows it to those who dial */
+  uint64_t nonce;          /* random; rank 0's names the group */
   uint64_t host;     /* equal where Unix sockets reach: one kernel and one network namespace */
   uint64_t cpus[16]; /* the CPUs that it may run on */
-  union address tcp, local;
+  union address tcp[MOST_ADDRESSES], local;
   int32_t pid;
-  int32_t job_rank, unused_word; /* its rank in the group that the job began with */
+  int32_t job_rank; /* its rank in the group that the job began with */
   uint8_t transport, algorithm, reproducible, unused; /* settings that all must share */
   char host_name[64];
+  unsigned char seal[SEAL_BYTES];
 };
 
 /* Fills in all but the addresses and settings. */

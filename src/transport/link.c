@@ -60,7 +60,8 @@ c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose,
   struct link *link = calloc(1, sizeof *link);
   if (!link)
     return FAIL_MEMORY("a link");
-  struct dial dial = {peer, purpose, mesh_is_near(mesh, peer) ? offer_rings(link, mesh) : -1, -1};
+  struct dial dial =
+      dial_to(peer, purpose, mesh_is_near(mesh, peer) ? offer_rings(link, mesh) : -1);
   c10d_status status = mesh_dial(mesh, &dial, patience);
   descriptor_close(&dial.passed);
   link->fd = dial.fd;

@@ -7,13 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The first bytes of every connection. */
-struct greeting {
-  uint64_t key[2]; /* from the listener's card */
-  int32_t rank;
-  uint16_t purpose, passes;
-};
-
 struct visitor {
   struct watch watch;
   struct mesh *mesh;
@@ -53,10 +46,21 @@ static void drop_visitor(struct visitor *visitor) {
   arrival_close(&arrival);
 }
 
-static bool is_member(const struct mesh *mesh, const struct greeting *greeting) {
-  uint64_t wrong = (greeting->key[0] ^ mesh->own.key[0]) | (greeting->key[1] ^ mesh->own.key[1]);
-  return !wrong && greeting->rank >= 0 && greeting->rank < mesh->size &&
-         greeting->rank != mesh->rank && greeting->purpose < PURPOSE_LIMIT;
+static bool is_member(struct mesh *mesh, const struct greeting *greeting) {
+  return greeting->rank != mesh->rank && greeting->purpose < PURPOSE_LIMIT &&
+         greeting_is_genuine(greeting, &mesh->own, &mesh->secret, mesh->stamps, mesh->size);
+}
+
+/* A hail for another rank, who has this address on another host, gets a wrong answer at once. */
+static void answer_hail(struct visitor *visitor) {
+  const struct mesh *mesh = visitor->mesh;
+  unsigned char answer[SEAL_BYTES] = {0};
+  union address address = address_of_socket(visitor->watch.fd);
+  if (visitor->greeting.listener == mesh->own.nonce)
+    countersign(&mesh->own, &mesh->secret, visitor->greeting.stamp, &address, answer);
+  visitor->got = 0;
+  if (socket_write_all(visitor->watch.fd, answer, sizeof answer, 0) != PROGRESS_DONE)
+    drop_visitor(visitor);
 }
 
 static void park(struct visitor *visitor) {
@@ -76,7 +80,9 @@ static void read_greeting(struct watch *watch) {
                                       sizeof *greeting - visitor->got, &visitor->passed);
   if (moved != SOCKET_CLOSED && (visitor->got += (size_t)moved) < sizeof *greeting)
     return;
-  if (moved == SOCKET_CLOSED || !is_member(mesh, greeting))
+  if (moved != SOCKET_CLOSED && greeting->purpose == PURPOSE_HAIL)
+    answer_hail(visitor);
+  else if (moved == SOCKET_CLOSED || !is_member(mesh, greeting))
     drop_visitor(visitor);
   else if (greeting->purpose == PURPOSE_NOTICE)
     mesh->handlers.on_notice(mesh->handlers.context, take_visitor(visitor));
@@ -131,29 +137,37 @@ static c10d_status listen_at(struct listener *listener, union address address, u
   if (listener->watch.fd < 0)
     return FAIL_ERRNO("cannot listen on %s", address_text(&address).text);
   *out = address_of_socket(listener->watch.fd);
-  return C10D_OK;
+  return out->family != AF_UNSPEC ? C10D_OK : FAIL_ERRNO("cannot find where this rank listens");
 }
 
-c10d_status mesh_open(struct mesh *mesh, const union address *interface, enum transport transport) {
+c10d_status mesh_open(struct mesh *mesh, const struct reach *reach,
+                      const struct settings *settings) {
   struct listener closed = {{-1, accept_visitor}, mesh};
   *mesh = (struct mesh){.doorbell = -1, .mail_doorbell = -1, .tcp = closed, .local = closed};
   TRY(card_describe_process(&mesh->own));
   TRY(doorbell_open(&mesh->doorbell));
   TRY(doorbell_open(&mesh->mail_doorbell));
-  mesh->own.transport = (uint8_t)transport;
-  if (!interface)
+  mesh->own.transport = (uint8_t)settings->transport;
+  mesh->secret = settings->secret;
+  if (!reach)
     return C10D_OK;
+  mesh->reach = *reach;
   TRY(service_acquire());
   mesh->serviced = true;
-  TRY(listen_at(&mesh->tcp, address_without_port(*interface), &mesh->own.tcp));
-  if (transport == TRANSPORT_TCP)
+  union address bound;
+  TRY(listen_at(&mesh->tcp, reach->listen, &bound));
+  for (int i = 0; i < MOST_ADDRESSES && reach->offered[i].family != AF_UNSPEC; i++) {
+    mesh->own.tcp[i] = reach->offered[i];
+    mesh->own.tcp[i].ipv4.sin_port = bound.ipv4.sin_port;
+  }
+  if (settings->transport == TRANSPORT_TCP)
     return C10D_OK;
   uint64_t name;
   TRY(random_bytes(&name, sizeof name));
   return listen_at(&mesh->local, address_local(name), &mesh->own.local);
 }
 
-void mesh_set_cards(struct mesh *mesh, int rank, int size, struct card *cards) {
+c10d_status mesh_set_cards(struct mesh *mesh, int rank, int size, struct card *cards) {
   mesh->rank = rank;
   mesh->size = size;
   mesh->cards = cards;
@@ -162,6 +176,9 @@ void mesh_set_cards(struct mesh *mesh, int rank, int size, struct card *cards) {
     mesh->local_rank += same_host && peer < rank;
     mesh->local_size += same_host;
   }
+  mesh->contacts = calloc((size_t)size, sizeof *mesh->contacts);
+  mesh->stamps = calloc((size_t)size, sizeof *mesh->stamps);
+  return mesh->contacts && mesh->stamps ? C10D_OK : FAIL_MEMORY("a group");
 }
 
 c10d_status mesh_start_accepting(struct mesh *mesh, struct mesh_handlers handlers) {
@@ -194,65 +211,14 @@ void mesh_close(struct mesh *mesh) {
   descriptor_close(&mesh->doorbell);
   descriptor_close(&mesh->mail_doorbell);
   free(mesh->cards);
+  free(mesh->contacts);
+  free(mesh->stamps);
 }
 
 bool mesh_is_near(const struct mesh *mesh, int peer) {
   const struct card *card = &mesh->cards[peer];
   return card->host == mesh->own.host && card->local.family == AF_UNIX &&
          mesh->own.local.family == AF_UNIX;
-}
-
-/* Only a refusal shows that the peer is gone. With no route to it, it is merely silent. */
-static c10d_status judge_dial_error(const union address *address, int peer,
-                                    enum progress *progress) {
-  switch (errno) {
-  case ECONNREFUSED:
-  case ECONNRESET:
-  case EPIPE: *progress = PROGRESS_CLOSED; return C10D_OK;
-  case EAGAIN: /* its backlog is full */
-  case ETIMEDOUT:
-  case EHOSTUNREACH:
-  case ENETUNREACH: return C10D_OK;
-  default: return FAIL_ERRNO("cannot connect to rank %d at %s", peer, address_text(address).text);
-  }
-}
-
-c10d_status mesh_dial_step(const struct mesh *mesh, struct dial *dial, enum progress *progress) {
-  const struct card *card = &mesh->cards[dial->peer];
-  const union address *address = mesh_is_near(mesh, dial->peer) ? &card->local : &card->tcp;
-  *progress = PROGRESS_PENDING;
-  if (dial->fd < 0 && (dial->fd = socket_connect(address)) < 0)
-    return judge_dial_error(address, dial->peer, progress);
-
-  struct greeting greeting = {
-      {card->key[0], card->key[1]}, mesh->rank, (uint16_t)dial->purpose, dial->passed >= 0};
-  /* An empty socket takes these few bytes whole, or not at all. */
-  ssize_t moved = socket_write_passing(dial->fd, &greeting, sizeof greeting, dial->passed);
-  if (moved > 0)
-    *progress = PROGRESS_DONE;
-  if (moved != SOCKET_CLOSED)
-    return C10D_OK;
-  descriptor_close(&dial->fd);
-  return judge_dial_error(address, dial->peer, progress);
-}
-
-static c10d_status dial_until_done(const struct mesh *mesh, struct dial *dial,
-                                   struct patience *patience) {
-  for (;;) {
-    enum progress progress;
-    TRY(mesh_dial_step(mesh, dial, &progress));
-    if (progress != PROGRESS_PENDING)
-      return progress == PROGRESS_DONE ? C10D_OK : patience_lost(patience, dial->peer);
-    TRY(patience_check(patience, dial->peer));
-    poll(&(struct pollfd){dial->fd, POLLOUT, 0}, 1, patience_nap_ms(patience));
-  }
-}
-
-c10d_status mesh_dial(const struct mesh *mesh, struct dial *dial, struct patience *patience) {
-  c10d_status status = dial_until_done(mesh, dial, patience);
-  if (status != C10D_OK)
-    descriptor_close(&dial->fd);
-  return status;
 }
 
 bool mesh_claim(struct mesh *mesh, int peer, enum purpose purpose, struct arrival *out) {

@@ -4,10 +4,11 @@
 #pragma once
 
 #include "base/settings.h"
-#include "transport/card.h"
+#include "transport/handshake.h"
 #include "transport/patience.h"
 #include "transport/service.h"
 
+#include <poll.h>
 #include <stdatomic.h>
 
 enum { MAX_GROUP_SIZE = 1 << 20 };
@@ -43,9 +44,20 @@ struct mesh_handlers {
   void *context;
 };
 
+/* What this rank has learnt of dialling one peer. */
+struct contact {
+  atomic_int proven;    /* 1 + the index of the address at which it countersigned, or 0 */
+  atomic_uint attempts; /* that came to nothing, before that */
+  _Atomic uint64_t greetings;
+};
+
 struct mesh {
   int rank, size, local_rank, local_size;
   struct card own, *cards;
+  struct reach reach;
+  struct secret secret;
+  struct contact *contacts;    /* one a rank */
+  struct stamps *stamps;       /* one a rank; under the service lock */
   int doorbell, mail_doorbell; /* one rings when a connection is parked; each has one listener */
 
   bool serviced;
@@ -57,12 +69,13 @@ struct mesh {
   atomic_int parked_count[PURPOSE_LIMIT];
 };
 
-/* Makes this rank's card, and listens for TCP on `interface` (NULL for a group of one). Call
+/* Makes this rank's card, and listens unless `reach` is NULL, as for a group of one. Call
  * mesh_close afterwards, even if this fails. */
-c10d_status mesh_open(struct mesh *mesh, const union address *interface, enum transport transport);
+c10d_status mesh_open(struct mesh *mesh, const struct reach *reach,
+                      const struct settings *settings);
 
 /* Takes all ranks' cards, which it will free. */
-void mesh_set_cards(struct mesh *mesh, int rank, int size, struct card *cards);
+c10d_status mesh_set_cards(struct mesh *mesh, int rank, int size, struct card *cards);
 c10d_status mesh_start_accepting(struct mesh *mesh, struct mesh_handlers handlers);
 void mesh_stop_accepting(struct mesh *mesh); /* no handler runs after this */
 void mesh_close(struct mesh *mesh);
@@ -70,16 +83,39 @@ void mesh_close(struct mesh *mesh);
 /* Whether the two talk over a Unix socket, and so can share memory. */
 bool mesh_is_near(const struct mesh *mesh, int peer);
 
-/* A dial under way. Start it with fd = -1. */
+/* A dial under way. */
 struct dial {
   int peer;
   enum purpose purpose;
   int passed; /* a descriptor for a near peer, or -1; it stays the caller's */
   int fd;
+
+  enum { DIAL_HAILING, DIAL_LISTENING, DIAL_GREETING } stage;
+  int address, candidates;    /* the one being tried, and how many there are */
+  unsigned attempt, refusals; /* the latter has a bit an address */
+  int64_t give_up_at;
+  uint64_t challenge;
+  size_t got;
+  unsigned char countersign[SEAL_BYTES];
 };
 
+static inline struct dial dial_to(int peer, enum purpose purpose, int passed) {
+  return (struct dial){.peer = peer, .purpose = purpose, .passed = passed, .fd = -1};
+}
+
+static inline short dial_events(const struct dial *dial) {
+  return dial->stage == DIAL_LISTENING ? POLLIN : POLLOUT;
+}
+
+/* " (tried 10.0.0.2:4711, ...)" for a peer that has never been reached over TCP, and otherwise "".
+ */
+struct address_list {
+  char text[160];
+};
+struct address_list mesh_addresses_tried(const struct mesh *mesh, int peer);
+
 /* Does what it can without waiting. PROGRESS_CLOSED: nobody listens there any more. While it is
- * pending, wait for the descriptor to be writable, or a moment if there is none. */
+ * pending, wait for dial_events on the descriptor, or a moment if there is none. */
 c10d_status mesh_dial_step(const struct mesh *mesh, struct dial *dial, enum progress *progress);
 
 c10d_status mesh_dial(const struct mesh *mesh, struct dial *dial, struct patience *patience);

@@ -101,6 +101,11 @@ c10d_status service_watch(struct watch *watch) {
   return C10D_OK;
 }
 
+void service_await_writable(struct watch *watch, bool writable) {
+  struct epoll_event event = {.events = writable ? EPOLLOUT : EPOLLIN, .data.ptr = watch};
+  epoll_ctl(service.epoll, EPOLL_CTL_MOD, watch->fd, &event);
+}
+
 void service_unwatch(struct watch *watch) {
   if (watch->fd >= 0)
     epoll_ctl(service.epoll, EPOLL_CTL_DEL, watch->fd, NULL);

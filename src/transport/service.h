@@ -1,5 +1,5 @@
-/* The process's one service thread. It runs while any group exists, and sleeps until a socket that
- * it watches has something to read. */
+/* The process's one service thread. It runs while any group or store needs it, and sleeps until a
+ * socket that it watches has something to read. */
 #pragma once
 
 #include "base/error.h"
@@ -20,6 +20,10 @@ void service_unlock(void);
 /* Both need the lock. After service_close the callback does not run, and the descriptor is -1. */
 c10d_status service_watch(struct watch *watch);
 void service_close(struct watch *watch);
+
+/* Needs the lock. From now on the callback runs when the socket is writable, or again when
+ * readable. */
+void service_await_writable(struct watch *watch, bool writable);
 
 /* Needs the lock, and the service acquired. Does on this thread what the service thread has yet to
  * do. */

@@ -26,6 +26,31 @@ union address address_loopback(void) {
   return address;
 }
 
+union address address_any(void) {
+  union address address = address_of_family(AF_INET6);
+  int fd = OPEN_DESCRIPTOR(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (fd < 0 && errno == EAFNOSUPPORT)
+    address.family = AF_INET;
+  descriptor_close(&fd);
+  return address;
+}
+
+const void *address_bytes(const union address *address) {
+  return address->family == AF_INET6 ? (const void *)&address->ipv6.sin6_addr
+                                     : &address->ipv4.sin_addr;
+}
+
+bool address_is_loopback(const union address *address) {
+  return address->family == AF_INET6
+             ? IN6_IS_ADDR_LOOPBACK(&address->ipv6.sin6_addr)
+             : address->family == AF_INET && ntohl(address->ipv4.sin_addr.s_addr) >> 24 == 127;
+}
+
+bool address_same_host(const union address *a, const union address *b) {
+  return a->family == b->family &&
+         memcmp(address_bytes(a), address_bytes(b), a->family == AF_INET6 ? 16 : 4) == 0;
+}
+
 union address address_local(uint64_t name) {
   union address address = address_of_family(AF_UNIX);
   char text[sizeof address.local.name];
@@ -43,7 +68,12 @@ union address address_of_socket(int fd) {
   union address address = address_of_family(AF_UNSPEC);
   socklen_t length = sizeof address;
   getsockname(fd, &address.any, &length);
-  return address;
+  if (address.family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&address.ipv6.sin6_addr))
+    return address;
+  union address plain = address_of_family(AF_INET); /* as the other end knows it */
+  plain.ipv4.sin_port = address.ipv6.sin6_port;
+  memcpy(&plain.ipv4.sin_addr, &address.ipv6.sin6_addr.s6_addr[12], sizeof plain.ipv4.sin_addr);
+  return plain;
 }
 
 static socklen_t address_length(const union address *address) {
@@ -60,9 +90,7 @@ struct address_text address_text(const union address *address) {
     snprintf(out.text, sizeof out.text, "@%.21s", address->local.name + 1);
     return out;
   }
-  inet_ntop(address->family,
-            ipv6 ? (const void *)&address->ipv6.sin6_addr : &address->ipv4.sin_addr, host,
-            sizeof host);
+  inet_ntop(address->family, address_bytes(address), host, sizeof host);
   snprintf(out.text, sizeof out.text, ipv6 ? "[%s]:%d" : "%s:%d", host,
            ntohs(address->ipv4.sin_port));
   return out;
@@ -76,6 +104,8 @@ static int socket_open(const union address *address) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   }
+  if (fd >= 0 && address->family == AF_INET6)
+    setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
   return fd;
 }
 
@@ -117,7 +147,7 @@ static ssize_t bytes_moved(ssize_t result) {
 
 ssize_t socket_write(int fd, const struct iovec *pieces, int count) {
   struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = (size_t)count};
-  return bytes_moved(sendmsg(fd, &message, MSG_NOSIGNAL));
+  return bytes_moved(sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
 }
 
 ssize_t socket_read(int fd, const struct iovec *pieces, int count) {
@@ -143,7 +173,7 @@ ssize_t socket_write_passing(int fd, const void *data, size_t bytes, int passed)
                            .msg_iovlen = 1,
                            .msg_control = &control,
                            .msg_controllen = sizeof control};
-  return bytes_moved(sendmsg(fd, &message, MSG_NOSIGNAL));
+  return bytes_moved(sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
 }
 
 ssize_t socket_read_passing(int fd, void *data, size_t bytes, int *passed) {

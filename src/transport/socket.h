@@ -21,9 +21,13 @@ union address {
 };
 
 union address address_loopback(void);
+union address address_any(void); /* IPv6 with IPv4 where the host has both */
 union address address_local(uint64_t name);
 union address address_without_port(union address address);
-union address address_of_socket(int fd); /* its own end */
+union address address_of_socket(int fd);                 /* its own end */
+const void *address_bytes(const union address *address); /* 4 or 16 of them */
+bool address_is_loopback(const union address *address);
+bool address_same_host(const union address *a, const union address *b);
 
 struct address_text {
   char text[64];

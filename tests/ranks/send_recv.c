@@ -137,7 +137,7 @@ CASE(cpu_receives_pick_by_tag) {
     EXPECT_OK(c10d_send(self->group, one_int(&values[tag]), next, tag,
                         &(c10d_call){.work = &works[tag]}));
   }
-  for (int tag = MESSAGES - 1, got; tag >= 0; tag--) {
+  for (int tag = MESSAGES - 1, got = 0; tag >= 0; tag--) {
     EXPECT_OK(c10d_recv(self->group, one_int(&got), previous, tag, NULL));
     EXPECT(got == tag * 100 + previous);
   }

@@ -67,7 +67,7 @@ int shell(const char *format, ...) {
      */
     char *command[] = {"sh",
                        "-c",
-                       "unset RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE MASTER_ADDR;"
+                       "unset RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE MASTER_ADDR C10D_JOB;"
                        "FREE_PORT=$MASTER_PORT; unset MASTER_PORT; PATH=$1:$PATH; eval \"$2\"",
                        "sh",
                        BUILD_DIR "/bin",

@@ -13,7 +13,7 @@ static size_t cell_capacity(int size) {
 
 static c10d_status hand_out(struct mesh *mesh, int fd, struct patience *patience) {
   for (int peer = 1; peer < mesh->size; peer++) {
-    struct dial dial = {peer, PURPOSE_SEGMENT, fd, -1};
+    struct dial dial = dial_to(peer, PURPOSE_SEGMENT, fd);
     TRY(mesh_dial(mesh, &dial, patience));
     descriptor_close(&dial.fd);
   }

@@ -1,0 +1,33 @@
+/* A group from an MPI communicator. All of it is in this header, so that one c10d serves every MPI. */
+#ifndef C10D_MPI_H
+#define C10D_MPI_H
+
+#include <c10d/c10d.h>
+
+#include <mpi.h>
+
+#include <string.h>
+
+static inline c10d_status c10d_mpi_allgather(void *all, const void *own, size_t size, void *context) {
+  int result = MPI_Allgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, *(MPI_Comm *)context);
+  return result == MPI_SUCCESS ? C10D_OK : C10D_E_RENDEZVOUS;
+}
+
+/* Makes a group with the communicator's ranks. Collective over it, and only after MPI_Init. `options`
+ * may be NULL; its rank, size and ways to meet are ignored. The group does not use MPI afterwards. */
+static inline c10d_status c10d_group_from_mpi(MPI_Comm communicator, const c10d_group_options *options,
+                                              c10d_group **out) {
+  c10d_group_options own;
+  memset(&own, 0, sizeof own);
+  if (options)
+    own = *options;
+  own.url = NULL;
+  own.store = NULL;
+  own.allgather = c10d_mpi_allgather;
+  own.allgather_context = &communicator;
+  MPI_Comm_rank(communicator, &own.rank);
+  MPI_Comm_size(communicator, &own.size);
+  return c10d_group_create(&own, out);
+}
+
+#endif

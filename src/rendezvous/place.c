@@ -1,0 +1,168 @@
+#include "rendezvous/place.h"
+
+#include "base/descriptor.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "transport/patience.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <netdb.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+c10d_status parse_number(const char *name, struct span text, int least, int most, int *out) {
+  uint64_t value;
+  if (!span_to_unsigned(text, (uint64_t)most, &value) || value < (uint64_t)least)
+    return FAIL(C10D_E_RENDEZVOUS, "%s is \"%.*s\", but must be a whole number from %d to %d", name,
+                SPAN_ARGUMENTS(text), least, most);
+  *out = (int)value;
+  return C10D_OK;
+}
+
+c10d_status place_set_host(const char *name, struct span host, struct place *out) {
+  if (span_take_prefix(&host, "[") && !span_take_suffix(&host, "]"))
+    return FAIL(C10D_E_RENDEZVOUS, "%s has a \"[\" with no \"]\"", name);
+  if (host.length == 0 || host.length >= sizeof out->host)
+    return FAIL(C10D_E_RENDEZVOUS, "%s is %s", name, host.length ? "too long" : "empty");
+  memcpy(out->host, host.start, host.length);
+  return C10D_OK;
+}
+
+c10d_status place_from_url(const char *url, int least_port, struct place *place, const char **path) {
+  struct span rest = span_of(url);
+  *path = span_take_prefix(&rest, "file://") && rest.length > 1 && rest.start[0] == '/' ? rest.start : NULL;
+  if (*path)
+    return C10D_OK;
+  span_take_suffix(&rest, "/");
+  const char *colon = span_take_prefix(&rest, "tcp://") ? memrchr(rest.start, ':', rest.length) : NULL;
+  if (!colon)
+    return FAIL(C10D_E_ARGUMENT, "the URL is \"%.200s\", but must be \"tcp://host:port\" or \"file:///path\"", url);
+  struct span host = {rest.start, (size_t)(colon - rest.start)};
+  struct span port = {colon + 1, rest.length - host.length - 1};
+  bool usable = place_set_host("the URL's host", host, place) == C10D_OK &&
+                parse_number("the URL's port", port, least_port, 65535, &place->port) == C10D_OK;
+  return usable ? C10D_OK : C10D_E_ARGUMENT;
+}
+
+struct addresses {
+  union address items[8];
+  size_t count;
+};
+
+static int look_up(const struct place *place, int flags, struct addresses *out) {
+  struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = flags}, *found;
+  memset(out, 0, sizeof *out);
+  int error = getaddrinfo(place->host, NULL, &hints, &found);
+  if (error != 0)
+    return error;
+  for (struct addrinfo *one = found; one && out->count < LENGTH(out->items); one = one->ai_next) {
+    if (one->ai_addrlen <= sizeof(union address)) {
+      memcpy(&out->items[out->count], one->ai_addr, one->ai_addrlen);
+      out->items[out->count++].ipv4.sin_port = htons((uint16_t)place->port);
+    }
+  }
+  freeaddrinfo(found);
+  return 0;
+}
+
+static union address loopback_at(int port) {
+  union address address = address_loopback();
+  address.ipv4.sin_port = htons((uint16_t)port);
+  return address;
+}
+
+static bool private_address(const struct place *place, union address *out) {
+  struct addresses literal;
+  *out = place->host[0] ? loopback_at(place->port) : address_local(place->job);
+  if (!place->host[0] || span_is(span_of(place->host), "localhost"))
+    return true;
+  int error = look_up(place, AI_NUMERICHOST, &literal);
+  if (error == 0)
+    *out = literal.items[0];
+  return error == 0 ? address_is_loopback(out) : error != EAI_NONAME; /* if in doubt, stay private */
+}
+
+bool place_is_private(const struct place *place) {
+  union address address;
+  return private_address(place, &address);
+}
+
+static bool is_this_host(const char *name) {
+  char own[256] = "";
+  gethostname(own, sizeof own - 1);
+  return span_is(span_of(name), own);
+}
+
+static c10d_status resolve(const struct place *place, const char *who, struct addresses *out) {
+  out->count = 1;
+  if (private_address(place, &out->items[0]))
+    return C10D_OK;
+  if (is_this_host(place->host)) { /* which needs no name service */
+    out->items[0] = loopback_at(place->port);
+    return C10D_OK;
+  }
+  int error = look_up(place, 0, out);
+  if (error != 0)
+    return FAIL(C10D_E_RENDEZVOUS, "cannot find the address of \"%s\", the host of %s: %s", place->host, who, gai_strerror(error));
+  return C10D_OK;
+}
+
+static bool is_out_of_resources(void) {
+  return errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS;
+}
+
+c10d_status place_listen(const struct place *place, const char *who, int *fd) {
+  union address address;
+  if (!private_address(place, &address)) {
+    address = address_any();
+    address.ipv4.sin_port = htons((uint16_t)place->port);
+  }
+  if ((*fd = socket_listen(&address)) >= 0)
+    return C10D_OK;
+  if (errno == EADDRINUSE)
+    return FAIL(C10D_E_RENDEZVOUS, "%s cannot listen on %s: the port is taken, by another job or a second %s", who, address_text(&address).text, who);
+  c10d_status status = FAIL_ERRNO("%s cannot listen on %s", who, address_text(&address).text);
+  return is_out_of_resources() ? status : C10D_E_RENDEZVOUS;
+}
+
+/* Leaves the cause in errno. */
+static int try_to_connect(const union address *address, int64_t deadline) {
+  int fd = socket_connect(address), cause = ETIMEDOUT;
+  if (fd < 0)
+    return -1;
+  socklen_t length = sizeof cause;
+  int64_t soon = deadline_in(2000); /* so that a dead address does not hide a live one */
+  if (socket_wait(fd, POLLOUT, soon < deadline ? soon : deadline))
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &length);
+  if (cause != 0)
+    descriptor_close(&fd);
+  errno = cause;
+  return fd;
+}
+
+c10d_status place_connect(const struct place *place, const char *who, int64_t timeout_ms, int *fd) {
+  int64_t deadline = deadline_in(timeout_ms), warn_at = deadline_in(warning_delay_ms(timeout_ms));
+  struct addresses addresses;
+  TRY(resolve(place, who, &addresses));
+  for (int64_t pause = MILLISECOND;; pause = longer_pause(pause)) {
+    char tried[512] = "", buffer[128];
+    for (size_t i = 0; i < addresses.count; i++) {
+      if ((*fd = try_to_connect(&addresses.items[i], deadline)) >= 0)
+        return C10D_OK;
+      if (is_out_of_resources())
+        return FAIL_ERRNO("cannot connect to %s", who);
+      const char *cause = strerror_r(errno, buffer, sizeof buffer);
+      text_append(tried, sizeof tried, "%s%s (%s)", i ? ", " : "", address_text(&addresses.items[i]).text, cause);
+    }
+    if (clock_now() >= deadline)
+      return FAIL(C10D_E_TIMEOUT, "%s did not come within %" PRId64 " ms; tried %s", who, timeout_ms, tried);
+    if (clock_now() >= warn_at) {
+      log_warning("still waiting for %s at %s", who, tried);
+      warn_at = NEVER;
+    }
+    clock_nap(pause);
+  }
+}

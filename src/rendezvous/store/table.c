@@ -1,0 +1,211 @@
+#include "rendezvous/store/table.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct item {
+  struct span key; /* its bytes follow the item */
+  struct buffer value;
+};
+
+static bool spans_equal(struct span a, struct span b) {
+  return a.length == b.length && (a.length == 0 || memcmp(a.start, b.start, a.length) == 0);
+}
+
+static int compare_keys(const void *left, const void *right) {
+  const struct span *a = left, *b = right;
+  return a->length != b->length ? (a->length < b->length ? -1 : 1) : memcmp(a->start, b->start, a->length);
+}
+
+static void free_item(void *item) {
+  buffer_free(&((struct item *)item)->value);
+  free(item);
+}
+
+void table_free(struct table *table) {
+  tdestroy(table->root, free_item);
+  *table = (struct table){0};
+}
+
+static struct item *find(const struct table *table, struct span key) {
+  struct item **found = tfind(&key, &table->root, compare_keys);
+  return found ? *found : NULL;
+}
+
+static struct span value_of(const struct table *table, struct span key) {
+  const struct item *item = find(table, key);
+  return item ? buffer_span(&item->value) : (struct span){"", 0};
+}
+
+static bool put(struct table *table, struct span key, struct span value, bool appending) {
+  struct item *item = find(table, key);
+  if (!item) {
+    if (!(item = calloc(1, sizeof *item + key.length)))
+      return false;
+    item->key = (struct span){memcpy(item + 1, key.start, key.length), key.length};
+    if (!tsearch(item, &table->root, compare_keys)) {
+      free(item);
+      return false;
+    }
+    table->count++;
+  }
+  if (!appending)
+    buffer_free(&item->value);
+  if (item->value.size + value.length > MOST_VALUE_BYTES)
+    return false;
+  buffer_append(&item->value, value.start, value.length);
+  table->changes++;
+  return !item->value.failed;
+}
+
+static bool erase(struct table *table, struct span key) {
+  struct item *item = find(table, key);
+  if (item) {
+    tdelete(&key, &table->root, compare_keys);
+    free_item(item);
+    table->count--;
+    table->changes++;
+  }
+  return item != NULL;
+}
+
+/* ---- Reading a request. After a shortfall or a bad length, all further reads give nothing. ---- */
+
+struct reader {
+  struct span rest;
+  enum outcome outcome;
+};
+
+static struct span take_bytes(struct reader *reader, uint64_t length, size_t most) {
+  if (reader->outcome == OUTCOME_DONE && length > min_size(most, reader->rest.length))
+    reader->outcome = length > most ? OUTCOME_BAD : OUTCOME_INCOMPLETE;
+  struct span bytes = {reader->rest.start, reader->outcome == OUTCOME_DONE ? length : 0};
+  reader->rest = (struct span){bytes.start + bytes.length, reader->rest.length - bytes.length};
+  return bytes;
+}
+
+static uint64_t take_word(struct reader *reader) {
+  uint64_t word = 0;
+  struct span bytes = take_bytes(reader, sizeof word, sizeof word);
+  memcpy(&word, bytes.start, bytes.length);
+  return word;
+}
+
+static struct span take_key(struct reader *reader) {
+  return take_bytes(reader, take_word(reader), MOST_KEY_BYTES);
+}
+
+static struct span take_value(struct reader *reader) {
+  return take_bytes(reader, take_word(reader), MOST_VALUE_BYTES);
+}
+
+/* After the verb: Key, Value, Word, List of keys, list of Pairs. NULL for what is no verb. */
+static const char *shape_of(unsigned verb) {
+  static const char *const shapes[] = {
+      [VERB_SET] = "KV",       [VERB_COMPARE_SET] = "KVV", [VERB_GET] = "K",       [VERB_ADD] = "KW",
+      [VERB_CHECK] = "L",      [VERB_WAIT] = "L",          [VERB_COUNT_KEYS] = "", [VERB_DELETE] = "K",
+      [VERB_APPEND] = "KV",    [VERB_MULTI_GET] = "L",     [VERB_MULTI_SET] = "P", [VERB_LIST_KEYS] = ""};
+  return verb < LENGTH(shapes) ? shapes[verb] : NULL;
+}
+
+static void skip_argument(struct reader *reader, char kind) {
+  uint64_t count = kind == 'L' || kind == 'P' || kind == 'W' ? take_word(reader) : 1;
+  if (kind != 'W' && count > MOST_KEYS)
+    reader->outcome = OUTCOME_BAD;
+  for (; kind != 'W' && count > 0 && reader->outcome == OUTCOME_DONE; count--) {
+    if (kind != 'V')
+      take_key(reader);
+    if (kind == 'V' || kind == 'P')
+      take_value(reader);
+  }
+}
+
+/* ---- Carrying one out. ---- */
+
+static bool has_all(const struct table *table, struct reader *reader) {
+  for (uint64_t count = take_word(reader); count > 0; count--)
+    if (!find(table, take_key(reader)))
+      return false;
+  return true;
+}
+
+static enum outcome add(struct table *table, struct reader *reader, struct buffer *reply) {
+  struct span key = take_key(reader), text = value_of(table, key);
+  bool negative = span_take_prefix(&text, "-");
+  uint64_t total = 0;
+  if (find(table, key) && !span_to_unsigned(text, (uint64_t)INT64_MAX + negative, &total))
+    return OUTCOME_NOT_A_NUMBER;
+  total = (negative ? -total : total) + take_word(reader);
+  char digits[24];
+  snprintf(digits, sizeof digits, "%" PRId64, (int64_t)total);
+  put_word(reply, total);
+  return put(table, key, span_of(digits), false) ? OUTCOME_DONE : OUTCOME_BAD;
+}
+
+/* As PyTorch does, it answers with `expected` where the key is missing and stays so. */
+static bool compare_set(struct table *table, struct reader *reader, struct buffer *reply) {
+  struct span key = take_key(reader), expected = take_value(reader), value = take_value(reader);
+  if (spans_equal(value_of(table, key), expected) && !put(table, key, value, false))
+    return false;
+  put_string(reply, find(table, key) ? value_of(table, key) : expected);
+  return true;
+}
+
+static void put_key(const void *node, VISIT visit, void *reply) {
+  if (visit == postorder || visit == leaf)
+    put_string(reply, (*(struct item *const *)node)->key);
+}
+
+static enum outcome carry_out(struct table *table, enum store_verb verb, struct reader *reader, struct buffer *reply) {
+  bool done = true, is_list = verb == VERB_MULTI_GET || verb == VERB_MULTI_SET;
+  uint64_t count = is_list ? take_word(reader) : 1;
+  switch (verb) {
+  case VERB_SET:
+  case VERB_APPEND:
+  case VERB_MULTI_SET:
+    for (; count > 0 && done; count--) {
+      struct span key = take_key(reader);
+      done = put(table, key, take_value(reader), verb == VERB_APPEND);
+    }
+    break;
+  case VERB_GET:
+  case VERB_MULTI_GET:
+    for (; count > 0 && (done = reply->size <= 8 * MOST_VALUE_BYTES); count--)
+      put_string(reply, value_of(table, take_key(reader)));
+    break;
+  case VERB_COMPARE_SET: done = compare_set(table, reader, reply); break;
+  case VERB_ADD: return add(table, reader, reply);
+  case VERB_CHECK: buffer_append(reply, &(char){(char)!has_all(table, reader)}, 1); break;
+  case VERB_WAIT:
+    if (!has_all(table, reader))
+      return OUTCOME_WAITING;
+    buffer_append(reply, &(char){0}, 1);
+    break;
+  case VERB_DELETE: put_word(reply, erase(table, take_key(reader))); break;
+  default:
+    put_word(reply, table->count);
+    if (verb == VERB_LIST_KEYS)
+      twalk_r(table->root, put_key, reply);
+  }
+  return done ? OUTCOME_DONE : OUTCOME_BAD;
+}
+
+enum outcome table_serve(struct table *table, struct span input, size_t *used, struct buffer *reply) {
+  if (input.length == 0)
+    return OUTCOME_INCOMPLETE;
+  unsigned verb = (unsigned char)input.start[0];
+  const char *shape = shape_of(verb);
+  struct reader arguments = {{input.start + 1, input.length - 1}, OUTCOME_DONE}, trial = arguments;
+  if (!shape)
+    return OUTCOME_BAD;
+  for (; *shape; shape++)
+    skip_argument(&trial, *shape);
+  if (trial.outcome != OUTCOME_DONE)
+    return input.length > MOST_REQUEST_BYTES ? OUTCOME_BAD : trial.outcome;
+  *used = input.length - trial.rest.length;
+  enum outcome outcome = carry_out(table, verb, &arguments, reply);
+  return reply->failed ? OUTCOME_BAD : outcome;
+}

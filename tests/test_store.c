@@ -1,0 +1,214 @@
+/* Stores, and groups that start through them. */
+#include "rendezvous/store/store.h"
+
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "support/expect.h"
+#include "support/jobs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { TCP, FILE_STORE, KINDS };
+
+static c10d_store *first, *second;
+static char url[128];
+
+/* Two handles on one store. A file is unlinked at once: only their descriptors keep it. */
+static void open_pair(int kind) {
+  c10d_store_options options = {.timeout_ms = 20000, .serve = 1};
+  snprintf(url, sizeof url, kind == TCP ? "tcp://127.0.0.1:0" : "file:///tmp/c10d-store-%d",
+           getpid());
+  ASSERT_OK(c10d_store_open(url, &options, &first));
+  if (kind == TCP)
+    snprintf(url, sizeof url, "tcp://localhost:%d", c10d_store_port(first));
+  options.serve = 0;
+  ASSERT_OK(c10d_store_open(url, &options, &second));
+  if (kind == FILE_STORE)
+    unlink(url + strlen("file://"));
+}
+
+static void close_pair(void) {
+  c10d_store_close(second);
+  c10d_store_close(first);
+}
+
+static const char *text_at(c10d_store *store, const char *key) {
+  static char text[64];
+  size_t size = 0;
+  ASSERT_OK(c10d_store_get(store, key, text, sizeof text - 1, &size));
+  text[size] = '\0';
+  return text;
+}
+
+START_TEST(each_call_does_what_it_says) {
+  bool yes = false;
+  int64_t total = 0;
+  size_t size = 0;
+  const char *keys[] = {"a", "n"};
+  open_pair(_i);
+  ASSERT_OK(c10d_store_set(first, "a", "one", 3));
+  ck_assert_str_eq(text_at(second, "a"), "one");
+  ASSERT_ERROR(c10d_store_get(second, "a", NULL, 0, &size), C10D_E_ARGUMENT, "3 bytes");
+  ck_assert(size == 3 && c10d_store_check(second, keys, 2, &yes) == C10D_OK && !yes);
+  ASSERT_ERROR(c10d_store_wait(second, keys, 2, 120), C10D_E_TIMEOUT, "120 ms");
+  ASSERT_OK(c10d_store_add(first, "n", 5, NULL));
+  ASSERT_OK(c10d_store_add(second, "n", -12, &total));
+  ck_assert(total == -7 && strcmp(text_at(first, "n"), "-7") == 0);
+  ASSERT_OK(c10d_store_wait(second, keys, 2, 0));
+
+  ck_assert(c10d_store_compare_set(first, "a", "two", 3, "x", 1, &yes) == C10D_OK && !yes);
+  ck_assert(c10d_store_compare_set(second, "a", "one", 3, "x", 1, &yes) == C10D_OK && yes);
+  ck_assert(c10d_store_compare_set(first, "new", "y", 1, "y", 1, &yes) == C10D_OK && !yes);
+  ck_assert(c10d_store_compare_set(first, "new", NULL, 0, "y", 1, &yes) == C10D_OK && yes);
+  ck_assert(c10d_store_delete(first, "a", &yes) == C10D_OK && yes);
+  ck_assert(c10d_store_delete(second, "a", &yes) == C10D_OK && !yes);
+  ASSERT_ERROR(c10d_store_set(first, NULL, "", 0), C10D_E_ARGUMENT, "NULL");
+  ASSERT_ERROR(c10d_store_set(first, "a", "", 9 * MIB), C10D_E_ARGUMENT, "8 MiB");
+  ck_assert(c10d_store_add(second, "new", 1, NULL) != C10D_OK &&
+            strstr(c10d_last_error(), "no number"));
+  ck_assert_str_eq(text_at(first, "new"), "y");
+  close_pair();
+}
+
+START_TEST(prefixes_nest_and_outlive_their_store) {
+  c10d_store *outer, *inner;
+  open_pair(_i);
+  ASSERT_OK(c10d_store_prefixed(second, "job", &outer));
+  ASSERT_OK(c10d_store_prefixed(outer, "step", &inner));
+  c10d_store_close(outer);
+  c10d_store_close(second);
+  second = inner;
+  ASSERT_OK(c10d_store_set(inner, "key", "v", 1));
+  ck_assert_str_eq(text_at(first, "job/step/key"), "v");
+  close_pair();
+}
+
+START_TEST(the_largest_value_goes_through) {
+  char *value = malloc(2 * MOST_VALUE_BYTES);
+  size_t size = 0;
+  for (size_t i = 0; i < MOST_VALUE_BYTES; i++)
+    value[i] = (char)(i % 251);
+  open_pair(_i);
+  ASSERT_OK(c10d_store_set(first, "large", value, MOST_VALUE_BYTES));
+  ASSERT_OK(c10d_store_get(second, "large", value + MOST_VALUE_BYTES, MOST_VALUE_BYTES, &size));
+  ck_assert(size == MOST_VALUE_BYTES && memcmp(value, value + size, size) == 0);
+  free(value);
+  close_pair();
+}
+
+static void *count_and_finish(void *store) {
+  int64_t total = 0;
+  for (int i = 0; i < 200; i++)
+    if (c10d_store_add(store, "count", 1, &total) == C10D_OK && total == 600)
+      c10d_store_set(store, "done", "", 0);
+  return NULL;
+}
+
+START_TEST(threads_count_together_while_one_waits) {
+  pthread_t threads[3];
+  open_pair(_i);
+  for (int i = 0; i < 3; i++)
+    ck_assert(pthread_create(&threads[i], NULL, count_and_finish, i ? first : second) == 0);
+  ck_assert_str_eq(text_at(second, "done"), "");
+  for (int i = 0; i < 3; i++)
+    pthread_join(threads[i], NULL);
+  close_pair();
+}
+
+static int connect_raw(void) {
+  struct place place = {"127.0.0.1", c10d_store_port(first), 0};
+  int fd;
+  ASSERT_OK(place_connect(&place, "the store", 5000, &fd));
+  return fd;
+}
+
+static void assert_dropped_after(const void *bytes, size_t size) {
+  int fd = connect_raw();
+  char answer[64];
+  size_t got = 0;
+  socket_write_all(fd, bytes, size, NEVER);
+  ck_assert(socket_read_all(fd, answer, sizeof answer, &got, deadline_in(20000)) ==
+            PROGRESS_CLOSED);
+  descriptor_close(&fd);
+}
+
+START_TEST(strangers_are_dropped_and_delay_nobody) {
+  int silent[300];
+  open_pair(TCP);
+  for (int i = 0; i < 300; i++)
+    silent[i] = connect_raw();
+  assert_dropped_after("GET / HTTP/1.0\r\n\r\n", 18);
+  assert_dropped_after("\0\xce\xf7\x85\x3c\1\xff\xff\xff\xff\xff\xff\xff\x7f", 14); /* a vast key */
+  ASSERT_OK(c10d_store_set(second, "a", "b", 1));
+  ck_assert(socket_read_all(silent[0], url, 1, &(size_t){0}, deadline_in(20000)) ==
+            PROGRESS_CLOSED);
+  for (int i = 0; i < 300; i++)
+    descriptor_close(&silent[i]);
+  close_pair();
+}
+
+START_TEST(a_secret_keeps_others_out) {
+  c10d_status status = c10d_store_open(
+      "tcp://127.0.0.1:0", &(c10d_store_options){.serve = 1, .secret = "right"}, &first);
+  if (status == C10D_E_UNSUPPORTED) {
+    note_skipped(c10d_last_error());
+    return;
+  }
+  snprintf(url, sizeof url, "tcp://127.0.0.1:%d", c10d_store_port(first));
+  ASSERT_ERROR(c10d_store_open(url, NULL, &second), C10D_E_PEER, "another secret");
+  ASSERT_ERROR(c10d_store_open(url, &(c10d_store_options){.secret = "wrong"}, &second), C10D_E_PEER,
+               "another secret");
+  ASSERT_OK(c10d_store_open(url, &(c10d_store_options){.secret = "right"}, &second));
+  ASSERT_OK(c10d_store_set(second, "a", "b", 1));
+  close_pair();
+}
+
+#define WITH_FILE                                                                                  \
+  "top=$(mktemp -d); trap 'rm -r $top' EXIT; cd $top; run() { n=$1; shift; c10d run -n $n ranks "  \
+  "create_through_a_file=$top/store; };"
+
+START_TEST(a_file_from_a_killed_run_is_ignored) {
+  EXPECT_SHELL(
+      0, "fine",
+      WITH_FILE
+      "run 3 && { RANK=0 WORLD_SIZE=3 timeout -s KILL 0.5 ranks create_through_a_file=$top/store & "
+      "RANK=1 WORLD_SIZE=3 timeout -s KILL 0.5 ranks create_through_a_file=$top/store; wait; } ; "
+      "printf '\\1\\7' >>store; run 3 && run 2 && echo fine");
+}
+
+START_TEST(another_file_is_left_alone) {
+  EXPECT_SHELL(0, "is not a c10d store",
+               WITH_FILE "echo my thesis >store; run 2; grep -qx 'my thesis' store");
+}
+
+#define FILE_RANK(rank, size)                                                                      \
+  "RANK=" #rank " WORLD_SIZE=" #size " ranks create_through_a_file=$top/store"
+
+START_TEST(a_failed_start_through_a_store_names_its_cause) {
+  EXPECT_SHELL(1, "rank 1 and rank 3 never came to the store",
+               WITH_FILE "C10D_TIMEOUT=1s " FILE_RANK(2, 4) " & C10D_TIMEOUT=2s " FILE_RANK(0, 4));
+  EXPECT_SHELL(1, "rank 0 never came", WITH_FILE "C10D_TIMEOUT=0.2 " FILE_RANK(1, 2));
+  EXPECT_SHELL(1, "a rank came twice",
+               WITH_FILE FILE_RANK(1, 3) " & " FILE_RANK(1, 3) " & " FILE_RANK(0, 3));
+  EXPECT_SHELL(1, "expects a group of 5", WITH_FILE FILE_RANK(4, 5) " & " FILE_RANK(0, 2));
+}
+
+START_TEST(groups_start_through_a_store_or_a_callback) {
+  EXPECT_JOB(.ranks = 4, .cases = "create_through_a_tcp_store create_through_a_callback",
+             .settings = transport_settings[_i]);
+}
+
+void add_tests(TCase *tests) {
+  tcase_add_loop_test(tests, each_call_does_what_it_says, 0, KINDS);
+  tcase_add_loop_test(tests, prefixes_nest_and_outlive_their_store, 0, KINDS);
+  tcase_add_loop_test(tests, the_largest_value_goes_through, 0, KINDS);
+  tcase_add_loop_test(tests, threads_count_together_while_one_waits, 0, KINDS);
+  tcase_add_test(tests, strangers_are_dropped_and_delay_nobody);
+  tcase_add_test(tests, a_secret_keeps_others_out);
+  tcase_add_test(tests, a_file_from_a_killed_run_is_ignored);
+  tcase_add_test(tests, another_file_is_left_alone);
+  tcase_add_test(tests, a_failed_start_through_a_store_names_its_cause);
+  tcase_add_loop_test(tests, groups_start_through_a_store_or_a_callback, 0, TRANSPORT_COUNT);
+}
