@@ -119,6 +119,13 @@ START_TEST(finds_calls_that_differ) {
                       "wrong_receive_is_a_mismatch=100 group_memory_sizes_must_agree");
 }
 
+START_TEST(names_faults_and_shrinks_as_on_the_cpu) {
+  EXPECT_JOB(.ranks = 4, .gpus = 4, .settings = backends[_i], .killed = 1 << 1,
+             .cases = "every_mismatch_is_named killed_in_a_transfer=1");
+  EXPECT_JOB(.ranks = 5, .gpus = 5, .settings = backends[_i], .killed = 1 << 0 | 1 << 3,
+             .cases = "shrinks_through_deaths");
+}
+
 START_TEST(the_watchdog_frees_the_streams) {
   const char *backend = backends[_i];
   EXPECT_JOB(.ranks = 3, .gpus = 3, .settings = backend, .killed = 1 << 2,
@@ -190,6 +197,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, reports_nccl_errors);
   tcase_add_test(tests, waits_have_deadlines);
   tcase_add_loop_test(tests, finds_calls_that_differ, 0, 2);
+  tcase_add_loop_test(tests, names_faults_and_shrinks_as_on_the_cpu, 0, 2);
   tcase_add_loop_test(tests, the_watchdog_frees_the_streams, 0, 2);
   tcase_add_test(tests, the_watchdog_frees_a_replay);
   tcase_add_test(tests, destroy_does_not_wait_for_graphs);

@@ -133,6 +133,16 @@ START_TEST(a_failed_start_names_its_cause) {
                BY_HAND "C10D_TRANSPORT=tcp " RANK_OF(1, 2) " & " RANK_OF(0, 2));
 }
 
+START_TEST(hundreds_of_ranks_fit_the_usual_descriptor_limit) {
+#ifdef SANITIZED
+  const int ranks = 64;
+#else
+  const int ranks = 512;
+#endif
+  EXPECT_SHELL(0, "descriptors", "ulimit -n 1024; %s c10d run -n %d ranks report_the_costs",
+               transport_settings[_i], ranks);
+}
+
 START_TEST(a_long_start_warns) {
   EXPECT_SHELL(1, "warning: rank 0 is still waiting at", BY_HAND "C10D_TIMEOUT=2s " RANK_OF(0, 2));
   EXPECT_SHELL(1, "warning: still waiting for rank 0", BY_HAND "C10D_TIMEOUT=2s " RANK_OF(1, 2));
@@ -160,6 +170,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, unusable_variables_are_errors, 0, sizeof unusable / sizeof *unusable);
   tcase_add_test(tests, bad_options_are_errors);
   tcase_add_test(tests, a_failed_start_names_its_cause);
+  tcase_add_loop_test(tests, hundreds_of_ranks_fit_the_usual_descriptor_limit, 0, TRANSPORT_COUNT);
   tcase_add_test(tests, a_long_start_warns);
   tcase_add_test(tests, strangers_on_the_port_are_ignored);
 }
