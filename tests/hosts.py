@@ -83,9 +83,7 @@ class Hosts(unittest.TestCase):
     def test_addresses_that_lead_nowhere(self):
         for host in range(3):
             self.add_interface(host, "ib0", f"10.88.0.{host + 1}/24")
-            ip(
-                f"-n {self.network.hosts[host]} address del {self.network.address(host)}/24 dev eth0"
-            )
+            ip(f"-n {self.network.hosts[host]} -4 address flush dev eth0")
         self.job([0, 1, 2], ["create_through_a_file=" + str(self.folder / "store")])
 
     def test_ipv4_and_ipv6_ranks(self):
@@ -102,13 +100,11 @@ class Hosts(unittest.TestCase):
         self.job([0, 1], SMALL, C10D_INTERFACE=" ETH0 ", GLOO_SOCKET_IFNAME="ib0")
         output = self.job([0, 1], SMALL, 1, GLOO_SOCKET_IFNAME="ib0", C10D_TIMEOUT="2s")
         self.assertIn("(tried 10.88.0.2:", output)
-        self.assertIn("with an address: eth0", self.job([0], SMALL) and self.unknown_interface())
 
-    def unknown_interface(self):
+    def test_an_unknown_interface_is_named(self):
         variables = {"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "10.77.0.1", "MASTER_PORT": "1"}
-        return self.finish(
-            [self.start(0, [BIN / "ranks", *SMALL], C10D_INTERFACE="eth9", **variables)], 1
-        )
+        process = self.start(0, [BIN / "ranks", *SMALL], C10D_INTERFACE="eth9", **variables)
+        self.assertIn("with an address: eth0", self.finish([process], 1))
 
     def test_a_job_on_one_host_listens_only_there(self):
         listing = ["report_the_listeners"]
@@ -134,7 +130,8 @@ class Hosts(unittest.TestCase):
         wire = self.folder / "wire"
         for script in (
             f"exec vde_switch --nostdin --hub --tap near --sock {wire}",
-            f"until [ -S {wire}/ctl ]; do sleep 0.1; done; exec wirefilter -v {wire}:tap://far -d 5+2",
+            f"until [ -S {wire}/ctl ]; do sleep 0.1; done;"
+            f"exec wirefilter -v {wire}:tap://far -d 5+2",
         ):
             command = ["ip", "netns", "exec", switch, "sh", "-c", script]
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
