@@ -144,17 +144,21 @@ function(add_cpu_kernels isa)
   if(NOT isa STREQUAL AVX2) # so that clang-tidy reads the file once, with its float16 loops
     set_target_properties(c10d_kernels_${isa} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
-  if(C10D_SANITIZE MATCHES fuzzer) # no fuzzer reaches them, and instrumenting them takes minutes
-    target_compile_options(c10d_kernels_${isa} PRIVATE -fno-sanitize=all -O0)
+  # Instrumenting one copy takes a minute, and the copies have the same source. No fuzzer reaches any.
+  if(C10D_SANITIZE MATCHES fuzzer OR (C10D_SANITIZE AND NOT isa STREQUAL sanitized_isa))
+    target_compile_options(c10d_kernels_${isa} PRIVATE -fno-sanitize=all -O1)
   endif()
   target_sources(c10d_internal PRIVATE $<TARGET_OBJECTS:c10d_kernels_${isa}>)
 endfunction()
 
-add_cpu_kernels(BASELINE)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(sanitized_isa AVX2)
   add_cpu_kernels(AVX2 -mavx2 -mf16c)
   add_cpu_kernels(AVX512 -mavx512bw -mavx512dq -mavx512vl -mf16c -mprefer-vector-width=512)
+else()
+  set(sanitized_isa BASELINE)
 endif()
+add_cpu_kernels(BASELINE)
 
 # One object in which every internal name is local, so that none can clash with a user's, even in
 # the static library.

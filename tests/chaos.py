@@ -91,6 +91,7 @@ class Round:
             "MASTER_PORT": str(reservation.getsockname()[1]),
             "C10D_TRANSPORT": "tcp" if self.backend == "tcp" else "auto",
             "C10D_TIMEOUT": str(SHORT_TIMEOUT if is_silent else 10 * PATIENCE),
+            "C10D_REPRODUCIBLE": "1",  # results are compared with the CPU's bits
             "SIMULATOR_BUILD_DIR": str(self.arguments.build / "tests/simulator"),
         }
         command = [self.arguments.build / "bin/ranks", f"chaos={self.seed}"]
@@ -179,7 +180,9 @@ class Round:
             if not rank.killed and rank.process.returncode != 0:
                 noise = "".join(rank.noise)
                 is_leak = "descriptors" in noise or "leak" in noise.lower()
-                raise Fault("leak" if is_leak else "wrong", noise)
+                raise Fault(
+                    "leak" if is_leak else "wrong", f"status {rank.process.returncode}: {noise}"
+                )
 
     def check_one_line_of_groups(self):
         groups = {

@@ -97,6 +97,10 @@ START_TEST(staging_keeps_stream_order) {
                       "gpu_steady_calls_neither_wait_nor_allocate");
 }
 
+START_TEST(a_refused_call_binds_nothing) {
+  expect_case_on_gpus(2, "gpu_mislabelled_first_call_binds_nothing");
+}
+
 START_TEST(reports_nccl_errors) {
   expect_case_on_gpus(3, "gpu_nccl_error_reaches_every_rank=SIMULATED_FAILURE=kernel:1");
   expect_case_on_gpus(3, "gpu_nccl_error_reaches_every_rank=SIMULATED_FAILURE=ncclAllReduce:1");
@@ -194,6 +198,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, a_setting_forbids_staging);
   tcase_add_test(tests, ranks_that_pass_for_different_hosts_share_a_gpu_under_nccl);
   tcase_add_test(tests, staging_keeps_stream_order);
+  tcase_add_test(tests, a_refused_call_binds_nothing);
   tcase_add_test(tests, reports_nccl_errors);
   tcase_add_test(tests, waits_have_deadlines);
   tcase_add_loop_test(tests, finds_calls_that_differ, 0, 2);

@@ -128,3 +128,22 @@ c10d_status stream_capture_id(CUstream stream, uint64_t *out) {
   *out = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? id : 0;
   return C10D_OK;
 }
+
+c10d_status gpu_check_address(int gpu, const void *data, const char *role) {
+  CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                      CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  unsigned type = 0, managed = 0;
+  int owner = 0;
+  void *values[] = {&type, &managed, &owner};
+  TRY(CUDA(cuPointerGetAttributes, LENGTH(attributes), attributes, values, (uintptr_t)data));
+  if (managed)
+    return C10D_OK;
+  if (type != CU_MEMORYTYPE_DEVICE)
+    return FAIL(C10D_E_ARGUMENT, "%s is given as cuda:%d, but %p is %s", role, gpu, data,
+                type == CU_MEMORYTYPE_HOST ? "pinned host memory" : "host memory, or was freed");
+  if (owner != gpu)
+    return FAIL(C10D_E_ARGUMENT, "%s is given as cuda:%d, but %p is on cuda:%d", role, gpu, data,
+                owner);
+  return C10D_OK;
+}

@@ -78,6 +78,10 @@ void capture_mode_restore(CUstreamCaptureMode mode);
 /* The id of the graph capture that the stream is in, or 0. */
 c10d_status stream_capture_id(CUstream stream, uint64_t *out);
 
+/* C10D_E_ARGUMENT unless `data` is managed memory or lies on this GPU, which is entered. `role` is
+ * what the message calls it. */
+c10d_status gpu_check_address(int gpu, const void *data, const char *role);
+
 /* Sets the message, and gives C10D_E_MEMORY or C10D_E_DEVICE. */
 __attribute__((cold)) c10d_status driver_failure(const char *function, CUresult result);
 

@@ -6,13 +6,17 @@
 
 /* ---- Collectives. ---- */
 
-/* Binding allocates and waits, which a capture forbids. A GPU that cannot be used is left for the
- * bind to report, as that tells all ranks. */
+/* A mislabelled tensor must not bind the group to the wrong GPU for good. Binding allocates and
+ * waits, which a capture forbids. A GPU that cannot be used is left for the bind to report, as that
+ * tells all ranks. */
 static c10d_status check_can_bind(const struct request *request) {
   uint64_t capture = 0;
-  if (!request->call.stream || gpu_enter(request->device.index) != C10D_OK)
+  if (gpu_enter(request->device.index) != C10D_OK)
     return C10D_OK;
-  c10d_status status = stream_capture_id(request->call.stream, &capture);
+  c10d_status status =
+      gpu_check_addresses(request->device.index, request->group->mesh.rank, &request->call);
+  if (status == C10D_OK && request->call.stream)
+    status = stream_capture_id(request->call.stream, &capture);
   gpu_leave();
   if (capture)
     return FAIL(C10D_E_ARGUMENT, "the stream is being captured in a CUDA graph, but the group has "
@@ -30,7 +34,7 @@ static c10d_status make_collective(struct request *request, bool *refused) {
   struct gpu_queue *queue = request->group->gpu_queue;
   struct gpu_call *pending;
   *refused = true;
-  TRY(gpu_check_addresses(queue->backend, &request->call));
+  TRY(gpu_check_addresses(queue->backend->gpu, queue->backend->facts.rank, &request->call));
   TRY(gpu_queue_prepare(queue, request->options, request->function, &pending));
   *refused = false;
   request_take_number(request);
@@ -94,7 +98,7 @@ static c10d_status check_exchange(const struct gpu_backend *backend,
   for (size_t i = 0; i < count_of(exchange); i++) {
     const c10d_tensor *tensor = &transfer_at(exchange, i)->tensor;
     if (tensor->count > 0)
-      TRY(gpu_check_address(backend, tensor->data,
+      TRY(gpu_check_address(backend->gpu, tensor->data,
                             i < exchange->send_count ? "a tensor to send" : "a tensor to receive"));
   }
   int rank = backend->facts.rank;

@@ -2,12 +2,7 @@
  * address ruins the process's whole CUDA context. */
 #pragma once
 
-#include "backends/gpu/gpu_backend.h"
+#include "collectives/call.h"
 
-/* C10D_E_ARGUMENT unless `data` is managed memory or lies on the backend's GPU. `role` is what the
- * message calls it. */
-c10d_status gpu_check_address(const struct gpu_backend *backend, const void *data,
-                              const char *role);
-
-/* The same for all that this rank uses in a collective. */
-c10d_status gpu_check_addresses(const struct gpu_backend *backend, const struct call *call);
+/* gpu_check_address, for all that `rank` uses in a collective. */
+c10d_status gpu_check_addresses(int gpu, int rank, const struct call *call);

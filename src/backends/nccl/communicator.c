@@ -81,10 +81,14 @@ c10d_status communicator_end_group(struct communicator *self, struct patience *p
 }
 
 c10d_status communicator_check(struct communicator *self) {
-  TRY(communicator_enter(self));
-  ncclResult_t state = poll_state(self);
+  /* A thread that holds the lock may wait long for a peer, and is polling the same state meanwhile.
+   */
+  if (pthread_mutex_trylock(&self->lock) != 0)
+    return C10D_OK;
+  c10d_status status = self->handle ? nccl_status("an NCCL operation", poll_state(self))
+                                    : FAIL(C10D_E_ABORTED, "the NCCL communicator was aborted");
   communicator_leave(self);
-  return nccl_status("an NCCL operation", state);
+  return status;
 }
 
 static void *abort_doomed(void *argument) {

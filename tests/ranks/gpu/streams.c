@@ -162,6 +162,7 @@ CASE(gpu_refuses_wrong_addresses) {
   c10d_tensor good = put_float(self, 1), elsewhere;
   c10d_tensor host = c10d_tensor_wrap(&(float){1}, 1, C10D_FLOAT32, self->device);
   c10d_tensor list[] = {good, host};
+  REFUSED(c10d_tensor_copy(good, host), "the source is given as cuda:");
   REFUSED(c10d_allreduce(group, good, host, C10D_SUM, NULL), "`in` is given as cuda:");
   EXPECT_MESSAGE("is host memory");
   REFUSED(c10d_allreduce(group, host, good, C10D_SUM, NULL), "`out` is given as");
@@ -175,6 +176,14 @@ CASE(gpu_refuses_wrong_addresses) {
     REFUSED(c10d_broadcast(group, host, 0, NULL), "is on cuda:");
     drop_tensor(elsewhere);
   }
+  allreduce_on(self, NULL, good, C10D_SUM);
+  EXPECT(take_float(self, good) == (float)self->size);
+}
+
+CASE(gpu_mislabelled_first_call_binds_nothing) {
+  c10d_tensor good = put_float(self, 1), mislabelled = good;
+  mislabelled.device = C10D_CUDA(other_gpu(self));
+  REFUSED(c10d_allreduce(self->group, mislabelled, mislabelled, C10D_SUM, NULL), "is on cuda:");
   allreduce_on(self, NULL, good, C10D_SUM);
   EXPECT(take_float(self, good) == (float)self->size);
 }
