@@ -94,6 +94,11 @@ class Hosts(unittest.TestCase):
         rename = ["unshare", "--uts", "sh", "-c", 'hostname "node$((RANK / 2))"; exec "$@"', "sh"]
         self.job([0, 0, 1], SMALL, masters=["node0", "node0", "10.77.0.1"], before=rename)
 
+    def test_a_name_is_waited_for(self):
+        variables = {"RANK": "1", "WORLD_SIZE": "2", "MASTER_PORT": "1", "C10D_TIMEOUT": "1s"}
+        late = self.start(1, [BIN / "ranks", *SMALL], MASTER_ADDR="late.invalid", **variables)
+        self.assertIn('within 1000 ms; tried the name "late.invalid"', self.finish([late], 1))
+
     def test_the_interface_can_be_chosen(self):
         for host in range(2):
             self.add_interface(host, "ib0", f"10.88.0.{host + 1}/24")
@@ -108,7 +113,10 @@ class Hosts(unittest.TestCase):
 
     def test_a_job_on_one_host_listens_only_there(self):
         listing = ["report_the_listeners"]
-        self.assertIn("listens on loopback", self.job([0, 0], listing, masters=["127.0.0.1"] * 2))
+        self.assertIn(
+            "listens on loopback",
+            self.job([0, 0], listing, masters=["127.0.0.1"] * 2, GLOO_SOCKET_IFNAME="eth0"),
+        )
         run = [BIN / "c10d", "run", "-n", "2", BIN / "ranks", *listing]
         self.assertIn("listens on loopback", self.finish([self.start(0, run)]))
         self.assertIn("listens everywhere", self.job([0, 1], listing))

@@ -80,7 +80,7 @@ START_TEST(one_without_the_secret_is_refused_and_the_job_goes_on) {
   EXPECT_SHELL(
       0, "2 ranks on",
       BY_HAND
-      "RANK=0 ranks report_the_group & C10D_SECRET= RANK=1 ranks report_the_group;"
+      "RANK=0 ranks report_the_group & RANK=1 env -u C10D_SECRET ranks report_the_group;"
       "C10D_SECRET=wrong RANK=1 ranks report_the_group; RANK=1 ranks report_the_group && wait $!");
   ck_assert(strstr(shell_output, "rank 0 refused this process"));
   EXPECT_SHELL(1, "do not have the same secret",
@@ -91,8 +91,20 @@ START_TEST(one_without_the_secret_is_refused_and_the_job_goes_on) {
              .settings = "C10D_SECRET=right");
 }
 
+/* A recorder passes for rank 0 to get rank 1's words, and says them to the real one. */
+START_TEST(an_introduction_cannot_be_replayed) {
+  if (prepare())
+    EXPECT_SHELL(0, "refused", BY_HAND "python3 '" SOURCE_DIR "/tests/replay.py'");
+  EXPECT_SHELL(1, "blank", "C10D_SECRET=' ' first_allreduce");
+}
+
 START_TEST(strangers_at_a_ranks_port_delay_nothing) {
   EXPECT_JOB(.ranks = 2, .cases = "strangers_knock", .settings = "C10D_TRANSPORT=tcp");
+  EXPECT_SHELL(
+      0, "2 ranks on",
+      "export MASTER_ADDR=127.0.0.1 MASTER_PORT=$FREE_PORT WORLD_SIZE=2 C10D_TRANSPORT=tcp;"
+      "RANK=0 ranks strangers_knock=1 report_the_group & ulimit -n 64; RANK=1 ranks "
+      "strangers_knock=1 report_the_group && wait $!");
 }
 
 START_TEST(another_wire_version_is_named) {
@@ -108,6 +120,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, with_a_secret_the_card_is_not_enough_and_nothing_replays);
   tcase_add_test(tests, a_sealed_card_cannot_be_changed_or_moved);
   tcase_add_test(tests, one_without_the_secret_is_refused_and_the_job_goes_on);
+  tcase_add_test(tests, an_introduction_cannot_be_replayed);
   tcase_add_test(tests, strangers_at_a_ranks_port_delay_nothing);
   tcase_add_test(tests, another_wire_version_is_named);
 }

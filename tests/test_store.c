@@ -179,6 +179,9 @@ START_TEST(a_file_from_a_killed_run_is_ignored) {
 }
 
 START_TEST(another_file_is_left_alone) {
+  ASSERT_ERROR(c10d_store_open("file:///dev/null", NULL, &first), C10D_E_ARGUMENT, "regular file");
+  ASSERT_ERROR(c10d_store_open("file://tcp://localhost:1", NULL, &first), C10D_E_ARGUMENT,
+               "file:///path");
   EXPECT_SHELL(0, "is not a c10d store",
                WITH_FILE "echo my thesis >store; run 2; grep -qx 'my thesis' store");
 }
@@ -192,6 +195,8 @@ START_TEST(a_failed_start_through_a_store_names_its_cause) {
   EXPECT_SHELL(1, "rank 0 never came", WITH_FILE "C10D_TIMEOUT=0.2 " FILE_RANK(1, 2));
   EXPECT_SHELL(1, "a rank came twice",
                WITH_FILE FILE_RANK(1, 3) " & " FILE_RANK(1, 3) " & " FILE_RANK(0, 3));
+  EXPECT_SHELL(0, "a rank came twice",
+               WITH_FILE "export C10D_TIMEOUT=2s;" FILE_RANK(0, 2) " & " FILE_RANK(0, 2) "; wait");
   EXPECT_SHELL(1, "expects a group of 5", WITH_FILE FILE_RANK(4, 5) " & " FILE_RANK(0, 2));
 }
 

@@ -1,4 +1,5 @@
-/* A group from an MPI communicator. All of it is in this header, so that one c10d serves every MPI. */
+/* A group from an MPI communicator. All of it is in this header, so that one c10d serves every MPI.
+ */
 #ifndef C10D_MPI_H
 #define C10D_MPI_H
 
@@ -8,15 +9,18 @@
 
 #include <string.h>
 
-static inline c10d_status c10d_mpi_allgather(void *all, const void *own, size_t size, void *context) {
-  int result = MPI_Allgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, *(MPI_Comm *)context);
+static inline c10d_status c10d_mpi_allgather(void *all, const void *own, size_t size,
+                                             void *context) {
+  int result =
+      MPI_Allgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, *(MPI_Comm *)context);
   return result == MPI_SUCCESS ? C10D_OK : C10D_E_RENDEZVOUS;
 }
 
-/* Makes a group with the communicator's ranks. Collective over it, and only after MPI_Init. `options`
- * may be NULL; its rank, size and ways to meet are ignored. The group does not use MPI afterwards. */
-static inline c10d_status c10d_group_from_mpi(MPI_Comm communicator, const c10d_group_options *options,
-                                              c10d_group **out) {
+/* Makes a group with the communicator's ranks. Collective over it, and only after MPI_Init.
+ * `options` may be NULL; its rank, size and ways to meet are ignored. The group does not use MPI
+ * afterwards. */
+static inline c10d_status c10d_group_from_mpi(MPI_Comm communicator,
+                                              const c10d_group_options *options, c10d_group **out) {
   c10d_group_options own;
   memset(&own, 0, sizeof own);
   if (options)
@@ -27,6 +31,15 @@ static inline c10d_status c10d_group_from_mpi(MPI_Comm communicator, const c10d_
   own.allgather_context = &communicator;
   MPI_Comm_rank(communicator, &own.rank);
   MPI_Comm_size(communicator, &own.size);
+  MPI_Comm host;
+  int ranks_here = 0;
+  if (MPI_Comm_split_type(communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host) ==
+      MPI_SUCCESS) {
+    MPI_Comm_size(host, &ranks_here);
+    MPI_Comm_free(&host);
+  }
+  if (ranks_here == own.size)
+    own.interface = "lo"; /* out of reach of other hosts */
   return c10d_group_create(&own, out);
 }
 

@@ -14,7 +14,7 @@ struct secret {
 c10d_status secret_from_text(struct span text, struct secret *out);
 
 /* What a seal is for, so that one cannot stand in for another. */
-enum seal_use { SEAL_CARD, SEAL_GREETING, SEAL_COUNTERSIGN, SEAL_STORE_CLIENT };
+enum seal_use { SEAL_CARD, SEAL_GREETING, SEAL_COUNTERSIGN, SEAL_STORE_CLIENT, SEAL_INTRODUCTION };
 
 /* Authenticates `bytes`. With no secret, the seal is all zero. */
 void secret_seal(const struct secret *secret, enum seal_use use, const void *bytes, size_t size,

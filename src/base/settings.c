@@ -113,6 +113,9 @@ static c10d_status read_setting(const struct setting *setting, struct settings *
   struct span text = span_of(variable ? variable : "");
   if (setting->type == TEXT)
     return parse_text(setting, text, (char *)value);
+  if (setting->type == SECRET && variable && text.length == 0) /* as from a file that was missing */
+    return FAIL(C10D_E_ARGUMENT, "%s is set, but blank; unset it to run without one",
+                setting->name);
   if (setting->type == SECRET)
     return secret_from_text(text, &settings->secret);
   *value = setting->initial;

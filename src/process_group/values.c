@@ -6,8 +6,12 @@ struct strings {
   size_t *sizes;
   const void *bytes;
   size_t size;
-  size_t starts[]; /* one a rank, and one more */
 };
+
+/* After the arguments there is room for a partition's starts. */
+static size_t *starts_of(struct strings *strings) {
+  return (size_t *)(strings + 1);
+}
 
 static c10d_status describe_strings(struct request *request, struct strings strings) {
   if (!strings.out)
@@ -18,7 +22,7 @@ static c10d_status describe_strings(struct request *request, struct strings stri
   if (strings.size > C10D_MAX_BYTE_STRING)
     return FAIL(C10D_E_ARGUMENT, "%zu bytes are more than C10D_MAX_BYTE_STRING", strings.size);
   size_t ranks = (size_t)request->group->mesh.size;
-  TRY(request_space(request, sizeof strings + (ranks + 1) * sizeof *strings.starts));
+  TRY(request_space(request, sizeof strings + (ranks + 1) * sizeof(size_t)));
   *(struct strings *)request->arguments = strings;
   return C10D_OK;
 }
@@ -70,7 +74,7 @@ static c10d_status allgather_strings(struct request *request) {
     TRY(check_heard_size(strings->sizes[rank], rank));
   struct partition parts;
   c10d_tensor result;
-  TRY(partition_from_counts(strings->sizes, ranks, strings->starts, &parts));
+  TRY(partition_from_counts(strings->sizes, ranks, starts_of(strings), &parts));
   TRY(c10d_tensor_alloc(parts.total, C10D_UINT8, C10D_CPU, &result));
   return hand_out(strings, result, request_allgather(request, result.data, strings->bytes, parts));
 }

@@ -217,6 +217,9 @@ c10d_status launch_discover(const c10d_group_options *options, const struct sett
   TRY(find_place(options, &launcher, out));
   if (options->url)
     TRY(place_from_url(options->url, 1, &out->place, &out->path));
+  bool has_own_way = options->url || options->store || options->allgather;
+  if (has_own_way && launcher) /* the group is the launcher's whole job */
+    out->on_one_host = find_local_job(settings, launcher, out->size, &(uint64_t){0});
   if (out->size == 1)
     out->way = WAY_ALONE;
   else if (options->allgather)

@@ -56,9 +56,11 @@ static c10d_status attend(struct rendezvous *meeting) {
   size_t got = 0, bytes = (size_t)meeting->launch.size * sizeof *meeting->cards;
   if (!meeting_peer_is_trusted(meeting, meeting->fd))
     return FAIL(C10D_E_RENDEZVOUS, "another user's process holds this job's socket");
-  /* If this fails, the answer says why. */
-  socket_write_all(meeting->fd, &meeting->own, sizeof meeting->own, meeting->deadline);
   TRY(await_welcome(meeting, &welcome));
+  struct application application = {meeting->own, welcome.challenge, {0}};
+  application_seal(&application, &meeting->settings->secret);
+  /* If this fails, the answer says why. */
+  socket_write_all(meeting->fd, &application, sizeof application, meeting->deadline);
   TRY(await_verdict(meeting, &welcome));
   return check_heard(meeting, &welcome,
                      socket_read_all(meeting->fd, meeting->cards, bytes, &got,

@@ -10,7 +10,8 @@
 enum { SPARE_SEATS = 64 }; /* for connections that turn out not to be ranks */
 
 struct guest {
-  struct introduction introduction;
+  struct application application;
+  uint64_t challenge;
   size_t got;
   uint64_t ticket; /* the order of arrival */
 };
@@ -25,7 +26,7 @@ struct hall {
 };
 
 static bool is_introduced(const struct guest *guest) {
-  return guest->got == sizeof guest->introduction;
+  return guest->got == sizeof guest->application;
 }
 
 static void show_out(struct hall *hall, int seat) {
@@ -35,19 +36,22 @@ static void show_out(struct hall *hall, int seat) {
   hall->guests[seat] = hall->guests[hall->used];
 }
 
-static void show_out_oldest_stranger(struct hall *hall) {
+static bool show_out_oldest_stranger(struct hall *hall) {
   int oldest = 0;
   for (int seat = 1; seat < hall->used; seat++)
     if (!is_introduced(&hall->guests[seat]) &&
         (oldest == 0 || hall->guests[seat].ticket < hall->guests[oldest].ticket))
       oldest = seat;
-  show_out(hall, oldest);
+  if (oldest > 0)
+    show_out(hall, oldest);
+  return oldest > 0;
 }
 
 static c10d_status seat_guest(struct hall *hall) {
   int fd = socket_accept(hall->meeting->fd);
   if (fd < 0)
-    return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR
+    return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR ||
+                   (errno == EMFILE && show_out_oldest_stranger(hall))
                ? C10D_OK
                : FAIL_ERRNO("rank 0 cannot accept another rank");
   if (!meeting_peer_is_trusted(hall->meeting, fd)) {
@@ -56,11 +60,13 @@ static c10d_status seat_guest(struct hall *hall) {
   }
   if (hall->used == hall->seats)
     show_out_oldest_stranger(hall);
-  struct welcome welcome = {MEETING_MAGIC, card_name(&hall->meeting->cards[0], 0)};
+  struct welcome welcome = {MEETING_MAGIC, 0, card_name(&hall->meeting->cards[0], 0)};
+  c10d_status status = random_bytes(&welcome.challenge, sizeof welcome.challenge);
   socket_write_all(fd, &welcome, sizeof welcome, 0);
   hall->polls[hall->used] = (struct pollfd){fd, POLLIN, 0};
-  hall->guests[hall->used++] = (struct guest){.ticket = hall->tickets++};
-  return C10D_OK;
+  hall->guests[hall->used++] =
+      (struct guest){.challenge = welcome.challenge, .ticket = hall->tickets++};
+  return status;
 }
 
 static c10d_status check_time(const struct hall *hall) {
@@ -72,9 +78,10 @@ static c10d_status check_time(const struct hall *hall) {
 
 /* One without the secret is turned away, and the job goes on. */
 static c10d_status register_rank(struct hall *hall, int seat) {
-  const struct introduction *introduction = &hall->guests[seat].introduction;
-  const struct secret *secret = &hall->meeting->settings->secret;
-  if (!card_is_sealed(&introduction->card, secret, introduction->rank, introduction->size)) {
+  const struct introduction *introduction = &hall->guests[seat].application.introduction;
+  struct application expected = {*introduction, hall->guests[seat].challenge, {0}};
+  application_seal(&expected, &hall->meeting->settings->secret);
+  if (!seals_equal(expected.seal, hall->guests[seat].application.seal)) {
     struct saved_error refusal = {
         C10D_E_RENDEZVOUS, "rank 0 refused this process: it has another secret (C10D_SECRET)"};
     socket_write_all(hall->polls[seat].fd, &refusal, sizeof refusal, 0);
@@ -94,7 +101,7 @@ static c10d_status register_rank(struct hall *hall, int seat) {
 
 /* An introduced guest speaks again only by giving up or by dying. */
 static c10d_status hear_again(struct hall *hall, int seat) {
-  const struct introduction *introduction = &hall->guests[seat].introduction;
+  const struct introduction *introduction = &hall->guests[seat].application.introduction;
   char byte;
   size_t got = 0;
   switch (socket_read_more(hall->polls[seat].fd, &byte, 1, &got)) {
@@ -108,11 +115,11 @@ static c10d_status hear_again(struct hall *hall, int seat) {
 
 static c10d_status hear_guest(struct hall *hall, int seat) {
   struct guest *guest = &hall->guests[seat];
-  struct introduction *introduction = &guest->introduction;
+  struct introduction *introduction = &guest->application.introduction;
   if (is_introduced(guest))
     return hear_again(hall, seat);
-  enum progress progress =
-      socket_read_more(hall->polls[seat].fd, introduction, sizeof *introduction, &guest->got);
+  enum progress progress = socket_read_more(hall->polls[seat].fd, &guest->application,
+                                            sizeof guest->application, &guest->got);
   bool has_head = guest->got >= offsetof(struct introduction, size);
   if (progress == PROGRESS_CLOSED || (has_head && introduction->magic != MEETING_MAGIC)) {
     show_out(hall, seat);

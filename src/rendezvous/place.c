@@ -31,15 +31,19 @@ c10d_status place_set_host(const char *name, struct span host, struct place *out
   return C10D_OK;
 }
 
-c10d_status place_from_url(const char *url, int least_port, struct place *place, const char **path) {
+c10d_status place_from_url(const char *url, int least_port, struct place *place,
+                           const char **path) {
   struct span rest = span_of(url);
-  *path = span_take_prefix(&rest, "file://") && rest.length > 1 && rest.start[0] == '/' ? rest.start : NULL;
+  bool is_file = span_take_prefix(&rest, "file://");
+  *path = is_file && rest.length > 1 && rest.start[0] == '/' ? rest.start : NULL;
   if (*path)
     return C10D_OK;
   span_take_suffix(&rest, "/");
-  const char *colon = span_take_prefix(&rest, "tcp://") ? memrchr(rest.start, ':', rest.length) : NULL;
+  const char *colon =
+      !is_file && span_take_prefix(&rest, "tcp://") ? memrchr(rest.start, ':', rest.length) : NULL;
   if (!colon)
-    return FAIL(C10D_E_ARGUMENT, "the URL is \"%.200s\", but must be \"tcp://host:port\" or \"file:///path\"", url);
+    return FAIL(C10D_E_ARGUMENT,
+                "the URL is \"%.200s\", but must be \"tcp://host:port\" or \"file:///path\"", url);
   struct span host = {rest.start, (size_t)(colon - rest.start)};
   struct span port = {colon + 1, rest.length - host.length - 1};
   bool usable = place_set_host("the URL's host", host, place) == C10D_OK &&
@@ -82,7 +86,8 @@ static bool private_address(const struct place *place, union address *out) {
   int error = look_up(place, AI_NUMERICHOST, &literal);
   if (error == 0)
     *out = literal.items[0];
-  return error == 0 ? address_is_loopback(out) : error != EAI_NONAME; /* if in doubt, stay private */
+  return error == 0 ? address_is_loopback(out)
+                    : error != EAI_NONAME; /* if in doubt, stay private */
 }
 
 bool place_is_private(const struct place *place) {
@@ -96,7 +101,7 @@ static bool is_this_host(const char *name) {
   return span_is(span_of(name), own);
 }
 
-static c10d_status resolve(const struct place *place, const char *who, struct addresses *out) {
+static c10d_status resolve(const struct place *place, struct addresses *out) {
   out->count = 1;
   if (private_address(place, &out->items[0]))
     return C10D_OK;
@@ -106,7 +111,7 @@ static c10d_status resolve(const struct place *place, const char *who, struct ad
   }
   int error = look_up(place, 0, out);
   if (error != 0)
-    return FAIL(C10D_E_RENDEZVOUS, "cannot find the address of \"%s\", the host of %s: %s", place->host, who, gai_strerror(error));
+    return FAIL(C10D_E_RENDEZVOUS, "the name \"%s\" (%s)", place->host, gai_strerror(error));
   return C10D_OK;
 }
 
@@ -123,7 +128,9 @@ c10d_status place_listen(const struct place *place, const char *who, int *fd) {
   if ((*fd = socket_listen(&address)) >= 0)
     return C10D_OK;
   if (errno == EADDRINUSE)
-    return FAIL(C10D_E_RENDEZVOUS, "%s cannot listen on %s: the port is taken, by another job or a second %s", who, address_text(&address).text, who);
+    return FAIL(C10D_E_RENDEZVOUS,
+                "%s cannot listen on %s: the port is taken, by another job or a second %s", who,
+                address_text(&address).text, who);
   c10d_status status = FAIL_ERRNO("%s cannot listen on %s", who, address_text(&address).text);
   return is_out_of_resources() ? status : C10D_E_RENDEZVOUS;
 }
@@ -146,19 +153,22 @@ static int try_to_connect(const union address *address, int64_t deadline) {
 c10d_status place_connect(const struct place *place, const char *who, int64_t timeout_ms, int *fd) {
   int64_t deadline = deadline_in(timeout_ms), warn_at = deadline_in(warning_delay_ms(timeout_ms));
   struct addresses addresses;
-  TRY(resolve(place, who, &addresses));
   for (int64_t pause = MILLISECOND;; pause = longer_pause(pause)) {
     char tried[512] = "", buffer[128];
+    if (resolve(place, &addresses) != C10D_OK) /* a name may appear only when its host starts */
+      text_append(tried, sizeof tried, "%s", c10d_last_error());
     for (size_t i = 0; i < addresses.count; i++) {
       if ((*fd = try_to_connect(&addresses.items[i], deadline)) >= 0)
         return C10D_OK;
       if (is_out_of_resources())
         return FAIL_ERRNO("cannot connect to %s", who);
       const char *cause = strerror_r(errno, buffer, sizeof buffer);
-      text_append(tried, sizeof tried, "%s%s (%s)", i ? ", " : "", address_text(&addresses.items[i]).text, cause);
+      text_append(tried, sizeof tried, "%s%s (%s)", i ? ", " : "",
+                  address_text(&addresses.items[i]).text, cause);
     }
     if (clock_now() >= deadline)
-      return FAIL(C10D_E_TIMEOUT, "%s did not come within %" PRId64 " ms; tried %s", who, timeout_ms, tried);
+      return FAIL(C10D_E_TIMEOUT, "%s did not come within %" PRId64 " ms; tried %s", who,
+                  timeout_ms, tried);
     if (clock_now() >= warn_at) {
       log_warning("still waiting for %s at %s", who, tried);
       warn_at = NEVER;

@@ -26,7 +26,7 @@ static c10d_status open_store(struct rendezvous *self) {
 static c10d_status choose_reach(struct rendezvous *self, bool is_private, union address known) {
   const char *interfaces =
       self->options->interface ? self->options->interface : self->settings->interface;
-  if (self->launch.size == 1 || (is_private && !*interfaces) || self->launch.on_one_host) {
+  if (self->launch.size == 1 || is_private || self->launch.on_one_host) {
     self->reach = reach_at(address_is_loopback(&known) ? known : address_loopback());
     return self->launch.size > 1 && *interfaces
                ? reach_discover(interfaces, NULL, &(struct reach){0})

@@ -1,11 +1,13 @@
 #include "transport/mesh.h"
 
 #include "base/descriptor.h"
+#include "base/numbers.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 struct visitor {
   struct watch watch;
@@ -90,22 +92,29 @@ static void read_greeting(struct watch *watch) {
     park(visitor);
 }
 
-/* Silent strangers must not use up the descriptors. Ranks greet at once, so the oldest goes. */
-static void limit_greeters(struct mesh *mesh) {
-  if (mesh->greeting_count < 64 + 2 * mesh->size)
-    return;
+static bool drop_oldest_greeter(struct mesh *mesh) {
   struct visitor *oldest = NULL;
   for (struct visitor *visitor = mesh->visitors; visitor; visitor = visitor->next)
     oldest = visitor->parked ? oldest : visitor;
   if (oldest)
     drop_visitor(oldest);
+  return oldest != NULL;
+}
+
+/* Silent strangers must not use up the descriptors. Ranks greet at once, so the oldest goes. */
+static void limit_greeters(struct mesh *mesh) {
+  struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if ((size_t)mesh->greeting_count >= min_size(64 + 2 * (size_t)mesh->size, limit.rlim_cur / 4))
+    drop_oldest_greeter(mesh);
 }
 
 static c10d_status admit_visitor(struct mesh *mesh, int listener) {
   int fd = socket_accept(listener);
   if (fd < 0) {
     bool exhausted = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS;
-    return exhausted ? FAIL_ERRNO("cannot accept a connection") : C10D_OK;
+    return exhausted && !drop_oldest_greeter(mesh) ? FAIL_ERRNO("cannot accept a connection")
+                                                   : C10D_OK;
   }
   struct visitor *visitor = malloc(sizeof *visitor);
   if (!visitor) {

@@ -17,7 +17,8 @@ struct reach reach_at(union address address) {
 /* Link-local IPv6 addresses mean nothing without the name of an interface on the other host. */
 static bool usable_address(const struct ifaddrs *entry, union address *out) {
   const struct sockaddr *address = entry->ifa_addr;
-  if (!address || !(entry->ifa_flags & IFF_UP) || (address->sa_family != AF_INET && address->sa_family != AF_INET6))
+  if (!address || !(entry->ifa_flags & IFF_UP) ||
+      (address->sa_family != AF_INET && address->sa_family != AF_INET6))
     return false;
   memset(out, 0, sizeof *out);
   memcpy(out, address, address->sa_family == AF_INET ? sizeof out->ipv4 : sizeof out->ipv6);
@@ -37,7 +38,8 @@ static bool is_listed(const char *list, const char *name, const union address *a
 }
 
 /* Lower is likelier to reach other hosts. */
-static int preference(const struct ifaddrs *entry, const union address *address, const union address *likeliest) {
+static int preference(const struct ifaddrs *entry, const union address *address,
+                      const union address *likeliest) {
   static const char *const bridges[] = {"docker", "br-", "virbr", "cni", "veth", "podman", "lxc"};
   if (address_is_loopback(address))
     return address->family == AF_INET ? 4 : 5;
@@ -49,7 +51,8 @@ static int preference(const struct ifaddrs *entry, const union address *address,
   return address->family == AF_INET ? 1 : 2;
 }
 
-c10d_status reach_discover(const char *interfaces, const union address *likeliest, struct reach *out) {
+c10d_status reach_discover(const char *interfaces, const union address *likeliest,
+                           struct reach *out) {
   struct ifaddrs *entries;
   char known[400] = "";
   int count = 0;
@@ -61,16 +64,21 @@ c10d_status reach_discover(const char *interfaces, const union address *likelies
       union address address;
       if (!usable_address(entry, &address) || preference(entry, &address, likeliest) != level)
         continue;
-      text_append(known, sizeof known, "%s%s", known[0] ? ", " : "", entry->ifa_name);
+      if (!is_listed(known, entry->ifa_name, &address))
+        text_append(known, sizeof known, "%s%s", known[0] ? ", " : "", entry->ifa_name);
       bool has_loopback = count > 0 && address_is_loopback(&out->offered[count - 1]);
-      int room = level >= 4 ? MOST_ADDRESSES : MOST_ADDRESSES - 1; /* ranks on one host use loopback */
-      if (count < room && !has_loopback && (!*interfaces || is_listed(interfaces, entry->ifa_name, &address)))
+      int room =
+          level >= 4 ? MOST_ADDRESSES : MOST_ADDRESSES - 1; /* ranks on one host use loopback */
+      if (count < room && !has_loopback &&
+          (!*interfaces || is_listed(interfaces, entry->ifa_name, &address)))
         out->offered[count++] = address;
     }
   }
   freeifaddrs(entries);
   if (count == 0)
-    return FAIL(C10D_E_ARGUMENT, "no network interface matches \"%s\" (C10D_INTERFACE or GLOO_SOCKET_IFNAME); those with an address: %s",
+    return FAIL(C10D_E_ARGUMENT,
+                "no network interface matches \"%s\" (C10D_INTERFACE or GLOO_SOCKET_IFNAME); those "
+                "with an address: %s",
                 interfaces, known[0] ? known : "none");
   out->listen = count == 1 ? out->offered[0] : address_any();
   return C10D_OK;
@@ -82,7 +90,8 @@ static int nearness(const union address *own, const union address *address) {
   for (int i = 0; i < MOST_ADDRESSES && own[i].family != AF_UNSPEC; i++) {
     const unsigned char *a = address_bytes(&own[i]), *b = address_bytes(address);
     int bits = 0;
-    while (own[i].family == address->family && bits < length && !((a[bits / 8] ^ b[bits / 8]) << bits % 8 & 0x80))
+    while (own[i].family == address->family && bits < length &&
+           !((a[bits / 8] ^ b[bits / 8]) << bits % 8 & 0x80))
       bits++;
     best = bits > best ? bits : best;
   }
@@ -101,7 +110,8 @@ static int tier(const union address *own, const union address *address, bool sam
   return bits < length / 2;
 }
 
-int reach_order(const union address *own, const union address *peers, bool same_host, int order[MOST_ADDRESSES]) {
+int reach_order(const union address *own, const union address *peers, bool same_host,
+                int order[MOST_ADDRESSES]) {
   int count = 0;
   for (int level = 0; level < LEADS_BACK || (level == LEADS_BACK && count == 0); level++)
     for (int i = 0; i < MOST_ADDRESSES && peers[i].family != AF_UNSPEC; i++)

@@ -33,7 +33,7 @@ static c10d_status make_random_call(const struct rank *member, uint64_t *seed) {
   if (member->device.type == C10D_DEVICE_CUDA && status == C10D_OK)
     status = c10d_group_sync(member->group);
   if (status == C10D_OK)
-    step_finish(step); /* whatever reports success must be right, even as the group fails */
+    step_finish_alone(step); /* whatever reports success must be right, even as the group fails */
   else
     step_abandon(step);
   return status;

@@ -137,11 +137,13 @@ CASE(create_through_a_callback) {
   EXPECT_ERROR(c10d_group_create(&options, &group), C10D_E_ARGUMENT, "callback failed");
 }
 
-/* Rank 0 knocks at its own port, silently and with rubbish, before its first link for messages. */
+/* Rank 0 knocks, silently and with rubbish, at the port of the rank that the argument names. */
 CASE(strangers_knock) {
   enum { STRANGERS = 200 };
   int fds[STRANGERS], value = self->rank;
-  struct place place = {"127.0.0.1", ntohs(self->group->mesh.own.tcp[0].ipv4.sin_port), 0};
+  struct place place = {
+      "127.0.0.1",
+      ntohs(self->group->mesh.cards[strtol(self->argument, NULL, 10)].tcp[0].ipv4.sin_port), 0};
   static const char rubbish[100000] = "hello";
   for (int i = 0; i < STRANGERS && self->rank == 0; i++) {
     EXPECT_OK(place_connect(&place, "rank 0", 5000, &fds[i]));

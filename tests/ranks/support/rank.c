@@ -61,7 +61,7 @@ c10d_tensor put_tensor(const struct rank *self, const void *data, size_t count, 
 }
 
 void read_tensor(const struct rank *self, c10d_tensor tensor, void *data) {
-  if (tensor.device.type == C10D_DEVICE_CUDA)
+  if (tensor.device.type == C10D_DEVICE_CUDA && self->group)
     EXPECT_OK(c10d_group_sync(self->group));
   EXPECT_OK(c10d_tensor_copy(c10d_tensor_wrap(data, tensor.count, tensor.dtype, C10D_CPU), tensor));
 }

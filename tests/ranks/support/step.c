@@ -191,6 +191,11 @@ void step_finish(struct step *step) {
   step_abandon(step);
 }
 
+void step_finish_alone(struct step *step) {
+  step->self.group = NULL;
+  step_finish(step);
+}
+
 void step_abandon(struct step *step) {
   for (int i = 0; i < 2; i++)
     if (step->owned[i].data)

@@ -35,6 +35,9 @@ struct step *step_start(const struct rank *self, struct recipe recipe, const c10
 struct step *step_try(const struct rank *self, struct recipe recipe, const c10d_call *call,
                       c10d_status *status);
 
+/* step_finish, for a call that is known to have succeeded in a group that may have failed since. */
+void step_finish_alone(struct step *step);
+
 /* Frees the step unchecked. */
 void step_abandon(struct step *step);
 
