@@ -164,6 +164,7 @@ class Hosts(unittest.TestCase):
     def mpirun(self, program, status=0):
         shell = self.remote_shell()
         variables = {"OMPI_MCA_plm_rsh_agent": shell, "PRTE_MCA_plm_ssh_agent": shell}
+        variables["ASAN_OPTIONS"] = "detect_leaks=0"  # PMIx does not free everything
         command = [MPIRUN, "--allow-run-as-root", "--bind-to", "none", "-np", "4"]
         command += ["--host", "10.77.0.2:2,10.77.0.3:2", *program]
         return self.finish([self.start(0, command, **variables)], status)

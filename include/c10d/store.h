@@ -1,7 +1,7 @@
 /* Stores: small key-value tables that processes share, through which a group can start.
  *
- * Keys are strings of up to 4 KiB, and values up to 8 MiB of bytes. Any thread may use a store; calls
- * on one store, and on those prefixed from it, take turns. */
+ * Keys are strings of up to 4 KiB, and values up to 8 MiB of bytes. Any thread may use a store;
+ * calls on one store, and on those prefixed from it, take turns. */
 #ifndef C10D_STORE_H
 #define C10D_STORE_H
 
@@ -20,8 +20,8 @@ typedef struct c10d_store_options {
 C10D_STATIC_ASSERT(sizeof(c10d_store_options) == 64 && offsetof(c10d_store_options, secret) == 8 &&
                    offsetof(c10d_store_options, serve) == 16);
 
-/* Opens "tcp://host:port", which speaks the protocol of PyTorch's TCPStore, or "file:///path". A client
- * waits for its server to come. A server may give port 0, and ask c10d_store_port. */
+/* Opens "tcp://host:port", which speaks the protocol of PyTorch's TCPStore, or "file:///path". A
+ * client waits for its server to come. A server may give port 0, and ask c10d_store_port. */
 C10D_API c10d_status c10d_store_open(const char *url, const c10d_store_options *options,
                                      c10d_store **out);
 
@@ -37,9 +37,10 @@ C10D_API int c10d_store_port(const c10d_store *store);
 C10D_API c10d_status c10d_store_set(c10d_store *store, const char *key, const void *value,
                                     size_t size);
 
-/* Waits for the key, and sets *size to its value's. If that is beyond `capacity`: C10D_E_ARGUMENT. */
-C10D_API c10d_status c10d_store_get(c10d_store *store, const char *key, void *value, size_t capacity,
-                                    size_t *size);
+/* Waits for the key, and sets *size to its value's. If that is beyond `capacity`: C10D_E_ARGUMENT.
+ */
+C10D_API c10d_status c10d_store_get(c10d_store *store, const char *key, void *value,
+                                    size_t capacity, size_t *size);
 
 /* Adds to a counter, which starts at 0 and is kept as decimal text. `total` may be NULL. */
 C10D_API c10d_status c10d_store_add(c10d_store *store, const char *key, int64_t amount,
@@ -54,11 +55,11 @@ C10D_API c10d_status c10d_store_wait(c10d_store *store, const char *const *keys,
 C10D_API c10d_status c10d_store_check(c10d_store *store, const char *const *keys, size_t count,
                                       bool *present);
 
-/* Sets the key to `value` if it holds `expected`; a missing key counts as empty. *matches says whether
- * it holds `value` afterwards. */
-C10D_API c10d_status c10d_store_compare_set(c10d_store *store, const char *key, const void *expected,
-                                            size_t expected_size, const void *value, size_t size,
-                                            bool *matches);
+/* Sets the key to `value` if it holds `expected`; a missing key counts as empty. *matches says
+ * whether it holds `value` afterwards. */
+C10D_API c10d_status c10d_store_compare_set(c10d_store *store, const char *key,
+                                            const void *expected, size_t expected_size,
+                                            const void *value, size_t size, bool *matches);
 
 /* `existed` may be NULL. */
 C10D_API c10d_status c10d_store_delete(c10d_store *store, const char *key, bool *existed);

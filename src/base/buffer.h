@@ -9,7 +9,8 @@ struct buffer {
   bool failed; /* memory ran out at some point, so that a run of appends needs one check */
 };
 
-/* Room for `size` more bytes, which the caller counts in once they are written. NULL if it failed. */
+/* Room for `size` more bytes, which the caller counts in once they are written. NULL if it failed.
+ */
 char *buffer_room(struct buffer *buffer, size_t size);
 
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size);

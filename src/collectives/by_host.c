@@ -1,10 +1,12 @@
 /* Allreduce of a large tensor where hosts have several ranks.
  *
- * A block is a largest subtree whose ranks share a host. Each rank owns one slice of the tensor, and in
- * every block one rank holds that slice for the block. A piece of each slice then goes from the ranks to
- * their holders, as a partial result from the holders to the owner, and finished the same way back.
+ * A block is a largest subtree whose ranks share a host. Each rank owns one slice of the tensor,
+ * and in every block one rank holds that slice for the block. A piece of each slice then goes from
+ * the ranks to their holders, as a partial result from the holders to the owner, and finished the
+ * same way back.
  *
- * Cost: four steps a round. Between hosts, a slice travels once from and once to each other block. */
+ * Cost: four steps a round. Between hosts, a slice travels once from and once to each other block.
+ */
 #include "collectives/composite.h"
 
 struct by_host {
@@ -13,9 +15,9 @@ struct by_host {
   struct range block; /* this rank's */
   size_t piece, round;
   size_t raw_stride, partial_stride; /* bytes */
-  char *from_ranks;  /* for each slice held, a piece from each rank of the block */
-  char *partials;    /* for each slice held */
-  char *from_blocks; /* of the slice owned, by the block's first rank */
+  char *from_ranks;                  /* for each slice held, a piece from each rank of the block */
+  char *partials;                    /* for each slice held */
+  char *from_blocks;                 /* of the slice owned, by the block's first rank */
   union wide_factor *factors;
 };
 
@@ -24,7 +26,8 @@ static struct range block_at(const struct backend *backend, size_t start) {
 }
 
 #define FOR_EACH_BLOCK(block, backend)                                                             \
-  for (struct range block = block_at(backend, 0); block.count; block = block_at(backend, block.start + block.count))
+  for (struct range block = block_at(backend, 0); block.count;                                     \
+       block = block_at(backend, block.start + block.count))
 
 static int holder_of(struct range block, int slice) {
   int start = (int)block.start, count = (int)block.count;
@@ -32,12 +35,14 @@ static int holder_of(struct range block, int slice) {
 }
 
 static struct range piece_of(const struct by_host *state, int slice) {
-  return range_piece(partition_part(&state->slices, slice), state->round * state->piece, state->piece);
+  return range_piece(partition_part(&state->slices, slice), state->round * state->piece,
+                     state->piece);
 }
 
 static char *raw_place(const struct by_host *state, int slice, size_t from) {
   size_t held = (size_t)slice / state->block.count;
-  return state->from_ranks + (held * state->block.count + from - state->block.start) * state->raw_stride;
+  return state->from_ranks +
+         (held * state->block.count + from - state->block.start) * state->raw_stride;
 }
 
 static char *partial_place(const struct by_host *state, int slice) {
@@ -58,9 +63,11 @@ static c10d_status move_within_block(struct by_host *state, bool back) {
     int holder = holder_of(state->block, slice);
     if (holder != rank)
       add(state, !back, holder, own, call_bytes(call, piece));
-    for (size_t mate = state->block.start; holder == rank && mate < state->block.start + state->block.count; mate++)
+    for (size_t mate = state->block.start;
+         holder == rank && mate < state->block.start + state->block.count; mate++)
       if ((int)mate != rank)
-        add(state, back, (int)mate, back ? own : raw_place(state, slice, mate), call_bytes(call, piece));
+        add(state, back, (int)mate, back ? own : raw_place(state, slice, mate),
+            call_bytes(call, piece));
   }
   return batch_run(&state->batch);
 }
@@ -74,12 +81,15 @@ static c10d_status move_between_blocks(struct by_host *state, bool back) {
   for (int slice = 0; slice < backend->size; slice++) {
     struct range piece = piece_of(state, slice);
     if (slice != backend->rank && holder_of(state->block, slice) == backend->rank)
-      add(state, !back, slice, back ? call_out(call, piece.start) : partial_place(state, slice), piece.count * size);
+      add(state, !back, slice, back ? call_out(call, piece.start) : partial_place(state, slice),
+          piece.count * size);
   }
   FOR_EACH_BLOCK(block, backend) {
     if (block.start != state->block.start)
       add(state, back, holder_of(block, backend->rank),
-          back ? call_out(call, own.start) : state->from_blocks + block.start * state->partial_stride, own.count * size);
+          back ? call_out(call, own.start)
+               : state->from_blocks + block.start * state->partial_stride,
+          own.count * size);
   }
   return batch_run(&state->batch);
 }
@@ -88,13 +98,16 @@ static c10d_status fold_held_slices(const struct by_host *state) {
   struct backend *backend = state->batch.backend;
   const struct call *call = state->batch.call;
   struct range block = state->block;
-  for (int slice = backend->rank % (int)block.count; slice < backend->size; slice += (int)block.count) {
+  for (int slice = backend->rank % (int)block.count; slice < backend->size;
+       slice += (int)block.count) {
     struct range piece = piece_of(state, slice);
     for (size_t i = 0; i < block.count; i++)
-      backend->sources[i] = (struct fold_source){raw_place(state, slice, block.start + i), 1, false};
+      backend->sources[i] =
+          (struct fold_source){raw_place(state, slice, block.start + i), 1, false};
     backend->sources[(size_t)backend->rank - block.start].data = call_in(call, piece.start);
-    struct fold fold = {partial_place(state, slice), false, backend->sources, (int)block.count,
-                        state->factors + block.start, piece.count};
+    struct fold fold = {
+        partial_place(state, slice),  false,      backend->sources, (int)block.count,
+        state->factors + block.start, piece.count};
     TRY(backend->primitives.fold(backend, call, &fold));
   }
   return C10D_OK;
@@ -105,11 +118,13 @@ static c10d_status fold_own_slice(const struct by_host *state) {
   struct range own = piece_of(state, backend->rank);
   int count = 0;
   FOR_EACH_BLOCK(block, backend) {
-    const char *data = block.start == state->block.start ? partial_place(state, backend->rank)
-                                                         : state->from_blocks + block.start * state->partial_stride;
+    const char *data = block.start == state->block.start
+                           ? partial_place(state, backend->rank)
+                           : state->from_blocks + block.start * state->partial_stride;
     backend->sources[count++] = (struct fold_source){data, (int)block.count, true};
   }
-  struct fold fold = {call_out(state->batch.call, own.start), true, backend->sources, count, NULL, own.count};
+  struct fold fold = {
+      call_out(state->batch.call, own.start), true, backend->sources, count, NULL, own.count};
   return backend->primitives.fold(backend, state->batch.call, &fold);
 }
 
@@ -121,13 +136,16 @@ static c10d_status prepare(struct by_host *state) {
     if (block.start <= (size_t)backend->rank)
       state->block = block;
   }
-  state->piece = max_size(1, piece_length(backend, call, SIZE_MAX) * call->element_size / partial_size);
+  state->piece =
+      max_size(1, piece_length(backend, call, SIZE_MAX) * call->element_size / partial_size);
   state->piece = max_size(1, min_size(state->piece, state->slices.longest));
   state->raw_stride = round_up(state->piece * call->element_size, CACHE_LINE);
   state->partial_stride = round_up(state->piece * partial_size, CACHE_LINE);
-  size_t held = divide_up(size, state->block.count), raw_bytes = held * state->block.count * state->raw_stride;
+  size_t held = divide_up(size, state->block.count),
+         raw_bytes = held * state->block.count * state->raw_stride;
   TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM,
-                                  raw_bytes + (held + size) * state->partial_stride + size * sizeof *state->factors,
+                                  raw_bytes + (held + size) * state->partial_stride +
+                                      size * sizeof *state->factors,
                                   &state->from_ranks));
   state->partials = state->from_ranks + raw_bytes;
   state->from_blocks = state->partials + held * state->partial_stride;

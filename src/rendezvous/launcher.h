@@ -1,5 +1,5 @@
-/* Who this process is in its job, and by which way it finds the others: from the options, or else from
- * the launcher's environment variables. */
+/* Who this process is in its job, and by which way it finds the others: from the options, or else
+ * from the launcher's environment variables. */
 #pragma once
 
 #include "base/settings.h"
@@ -18,7 +18,9 @@ struct launch {
   int pmi_fd;
 };
 
-c10d_status launch_discover(const c10d_group_options *options, const struct settings *settings, struct launch *out);
+c10d_status launch_discover(const c10d_group_options *options, const struct settings *settings,
+                            struct launch *out);
 
-/* For a launcher's own child: removes the variables by which an outer launcher would be recognised. */
+/* For a launcher's own child: removes the variables by which an outer launcher would be recognised.
+ */
 void launch_forget_launchers(void);

@@ -14,15 +14,15 @@ struct place {
 c10d_status parse_number(const char *name, struct span text, int least, int most, int *out);
 c10d_status place_set_host(const char *name, struct span host, struct place *out);
 
-/* Reads "tcp://host:port" into *place, or "file:///path" into *path, which is otherwise NULL and points
- * into the URL. C10D_E_ARGUMENT for anything else. */
+/* Reads "tcp://host:port" into *place, or "file:///path" into *path, which is otherwise NULL and
+ * points into the URL. C10D_E_ARGUMENT for anything else. */
 c10d_status place_from_url(const char *url, int least_port, struct place *place, const char **path);
 
 /* Whether only this host can reach it. */
 bool place_is_private(const struct place *place);
 
-/* Listens on loopback alone if the place is private, and otherwise on every address: this host may know
- * its own name as 127.0.1.1, or not at all. `who` is the listener, for messages. */
+/* Listens on loopback alone if the place is private, and otherwise on every address: this host may
+ * know its own name as 127.0.1.1, or not at all. `who` is the listener, for messages. */
 c10d_status place_listen(const struct place *place, const char *who, int *fd);
 
 /* Tries until `who` listens, or the time is up. */

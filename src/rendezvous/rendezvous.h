@@ -29,7 +29,8 @@ struct rendezvous {
 };
 
 /* Finds the way, and sets `reach`. Call rendezvous_close afterwards, even if this fails. */
-c10d_status rendezvous_open(struct rendezvous *self, const c10d_group_options *options, const struct settings *settings);
+c10d_status rendezvous_open(struct rendezvous *self, const c10d_group_options *options,
+                            const struct settings *settings);
 
 /* Seals `own`, and gives all ranks' cards, which the caller frees. */
 c10d_status rendezvous_exchange(struct rendezvous *self, struct card *own, struct card **cards);
@@ -47,8 +48,8 @@ c10d_status rendezvous_check_time(struct rendezvous *self, const char *where);
 /* Reads rank 0's verdict, which is not trusted. */
 c10d_status verdict_restore(struct saved_error *verdict);
 
-/* PMI and PMIx are shared with MPI, whose start fails if they have been used before it. Sets *started to
- * whether the program's MPI is running, and fails if it has one that is not. */
+/* PMI and PMIx are shared with MPI, whose start fails if they have been used before it. Sets
+ * *started to whether the program's MPI is running, and fails if it has one that is not. */
 c10d_status check_mpi_is_first(const char *channel, bool *started);
 
 c10d_status exchange_at_meeting(struct rendezvous *self);

@@ -1,5 +1,5 @@
-/* Cards through PMI-1, which MPICH's mpiexec and `srun --mpi=pmi2` offer on an inherited socket: one
- * line of name=value words each way. */
+/* Cards through PMI-1, which MPICH's mpiexec and `srun --mpi=pmi2` offer on an inherited socket:
+ * one line of name=value words each way. */
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "rendezvous/rendezvous.h"
@@ -39,15 +39,21 @@ PRINTF_LIKE(2) static c10d_status converse(struct pmi *pmi, const char *format, 
   enum progress progress = socket_write_all(pmi->fd, request, strlen(request), pmi->deadline);
   request[strcspn(request, " \n")] = '\0';
   for (size_t got = 0; progress == PROGRESS_DONE && got + 1 < sizeof pmi->reply;) {
-    progress = socket_wait(pmi->fd, POLLIN, pmi->deadline) ? socket_read_more(pmi->fd, pmi->reply, got + 1, &got) : PROGRESS_PENDING;
+    progress = socket_wait(pmi->fd, POLLIN, pmi->deadline)
+                   ? socket_read_more(pmi->fd, pmi->reply, got + 1, &got)
+                   : PROGRESS_PENDING;
     if (progress != PROGRESS_DONE || pmi->reply[got - 1] != '\n')
       continue;
     pmi->reply[got - 1] = '\0';
     struct span result = field_of(pmi, " rc=");
-    return result.length == 0 || span_is(result, "0") ? C10D_OK : FAIL(C10D_E_RENDEZVOUS, "PMI refused %s: %.200s", request, pmi->reply);
+    return result.length == 0 || span_is(result, "0")
+               ? C10D_OK
+               : FAIL(C10D_E_RENDEZVOUS, "PMI refused %s: %.200s", request, pmi->reply);
   }
   if (progress == PROGRESS_PENDING)
-    return FAIL(C10D_E_TIMEOUT, "set-up timed out in PMI's %s: not every rank came, and PMI cannot say which", request);
+    return FAIL(C10D_E_TIMEOUT,
+                "set-up timed out in PMI's %s: not every rank came, and PMI cannot say which",
+                request);
   return FAIL(C10D_E_RENDEZVOUS, "PMI_FD is %d, but no launcher answers there", pmi->fd);
 }
 
@@ -77,7 +83,8 @@ static c10d_status put(struct pmi *pmi, unsigned round, const struct introductio
     char text[2 * PIECE_BYTES + 1] = "";
     for (size_t i = 0; i < min_size(PIECE_BYTES, sizeof *own - start); i++)
       snprintf(text + 2 * i, 3, "%02x", ((const unsigned char *)own)[start + i]);
-    TRY(converse(pmi, "cmd=put kvsname=%s key=c10d-%u-%d-%zu value=%s\n", pmi->space, round, own->rank, start, text));
+    TRY(converse(pmi, "cmd=put kvsname=%s key=c10d-%u-%d-%zu value=%s\n", pmi->space, round,
+                 own->rank, start, text));
   }
   return C10D_OK;
 }
@@ -86,8 +93,10 @@ static c10d_status get(struct pmi *pmi, unsigned round, int rank, struct introdu
   for (size_t start = 0; start < sizeof *out; start += PIECE_BYTES) {
     TRY(converse(pmi, "cmd=get kvsname=%s key=c10d-%u-%d-%zu\n", pmi->space, round, rank, start));
     struct span text = field_of(pmi, " value=");
-    for (size_t i = 0; i < min_size(text.length / 2, min_size(PIECE_BYTES, sizeof *out - start)); i++)
-      ((unsigned char *)out)[start + i] = (unsigned char)strtol((char[]){text.start[2 * i], text.start[2 * i + 1], 0}, NULL, 16);
+    for (size_t i = 0; i < min_size(text.length / 2, min_size(PIECE_BYTES, sizeof *out - start));
+         i++)
+      ((unsigned char *)out)[start + i] =
+          (unsigned char)strtol((char[]){text.start[2 * i], text.start[2 * i + 1], 0}, NULL, 16);
   }
   return C10D_OK;
 }

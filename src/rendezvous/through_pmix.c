@@ -1,5 +1,5 @@
-/* Cards through PMIx, which Open MPI's mpirun and `srun --mpi=pmix` offer. The library is loaded at run
- * time, and its few types are declared here: they are fixed by its standard ABI. */
+/* Cards through PMIx, which Open MPI's mpirun and `srun --mpi=pmix` offer. The library is loaded at
+ * run time, and its few types are declared here: they are fixed by its standard ABI. */
 #include "base/clock.h"
 #include "rendezvous/rendezvous.h"
 
@@ -35,7 +35,8 @@ struct pmix_info {
   uint32_t flags;
   struct pmix_value value;
 };
-_Static_assert(sizeof(struct pmix_process) == 260 && sizeof(struct pmix_info) == 552, "PMIx's layout");
+_Static_assert(sizeof(struct pmix_process) == 260 && sizeof(struct pmix_info) == 552,
+               "PMIx's layout");
 
 static struct {
   int (*init)(struct pmix_process *, struct pmix_info *, size_t);
@@ -50,7 +51,9 @@ static struct {
 } pmix;
 
 static c10d_status check(const char *function, int result) {
-  return result == 0 ? C10D_OK : FAIL(C10D_E_RENDEZVOUS, "%s failed: %s", function, pmix.error_string(result));
+  return result == 0
+             ? C10D_OK
+             : FAIL(C10D_E_RENDEZVOUS, "%s failed: %s", function, pmix.error_string(result));
 }
 
 /* mpirun takes an exit without this for a failure. */
@@ -64,12 +67,21 @@ static c10d_status load(void) {
   const struct {
     void *place;
     const char *name;
-  } symbols[] = {{&pmix.init, "PMIx_Init"}, {&pmix.finalize, "PMIx_Finalize"}, {&pmix.put, "PMIx_Put"}, {&pmix.commit, "PMIx_Commit"},
-                 {&pmix.fence, "PMIx_Fence"}, {&pmix.get, "PMIx_Get"}, {&pmix.error_string, "PMIx_Error_string"}};
-  void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL); /* its plug-ins look for its symbols */
+  } symbols[] = {{&pmix.init, "PMIx_Init"},
+                 {&pmix.finalize, "PMIx_Finalize"},
+                 {&pmix.put, "PMIx_Put"},
+                 {&pmix.commit, "PMIx_Commit"},
+                 {&pmix.fence, "PMIx_Fence"},
+                 {&pmix.get, "PMIx_Get"},
+                 {&pmix.error_string, "PMIx_Error_string"}};
+  void *library =
+      dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL); /* its plug-ins look for its symbols */
   for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++)
     if (!library || !(*(void **)symbols[i].place = dlsym(library, symbols[i].name)))
-      return FAIL(C10D_E_RENDEZVOUS, "the job spans hosts, and libpmix.so.2 did not load (%s); put its folder in LD_LIBRARY_PATH, or set MASTER_ADDR and MASTER_PORT", dlerror());
+      return FAIL(C10D_E_RENDEZVOUS,
+                  "the job spans hosts, and libpmix.so.2 did not load (%s); put its folder in "
+                  "LD_LIBRARY_PATH, or set MASTER_ADDR and MASTER_PORT",
+                  dlerror());
   return C10D_OK;
 }
 
@@ -93,7 +105,8 @@ static c10d_status start(void) {
 /* A rank whose card does not come in time is left without one. */
 static c10d_status get_card(struct rendezvous *self, const char *key, int rank) {
   struct pmix_process process = pmix.self;
-  struct pmix_info timeout = {"pmix.timeout", 0, {PMIX_INT, .integer = deadline_left_ms(self->deadline) / 1000 + 1}};
+  struct pmix_info timeout = {
+      "pmix.timeout", 0, {PMIX_INT, .integer = deadline_left_ms(self->deadline) / 1000 + 1}};
   struct pmix_value *value = NULL;
   struct introduction introduction = {0};
   process.rank = (uint32_t)rank;
@@ -102,7 +115,8 @@ static c10d_status get_card(struct rendezvous *self, const char *key, int rank) 
     return C10D_OK;
   TRY(check("PMIx_Get", result));
   if (value->type == PMIX_BYTES) {
-    memcpy(&introduction, value->bytes.start, value->bytes.size < sizeof introduction ? value->bytes.size : sizeof introduction);
+    memcpy(&introduction, value->bytes.start,
+           value->bytes.size < sizeof introduction ? value->bytes.size : sizeof introduction);
     free(value->bytes.start);
   }
   free(value);
@@ -114,10 +128,13 @@ c10d_status exchange_through_pmix(struct rendezvous *self) {
   char key[32];
   snprintf(key, sizeof key, "c10d.card.%u", rounds++);
   TRY(start());
-  TRY(check("PMIx_Put", pmix.put(PMIX_GLOBAL, key, &(struct pmix_value){PMIX_BYTES, .bytes = {&self->own, sizeof self->own}})));
+  TRY(check("PMIx_Put",
+            pmix.put(PMIX_GLOBAL, key,
+                     &(struct pmix_value){PMIX_BYTES, .bytes = {&self->own, sizeof self->own}})));
   TRY(check("PMIx_Commit", pmix.commit()));
-  struct pmix_info options[] = {{"pmix.collect", 0, {PMIX_BOOL, .flag = true}},
-                                {"pmix.timeout", 0, {PMIX_INT, .integer = deadline_left_ms(self->deadline) / 1000 + 1}}};
+  struct pmix_info options[] = {
+      {"pmix.collect", 0, {PMIX_BOOL, .flag = true}},
+      {"pmix.timeout", 0, {PMIX_INT, .integer = deadline_left_ms(self->deadline) / 1000 + 1}}};
   int result = pmix.fence(NULL, 0, options, 2);
   if (result != PMIX_TIMEOUT)
     TRY(check("PMIx_Fence", result));

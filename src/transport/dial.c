@@ -1,5 +1,5 @@
-/* The dialling half of mesh.h. A peer's addresses are tried in turn until it countersigns at one, which
- * is then remembered. */
+/* The dialling half of mesh.h. A peer's addresses are tried in turn until it countersigns at one,
+ * which is then remembered. */
 #include "transport/mesh.h"
 
 #include "base/descriptor.h"
@@ -19,7 +19,8 @@ static struct candidates candidates_of(const struct mesh *mesh, int peer) {
   const struct card *card = &mesh->cards[peer];
   struct candidates candidates = {1, {0}};
   if (!mesh_is_near(mesh, peer))
-    candidates.count = reach_order(mesh->own.tcp, card->tcp, card->host == mesh->own.host, candidates.order);
+    candidates.count =
+        reach_order(mesh->own.tcp, card->tcp, card->host == mesh->own.host, candidates.order);
   return candidates;
 }
 
@@ -28,8 +29,8 @@ static const union address *address_of(const struct mesh *mesh, const struct dia
   return mesh_is_near(mesh, dial->peer) ? &card->local : &card->tcp[dial->address];
 }
 
-/* A near peer's socket has a random name. A notice to a peer's only address is sent unasked too, so that
- * it waits there for a rank that is stopped. */
+/* A near peer's socket has a random name. A notice to a peer's only address is sent unasked too, so
+ * that it waits there for a rank that is stopped. */
 static bool needs_hail(const struct mesh *mesh, const struct dial *dial, int candidates) {
   return mesh->secret.is_set ||
          (!mesh_is_near(mesh, dial->peer) && (dial->purpose != PURPOSE_NOTICE || candidates > 1));
@@ -42,25 +43,34 @@ static c10d_status choose_address(const struct mesh *mesh, struct dial *dial) {
   if (candidates.count == 0)
     return FAIL(C10D_E_RENDEZVOUS, "rank %d offers no address", dial->peer);
   dial->attempt = contact->attempts;
-  dial->address = proven ? proven - 1 : candidates.order[dial->attempt % (unsigned)candidates.count];
+  dial->address =
+      proven ? proven - 1 : candidates.order[dial->attempt % (unsigned)candidates.count];
   dial->candidates = proven ? 1 : candidates.count;
   dial->stage = !proven && needs_hail(mesh, dial, candidates.count) ? DIAL_HAILING : DIAL_GREETING;
   unsigned laps = dial->attempt / (unsigned)candidates.count;
-  dial->give_up_at = dial->candidates == 1 ? NEVER : deadline_in(FIRST_ATTEMPT_MS << (laps < MOST_DOUBLINGS ? laps : MOST_DOUBLINGS));
+  dial->give_up_at =
+      dial->candidates == 1
+          ? NEVER
+          : deadline_in(FIRST_ATTEMPT_MS << (laps < MOST_DOUBLINGS ? laps : MOST_DOUBLINGS));
   dial->got = 0;
   return random_bytes(&dial->challenge, sizeof dial->challenge);
 }
 
-/* Gives up on this address. Only when all of them refuse is the peer gone: with no route it is silent. */
-static void try_next_address(const struct mesh *mesh, struct dial *dial, bool refused, enum progress *progress) {
+/* Gives up on this address. Only when all of them refuse is the peer gone: with no route it is
+ * silent. */
+static void try_next_address(const struct mesh *mesh, struct dial *dial, bool refused,
+                             enum progress *progress) {
   descriptor_close(&dial->fd);
-  dial->refusals = refused ? dial->refusals | 1U << dial->address : dial->refusals & ~(1U << dial->address);
+  dial->refusals =
+      refused ? dial->refusals | 1U << dial->address : dial->refusals & ~(1U << dial->address);
   if (refused && (dial->candidates == 1 || __builtin_popcount(dial->refusals) >= dial->candidates))
     *progress = PROGRESS_CLOSED;
-  atomic_compare_exchange_strong(&mesh->contacts[dial->peer].attempts, &dial->attempt, dial->attempt + 1);
+  atomic_compare_exchange_strong(&mesh->contacts[dial->peer].attempts, &dial->attempt,
+                                 dial->attempt + 1);
 }
 
-static c10d_status judge_error(const struct mesh *mesh, struct dial *dial, enum progress *progress) {
+static c10d_status judge_error(const struct mesh *mesh, struct dial *dial,
+                               enum progress *progress) {
   switch (errno) {
   case ECONNREFUSED:
   case ECONNRESET:
@@ -75,7 +85,8 @@ static c10d_status judge_error(const struct mesh *mesh, struct dial *dial, enum 
   case EPERM: try_next_address(mesh, dial, false, progress); return C10D_OK;
   default:
     descriptor_close(&dial->fd);
-    return FAIL_ERRNO("cannot connect to rank %d at %s", dial->peer, address_text(address_of(mesh, dial)).text);
+    return FAIL_ERRNO("cannot connect to rank %d at %s", dial->peer,
+                      address_text(address_of(mesh, dial)).text);
   }
 }
 
@@ -97,7 +108,8 @@ static void hear_countersign(const struct mesh *mesh, struct dial *dial, enum pr
   enum progress heard = socket_read_more(dial->fd, dial->countersign, SEAL_BYTES, &dial->got);
   if (heard == PROGRESS_PENDING)
     return;
-  countersign(&mesh->cards[dial->peer], &mesh->secret, dial->challenge, address_of(mesh, dial), expected);
+  countersign(&mesh->cards[dial->peer], &mesh->secret, dial->challenge, address_of(mesh, dial),
+              expected);
   if (heard == PROGRESS_DONE && seals_equal(expected, dial->countersign)) {
     mesh->contacts[dial->peer].proven = dial->address + 1;
     dial->stage = DIAL_GREETING;
@@ -131,21 +143,25 @@ c10d_status mesh_dial_step(const struct mesh *mesh, struct dial *dial, enum prog
 struct address_list mesh_addresses_tried(const struct mesh *mesh, int peer) {
   struct address_list list = {""};
   struct candidates candidates = candidates_of(mesh, peer);
-  for (int i = 0; i < candidates.count && !mesh->contacts[peer].proven && !mesh_is_near(mesh, peer); i++)
-    text_append(list.text, sizeof list.text, "%s%s", i ? ", " : " (tried ", address_text(&mesh->cards[peer].tcp[candidates.order[i]]).text);
+  for (int i = 0; i < candidates.count && !mesh->contacts[peer].proven && !mesh_is_near(mesh, peer);
+       i++)
+    text_append(list.text, sizeof list.text, "%s%s", i ? ", " : " (tried ",
+                address_text(&mesh->cards[peer].tcp[candidates.order[i]]).text);
   if (list.text[0])
     text_append(list.text, sizeof list.text, ")");
   return list;
 }
 
-static c10d_status dial_until_done(const struct mesh *mesh, struct dial *dial, struct patience *patience) {
+static c10d_status dial_until_done(const struct mesh *mesh, struct dial *dial,
+                                   struct patience *patience) {
   for (;;) {
     enum progress progress;
     TRY(mesh_dial_step(mesh, dial, &progress));
     if (progress != PROGRESS_PENDING)
       return progress == PROGRESS_DONE ? C10D_OK : patience_lost(patience, dial->peer);
     TRY(patience_check(patience, dial->peer));
-    poll(&(struct pollfd){dial->fd, dial_events(dial), 0}, 1, dial->fd < 0 ? 5 : patience_nap_ms(patience));
+    poll(&(struct pollfd){dial->fd, dial_events(dial), 0}, 1,
+         dial->fd < 0 ? 5 : patience_nap_ms(patience));
   }
 }
 

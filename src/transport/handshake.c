@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-void greeting_prove(struct greeting *greeting, const struct card *listener, const struct secret *secret) {
+void greeting_prove(struct greeting *greeting, const struct card *listener,
+                    const struct secret *secret) {
   memset(greeting->proof, 0, sizeof greeting->proof);
   memcpy(greeting->proof, listener->key, sizeof listener->key);
   if (secret->is_set) {
@@ -23,8 +24,8 @@ static bool take_stamp(struct stamps *stamps, uint64_t stamp) {
   return true;
 }
 
-bool greeting_is_genuine(const struct greeting *greeting, const struct card *own, const struct secret *secret,
-                         struct stamps *stamps, int size) {
+bool greeting_is_genuine(const struct greeting *greeting, const struct card *own,
+                         const struct secret *secret, struct stamps *stamps, int size) {
   struct greeting expected = *greeting;
   greeting_prove(&expected, own, secret);
   return seals_equal(expected.proof, greeting->proof) && greeting->listener == own->nonce &&

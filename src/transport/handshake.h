@@ -1,8 +1,9 @@
-/* How the two ends of a new connection prove who they are. docs/security.md says what this protects.
+/* How the two ends of a new connection prove who they are. docs/security.md says what this
+ * protects.
  *
- * A dialler that has not yet seen the peer at this address hails it, and the listener answers with its
- * countersign. Then the dialler greets, with the key from the listener's card. With a secret, neither
- * key travels: each side sends a seal that is good for this one connection. */
+ * A dialler that has not yet seen the peer at this address hails it, and the listener answers with
+ * its countersign. Then the dialler greets, with the key from the listener's card. With a secret,
+ * neither key travels: each side sends a seal that is good for this one connection. */
 #pragma once
 
 #include "base/secret.h"
@@ -12,13 +13,15 @@ enum { PURPOSE_HAIL = 0xffff };
 
 struct greeting {
   uint64_t listener; /* the nonce on its card */
-  uint64_t stamp;    /* of a hail: random. Otherwise it counts the dialler's greetings to this listener */
+  uint64_t
+      stamp; /* of a hail: random. Otherwise it counts the dialler's greetings to this listener */
   int32_t rank;
   uint16_t purpose, passes;
   unsigned char proof[SEAL_BYTES];
 };
 
-void greeting_prove(struct greeting *greeting, const struct card *listener, const struct secret *secret);
+void greeting_prove(struct greeting *greeting, const struct card *listener,
+                    const struct secret *secret);
 
 /* The stamps that a listener has had from one dialler. They may come a little out of order. */
 struct stamps {
@@ -26,8 +29,8 @@ struct stamps {
 };
 
 /* `stamps` has an entry for each of `size` ranks. With a secret, a greeting is good only once. */
-bool greeting_is_genuine(const struct greeting *greeting, const struct card *own, const struct secret *secret,
-                         struct stamps *stamps, int size);
+bool greeting_is_genuine(const struct greeting *greeting, const struct card *own,
+                         const struct secret *secret, struct stamps *stamps, int size);
 
 /* The answer to a hail that was made at `address`, so that it is no good relayed from another. */
 void countersign(const struct card *listener, const struct secret *secret, uint64_t challenge,

@@ -13,9 +13,11 @@ struct reach {
 
 struct reach reach_at(union address address);
 
-/* Offers every interface that is up, or only those in `interfaces`: names or addresses, apart by commas.
- * `likeliest` goes first if it is among them, and may be NULL. */
-c10d_status reach_discover(const char *interfaces, const union address *likeliest, struct reach *out);
+/* Offers every interface that is up, or only those in `interfaces`: names or addresses, apart by
+ * commas. `likeliest` goes first if it is among them, and may be NULL. */
+c10d_status reach_discover(const char *interfaces, const union address *likeliest,
+                           struct reach *out);
 
 /* Writes the order in which to try a peer's addresses, and returns how many are worth trying. */
-int reach_order(const union address *own, const union address *peers, bool same_host, int order[MOST_ADDRESSES]);
+int reach_order(const union address *own, const union address *peers, bool same_host,
+                int order[MOST_ADDRESSES]);

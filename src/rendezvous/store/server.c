@@ -46,7 +46,9 @@ static bool respond(struct client *client) {
   do {
     if (!session_advance(&client->session, &server->table, &server->secret))
       return false;
-    moved = output->size ? socket_write(client->watch.fd, &(struct iovec){output->bytes, output->size}, 1) : 0;
+    moved = output->size
+                ? socket_write(client->watch.fd, &(struct iovec){output->bytes, output->size}, 1)
+                : 0;
     if (moved == SOCKET_CLOSED)
       return false;
     buffer_drop_front(output, (size_t)moved);
@@ -58,9 +60,12 @@ static bool respond(struct client *client) {
 
 static bool receive(struct client *client) {
   struct buffer *input = &client->session.input;
-  size_t most = session_is_admitted(&client->session, &client->server->secret) ? max_size(4 * KIB, input->size) : 64;
+  size_t most = session_is_admitted(&client->session, &client->server->secret)
+                    ? max_size(4 * KIB, input->size)
+                    : 64;
   char *room = buffer_room(input, most);
-  ssize_t moved = room ? socket_read(client->watch.fd, &(struct iovec){room, most}, 1) : SOCKET_CLOSED;
+  ssize_t moved =
+      room ? socket_read(client->watch.fd, &(struct iovec){room, most}, 1) : SOCKET_CLOSED;
   input->size += moved > 0 ? (size_t)moved : 0;
   return moved != SOCKET_CLOSED;
 }
@@ -71,7 +76,8 @@ static void serve_client(struct watch *watch) {
   uint64_t changes = server->table.changes;
   if ((!client->is_writing && !receive(client)) || !respond(client))
     drop(client);
-  for (struct list_node *node = server->clients.first, *next; node && changes != server->table.changes; node = next) {
+  for (struct list_node *node = server->clients.first, *next;
+       node && changes != server->table.changes; node = next) {
     next = node->next;
     if (client_of(node)->session.wait.size > 0 && !respond(client_of(node)))
       drop(client_of(node));
@@ -97,7 +103,8 @@ static void accept_client(struct watch *watch) {
   struct server *server = (struct server *)watch;
   int fd = socket_accept(watch->fd);
   if (fd < 0 && (errno == EMFILE || errno == ENFILE) && !limit_strangers(server, 0)) {
-    log_warning("the store has run out of descriptors, and takes no more clients; raise `ulimit -n`");
+    log_warning(
+        "the store has run out of descriptors, and takes no more clients; raise `ulimit -n`");
     service_close(watch);
   }
   struct client *client = fd >= 0 ? calloc(1, sizeof *client) : NULL;

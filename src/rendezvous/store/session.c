@@ -16,10 +16,12 @@ static int own_argument_size(unsigned verb) {
   }
 }
 
-static bool serve_own(struct session *session, const struct secret *secret, unsigned verb, const char *argument) {
+static bool serve_own(struct session *session, const struct secret *secret, unsigned verb,
+                      const char *argument) {
   unsigned char seal[SEAL_BYTES];
   switch (verb) {
-  case VERB_VALIDATE: return session->validated = memcmp(argument, &(uint32_t){STORE_MAGIC}, sizeof(uint32_t)) == 0;
+  case VERB_VALIDATE:
+    return session->validated = memcmp(argument, &(uint32_t){STORE_MAGIC}, sizeof(uint32_t)) == 0;
   case VERB_CHALLENGE:
     if (session->challenged || random_bytes(session->challenge, CHALLENGE_BYTES) != C10D_OK)
       return false;
@@ -27,16 +29,16 @@ static bool serve_own(struct session *session, const struct secret *secret, unsi
     return session->challenged = true;
   case VERB_UNLOCK:
     secret_seal(secret, SEAL_STORE_CLIENT, session->challenge, CHALLENGE_BYTES, seal);
-    return session->unlocked = session->challenged && secret->is_set && seals_equal(seal, (const unsigned char *)argument);
+    return session->unlocked = session->challenged && secret->is_set &&
+                               seals_equal(seal, (const unsigned char *)argument);
   case VERB_PING: buffer_append(&session->output, argument, sizeof(uint32_t)); break;
-  default:
-    buffer_free(&session->wait);
-    buffer_append(&session->output, &(char){1}, 1);
+  default: buffer_free(&session->wait); buffer_append(&session->output, &(char){1}, 1);
   }
   return session_is_admitted(session, secret);
 }
 
-static enum outcome serve_one(struct session *session, struct table *table, const struct secret *secret, struct span input, size_t *used) {
+static enum outcome serve_one(struct session *session, struct table *table,
+                              const struct secret *secret, struct span input, size_t *used) {
   unsigned verb = (unsigned char)input.start[0];
   int argument_size = own_argument_size(verb);
   if (argument_size >= 0) {

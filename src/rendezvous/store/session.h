@@ -14,7 +14,8 @@ static inline bool session_is_admitted(const struct session *session, const stru
   return session->validated && (session->unlocked || !secret->is_set);
 }
 
-/* Serves the whole requests in `input`, and a wait that can now end. False if it is to be dropped. */
+/* Serves the whole requests in `input`, and a wait that can now end. False if it is to be dropped.
+ */
 bool session_advance(struct session *session, struct table *table, const struct secret *secret);
 
 void session_free(struct session *session);

@@ -12,8 +12,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* A request is one of these bytes and its arguments. Integers are in host order. A string is a 64-bit
- * length and its bytes, and a list is a 64-bit count and that many strings. */
+/* A request is one of these bytes and its arguments. Integers are in host order. A string is a
+ * 64-bit length and its bytes, and a list is a 64-bit count and that many strings. */
 enum store_verb {
   VERB_VALIDATE,
   VERB_SET,
@@ -54,7 +54,8 @@ enum reply_shape { REPLY_NONE, REPLY_BYTE, REPLY_WORD, REPLY_STRING };
 
 struct channel {
   /* `reply` gets the bytes of the answer; of a string, those after its length. */
-  c10d_status (*ask)(struct channel *self, struct span request, enum reply_shape shape, struct buffer *reply);
+  c10d_status (*ask)(struct channel *self, struct span request, enum reply_shape shape,
+                     struct buffer *reply);
   /* `request` is a VERB_WAIT. */
   c10d_status (*wait)(struct channel *self, struct span request, int64_t deadline, bool *present);
   void (*close)(struct channel *self);
@@ -64,7 +65,7 @@ struct channel {
   unsigned generation; /* fork_generation in the process that opened it */
   int64_t timeout_ms;
   int port;
-  bool is_private; /* only this host can reach it */
+  bool is_private;         /* only this host can reach it */
   union address interface; /* this host's end of the connection, if there is one */
 };
 
@@ -74,11 +75,13 @@ struct c10d_store {
 };
 
 /* These fill in the channel's functions, and its last three members. */
-c10d_status tcp_channel_open(const struct place *place, bool serve, const struct secret *secret, int64_t timeout_ms, struct channel **out);
+c10d_status tcp_channel_open(const struct place *place, bool serve, const struct secret *secret,
+                             int64_t timeout_ms, struct channel **out);
 c10d_status file_channel_open(const char *path, int64_t timeout_ms, struct channel **out);
 
 /* `path` is NULL for a TCP store. */
-c10d_status store_open(const struct place *place, const char *path, bool serve, const struct secret *secret, int64_t timeout_ms, c10d_store **out);
+c10d_status store_open(const struct place *place, const char *path, bool serve,
+                       const struct secret *secret, int64_t timeout_ms, c10d_store **out);
 
 /* c10d_store_get, into a buffer. */
 c10d_status store_get(c10d_store *store, const char *key, struct buffer *value);

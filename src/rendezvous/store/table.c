@@ -17,7 +17,8 @@ static bool spans_equal(struct span a, struct span b) {
 
 static int compare_keys(const void *left, const void *right) {
   const struct span *a = left, *b = right;
-  return a->length != b->length ? (a->length < b->length ? -1 : 1) : memcmp(a->start, b->start, a->length);
+  return a->length != b->length ? (a->length < b->length ? -1 : 1)
+                                : memcmp(a->start, b->start, a->length);
 }
 
 static void free_item(void *item) {
@@ -72,7 +73,8 @@ static bool erase(struct table *table, struct span key) {
   return item != NULL;
 }
 
-/* ---- Reading a request. After a shortfall or a bad length, all further reads give nothing. ---- */
+/* ---- Reading a request. After a shortfall or a bad length, all further reads give nothing. ----
+ */
 
 struct reader {
   struct span rest;
@@ -105,9 +107,10 @@ static struct span take_value(struct reader *reader) {
 /* After the verb: Key, Value, Word, List of keys, list of Pairs. NULL for what is no verb. */
 static const char *shape_of(unsigned verb) {
   static const char *const shapes[] = {
-      [VERB_SET] = "KV",       [VERB_COMPARE_SET] = "KVV", [VERB_GET] = "K",       [VERB_ADD] = "KW",
-      [VERB_CHECK] = "L",      [VERB_WAIT] = "L",          [VERB_COUNT_KEYS] = "", [VERB_DELETE] = "K",
-      [VERB_APPEND] = "KV",    [VERB_MULTI_GET] = "L",     [VERB_MULTI_SET] = "P", [VERB_LIST_KEYS] = ""};
+      [VERB_SET] = "KV",      [VERB_COMPARE_SET] = "KVV", [VERB_GET] = "K",
+      [VERB_ADD] = "KW",      [VERB_CHECK] = "L",         [VERB_WAIT] = "L",
+      [VERB_COUNT_KEYS] = "", [VERB_DELETE] = "K",        [VERB_APPEND] = "KV",
+      [VERB_MULTI_GET] = "L", [VERB_MULTI_SET] = "P",     [VERB_LIST_KEYS] = ""};
   return verb < LENGTH(shapes) ? shapes[verb] : NULL;
 }
 
@@ -159,7 +162,8 @@ static void put_key(const void *node, VISIT visit, void *reply) {
     put_string(reply, (*(struct item *const *)node)->key);
 }
 
-static enum outcome carry_out(struct table *table, enum store_verb verb, struct reader *reader, struct buffer *reply) {
+static enum outcome carry_out(struct table *table, enum store_verb verb, struct reader *reader,
+                              struct buffer *reply) {
   bool done = true, is_list = verb == VERB_MULTI_GET || verb == VERB_MULTI_SET;
   uint64_t count = is_list ? take_word(reader) : 1;
   switch (verb) {
@@ -193,7 +197,8 @@ static enum outcome carry_out(struct table *table, enum store_verb verb, struct 
   return done ? OUTCOME_DONE : OUTCOME_BAD;
 }
 
-enum outcome table_serve(struct table *table, struct span input, size_t *used, struct buffer *reply) {
+enum outcome table_serve(struct table *table, struct span input, size_t *used,
+                         struct buffer *reply) {
   if (input.length == 0)
     return OUTCOME_INCOMPLETE;
   unsigned verb = (unsigned char)input.start[0];

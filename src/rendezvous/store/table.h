@@ -1,4 +1,5 @@
-/* The keys and values of a store, and the requests that read and change them. No input or output. */
+/* The keys and values of a store, and the requests that read and change them. No input or output.
+ */
 #pragma once
 
 #include "rendezvous/store/store.h"
@@ -19,6 +20,7 @@ enum outcome {
   OUTCOME_BAD, /* or memory ran out */
 };
 
-/* Carries out the first request in `input`, whose bytes are not trusted, appends its answer to `reply`,
- * and sets *used to its length. Nothing changes unless the request is whole. */
-enum outcome table_serve(struct table *table, struct span input, size_t *used, struct buffer *reply);
+/* Carries out the first request in `input`, whose bytes are not trusted, appends its answer to
+ * `reply`, and sets *used to its length. Nothing changes unless the request is whole. */
+enum outcome table_serve(struct table *table, struct span input, size_t *used,
+                         struct buffer *reply);

@@ -20,17 +20,25 @@ static c10d_status check_progress(struct tcp_channel *self, enum progress progre
   descriptor_close(&self->fd);
   if (progress == PROGRESS_PENDING)
     return FAIL(C10D_E_TIMEOUT, "the store on port %d does not answer", self->channel.port);
-  return FAIL(C10D_E_PEER, "the store on port %d has closed the connection: it has ended, has another secret, or "
-              "refused a request, such as adding to what is no number", self->channel.port);
+  return FAIL(
+      C10D_E_PEER,
+      "the store on port %d has closed the connection: it has ended, has another secret, or "
+      "refused a request, such as adding to what is no number",
+      self->channel.port);
 }
 
 static c10d_status send_bytes(struct tcp_channel *self, const void *bytes, size_t size) {
-  return check_progress(self, self->fd < 0 ? PROGRESS_CLOSED : socket_write_all(self->fd, bytes, size, deadline_in(self->channel.timeout_ms)));
+  return check_progress(
+      self, self->fd < 0
+                ? PROGRESS_CLOSED
+                : socket_write_all(self->fd, bytes, size, deadline_in(self->channel.timeout_ms)));
 }
 
 static c10d_status read_bytes(struct tcp_channel *self, void *bytes, size_t size) {
   size_t got = 0;
-  return size == 0 ? C10D_OK : check_progress(self, socket_read_all(self->fd, bytes, size, &got, deadline_in(self->channel.timeout_ms)));
+  return size == 0 ? C10D_OK
+                   : check_progress(self, socket_read_all(self->fd, bytes, size, &got,
+                                                          deadline_in(self->channel.timeout_ms)));
 }
 
 /* A request with no answer is followed by a ping, so that it has taken effect when this returns. */
@@ -44,7 +52,8 @@ static c10d_status confirm(struct tcp_channel *self) {
   return FAIL(C10D_E_FORMAT, "what listens on port %d is not a store", self->channel.port);
 }
 
-static c10d_status ask(struct channel *channel, struct span request, enum reply_shape shape, struct buffer *reply) {
+static c10d_status ask(struct channel *channel, struct span request, enum reply_shape shape,
+                       struct buffer *reply) {
   struct tcp_channel *self = (struct tcp_channel *)channel;
   uint64_t size = shape == REPLY_BYTE ? 1 : sizeof size;
   TRY(send_bytes(self, request.start, request.length));
@@ -55,14 +64,17 @@ static c10d_status ask(struct channel *channel, struct span request, enum reply_
   char *room = size <= MOST_VALUE_BYTES ? buffer_room(reply, size) : NULL;
   if (!room) {
     descriptor_close(&self->fd);
-    return reply->failed ? FAIL_MEMORY("a value") : FAIL(C10D_E_FORMAT, "the store sent a value beyond 8 MiB");
+    return reply->failed ? FAIL_MEMORY("a value")
+                         : FAIL(C10D_E_FORMAT, "the store sent a value beyond 8 MiB");
   }
   reply->size = size;
   return read_bytes(self, room, size);
 }
 
-/* The server has no timeouts. A cancelled wait is answered 1, after a 0 if the keys came meanwhile. */
-static c10d_status await_keys(struct channel *channel, struct span request, int64_t deadline, bool *present) {
+/* The server has no timeouts. A cancelled wait is answered 1, after a 0 if the keys came meanwhile.
+ */
+static c10d_status await_keys(struct channel *channel, struct span request, int64_t deadline,
+                              bool *present) {
   struct tcp_channel *self = (struct tcp_channel *)channel;
   char answer = 0;
   TRY(send_bytes(self, request.start, request.length));
@@ -82,7 +94,8 @@ static void close_channel(struct channel *channel) {
 }
 
 static c10d_status introduce(struct tcp_channel *self, const struct secret *secret) {
-  unsigned char validate[5] = {VERB_VALIDATE}, challenge[CHALLENGE_BYTES], unlock[1 + SEAL_BYTES] = {VERB_UNLOCK};
+  unsigned char validate[5] = {VERB_VALIDATE}, challenge[CHALLENGE_BYTES],
+                unlock[1 + SEAL_BYTES] = {VERB_UNLOCK};
   memcpy(validate + 1, &(uint32_t){STORE_MAGIC}, sizeof(uint32_t));
   TRY(send_bytes(self, validate, sizeof validate)); /* PyTorch needs these in one piece */
   if (secret->is_set) {
@@ -94,7 +107,8 @@ static c10d_status introduce(struct tcp_channel *self, const struct secret *secr
   return confirm(self);
 }
 
-static c10d_status connect_channel(struct tcp_channel *self, struct place place, bool serve, const struct secret *secret) {
+static c10d_status connect_channel(struct tcp_channel *self, struct place place, bool serve,
+                                   const struct secret *secret) {
   self->channel.is_private = place_is_private(&place);
   if (serve)
     TRY(server_start(&place, secret, &self->server));
@@ -106,11 +120,13 @@ static c10d_status connect_channel(struct tcp_channel *self, struct place place,
   return introduce(self, secret);
 }
 
-c10d_status tcp_channel_open(const struct place *place, bool serve, const struct secret *secret, int64_t timeout_ms, struct channel **out) {
+c10d_status tcp_channel_open(const struct place *place, bool serve, const struct secret *secret,
+                             int64_t timeout_ms, struct channel **out) {
   struct tcp_channel *self = malloc(sizeof *self);
   if (!self)
     return FAIL_MEMORY("a store");
-  *self = (struct tcp_channel){{ask, await_keys, close_channel, .timeout_ms = timeout_ms}, -1, NULL};
+  *self =
+      (struct tcp_channel){{ask, await_keys, close_channel, .timeout_ms = timeout_ms}, -1, NULL};
   c10d_status status = connect_channel(self, *place, serve, secret);
   if (status == C10D_OK)
     *out = &self->channel;
