@@ -66,3 +66,12 @@ add_test(NAME chaos COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/chaos.py
 set_tests_properties(chaos PROPERTIES TIMEOUT 900 LABELS threads)
 add_test(NAME hosts COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/hosts.py ${PROJECT_BINARY_DIR})
 set_tests_properties(hosts PROPERTIES TIMEOUT 900)
+
+# scripts/test has three slots. A suite that keeps both cores busy shares them only with one that mostly
+# waits, and the hundreds of ranks in "starting" with none.
+foreach(busy allreduce collectives concurrency gpu_suites hosts install)
+  if(TEST ${busy})
+    set_tests_properties(${busy} PROPERTIES PROCESSORS 2)
+  endif()
+endforeach()
+set_tests_properties(starting PROPERTIES RUN_SERIAL ON)

@@ -132,10 +132,10 @@ static c10d_status prepare(struct by_host *state) {
   struct backend *backend = state->batch.backend;
   const struct call *call = state->batch.call;
   size_t size = (size_t)backend->size, partial_size = call->reduction.partial_size;
-  FOR_EACH_BLOCK(block, backend) {
-    if (block.start <= (size_t)backend->rank)
-      state->block = block;
-  }
+  int first = backend->rank;
+  while (backend->block_sizes[first] == 0)
+    first--;
+  state->block = block_at(backend, (size_t)first);
   state->piece =
       max_size(1, piece_length(backend, call, SIZE_MAX) * call->element_size / partial_size);
   state->piece = max_size(1, min_size(state->piece, state->slices.longest));

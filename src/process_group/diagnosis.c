@@ -142,7 +142,7 @@ static void compare_layouts(const struct census *census, const int ranks[2],
   const struct signature *call = call_of(census, ranks[0]);
   struct notice question = {.kind = NOTICE_QUESTION, .sequence = call->sequence}, answers[2];
   const struct layout_page *a = &answers[0].layout, *b = &answers[1].layout;
-  for (int64_t deadline = deadline_in(200); clock_now() < deadline;) {
+  for (int64_t deadline = deadline_in(600); clock_now() < deadline;) {
     if (!ask(census->health, ranks[0], &question, deadline, &answers[0]) ||
         !ask(census->health, ranks[1], &question, deadline, &answers[1]))
       return;

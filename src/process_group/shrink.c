@@ -49,7 +49,9 @@ static c10d_status shrink_again(c10d_group *failed, c10d_group *child, int attem
                                 c10d_group **out) {
   keep_answering(failed, child); /* the rank at fault may be stopped in the first agreement */
   announce_decision(&failed->health);
-  TRY(group_free_if_failed(child, shrink(child, attempts, out)));
+  c10d_status status = shrink(child, attempts, out);
+  if (!*out)
+    return group_free_if_failed(child, status);
   for (int rank = 0; rank < c10d_group_size(*out); rank++)
     (*out)->parent_ranks[rank] = c10d_group_parent_rank(child, (*out)->parent_ranks[rank]);
   group_free(child);
