@@ -54,7 +54,7 @@ static bool add_entry(struct trace *trace, const char *rest, bool is_message) {
   struct entry entry = {.is_message = is_message};
   if (count == MOST_ENTRIES || !parse_entry(rest, &entry))
     return false;
-  if (count % 64 == 0) {
+  if (count > 0 && count % 64 == 0) {
     struct entry *more = realloc(trace->entries, (count + 64) * sizeof *more);
     if (!more)
       return false;
@@ -105,6 +105,8 @@ const char *trace_read(FILE *file, struct trace *out) {
     return "its format is from a later release";
   if (!read_head(file, line, out))
     return "it is cut off or damaged before it says whose it is";
+  if (!(out->entries = calloc(64, sizeof *out->entries)))
+    return "there is no memory for it";
   while (!out->complete && read_line(file, line) && parse_line(out, line))
     continue;
   return NULL;
