@@ -158,6 +158,7 @@ CASE(gpu_refuses_misplaced_arguments) {
 #define REFUSED(call, text) EXPECT_ERROR(call, C10D_E_ARGUMENT, text)
 
 CASE(gpu_refuses_wrong_addresses) {
+  EXPECT_OK(c10d_group_bind(self->group, self->device));
   c10d_group *group = self->group;
   c10d_tensor good = put_float(self, 1), elsewhere;
   c10d_tensor host = c10d_tensor_wrap(&(float){1}, 1, C10D_FLOAT32, self->device);
