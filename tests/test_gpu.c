@@ -98,7 +98,7 @@ START_TEST(staging_keeps_stream_order) {
 }
 
 START_TEST(a_refused_call_binds_nothing) {
-  expect_case_on_gpus(2, "gpu_mislabelled_first_call_binds_nothing");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_mislabelled_first_call_binds_nothing");
 }
 
 START_TEST(reports_nccl_errors) {

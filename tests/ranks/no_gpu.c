@@ -3,7 +3,7 @@
 
 CASE(cuda_collectives_say_what_is_missing) {
   int value = 1;
-  c10d_tensor on_gpu = c10d_tensor_wrap(&value, 1, C10D_INT32, C10D_CUDA(self->rank));
+  c10d_tensor on_gpu = c10d_tensor_wrap(NULL, 0, C10D_INT32, C10D_CUDA(self->rank));
   EXPECT_ERROR(c10d_group_bind(self->group, on_gpu.device), C10D_E_UNSUPPORTED, self->argument);
   EXPECT_ERROR(c10d_allreduce(self->group, on_gpu, on_gpu, C10D_SUM, NULL), C10D_E_UNSUPPORTED,
                self->argument);
