@@ -88,10 +88,16 @@ static uint64_t find_first_dispute(const struct health *health, uint64_t sequenc
   return sequence;
 }
 
-static void await_stragglers(struct census *census, uint64_t sequence) {
-  int64_t deadline = deadline_in(STRAGGLER_MS);
+/* The suspect has just been heard from, so if it is silent its host is only busy. It gets longer.
+ */
+static void await_stragglers(struct census *census, uint64_t sequence, int suspect) {
+  int64_t deadline = deadline_in(STRAGGLER_MS), last_chance = deadline_in(5 * STRAGGLER_MS);
   for (;;) {
     census_take(census, sequence);
+    if (suspect != NO_RANK && census->witnesses[suspect].asked.signature.sequence == 0 &&
+        census->witnesses[suspect].outcome == PROGRESS_PENDING && clock_now() < last_chance &&
+        !health_has_failed(census->health))
+      continue;
     int rank = 0;
     while (rank < census->size && !is_behind(&census->witnesses[rank], sequence))
       rank++;
@@ -201,7 +207,7 @@ void diagnose_mismatch(struct health *health, uint64_t sequence, int suspect) {
   struct census census;
   if (!census_open(&census, health))
     return;
-  await_stragglers(&census, find_first_dispute(health, sequence, suspect));
+  await_stragglers(&census, find_first_dispute(health, sequence, suspect), suspect);
   report_minority(&census);
   free(census.witnesses);
 }

@@ -1,4 +1,5 @@
-/* Asks all ranks what they are doing, to name the ones at fault. Each takes under a second. */
+/* Asks all ranks what they are doing, to name the ones at fault. Each takes a fraction of a second,
+ * unless ranks are slow to answer. */
 #pragma once
 
 #include "process_group/health.h"

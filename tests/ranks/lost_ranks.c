@@ -63,6 +63,8 @@ CASE(killed_in_a_transfer) {
     status = c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL);
   while (status == C10D_OK && (status = c10d_group_sync(self->group)) == C10D_OK);
   EXPECT_ERROR(status, C10D_E_PEER, full_name(culprit(self), pid));
+  if (self->device.type == C10D_DEVICE_CUDA) /* which joins the thread that aborted NCCL */
+    EXPECT_OK(c10d_group_destroy(self->group));
   _exit(0);
 }
 
