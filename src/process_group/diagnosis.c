@@ -54,8 +54,8 @@ static bool is_behind(const struct witness *witness, uint64_t sequence) {
   return witness->outcome == PROGRESS_DONE && witness->latest.signature.sequence < sequence;
 }
 
-static bool ask(const struct health *health, int peer, const struct notice *question,
-                int64_t deadline, struct notice *answer) {
+static bool ask(struct health *health, int peer, const struct notice *question, int64_t deadline,
+                struct notice *answer) {
   if (peer == health->mesh->rank) {
     service_lock();
     *answer = health_answer(health, peer, question);
@@ -69,13 +69,15 @@ static bool ask(const struct health *health, int peer, const struct notice *ques
          clock_now() < deadline)
     poll((struct pollfd[]){probe_poll_entry(&probe)}, 1, 10);
   probe_close(&probe);
-  if (progress == PROGRESS_DONE)
-    *answer = probe.answer;
-  return progress == PROGRESS_DONE;
+  if (progress != PROGRESS_DONE)
+    return false;
+  *answer = probe.answer;
+  health_hear(health, answer);
+  return true;
 }
 
 /* The ranks first differed in the latest call before which their histories still agree. */
-static uint64_t find_first_dispute(const struct health *health, uint64_t sequence, int suspect) {
+static uint64_t find_first_dispute(struct health *health, uint64_t sequence, int suspect) {
   int64_t deadline = deadline_in(200);
   for (uint64_t call = sequence; call > 0 && suspect != NO_RANK; call--) {
     struct signature mine = recorder_find(&health->recorder, call).signature;
@@ -210,6 +212,11 @@ void diagnose_mismatch(struct health *health, uint64_t sequence, int suspect) {
   await_stragglers(&census, find_first_dispute(health, sequence, suspect), suspect);
   report_minority(&census);
   free(census.witnesses);
+  /* A rank that has finished its own diagnosis no longer shows its call, and may have left. Its
+   * message is then better than this one, and is waiting in a socket. */
+  service_lock();
+  service_catch_up();
+  service_unlock();
 }
 
 static void describe_rank(struct delay_report *report, const struct census *census, int rank,
