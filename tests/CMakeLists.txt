@@ -15,38 +15,29 @@ if(C10D_SANITIZE)
   target_compile_definitions(test_support PUBLIC SANITIZED)
 endif()
 
-# test_NAME.c is the Check suite NAME. Further arguments are labels: CI runs "threads" under TSan.
-function(add_suite name)
+# Each test_NAME.c is the Check suite NAME.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+list(TRANSFORM suites REPLACE "^test_(.*)\\.c$" "\\1")
+if(C10D_SANITIZE) # outside programs would need the sanitizer's runtime
+  list(REMOVE_ITEM suites install)
+endif()
+if(NOT C10D_HAVE_CUDA)
+  list(REMOVE_ITEM suites gpu_suites)
+endif()
+foreach(name ${suites})
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE test_support)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS "${ARGN}")
-endfunction()
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endforeach()
 
-add_suite(allreduce)
-add_suite(basics)
-add_suite(collectives)
-add_suite(concurrency threads)
-add_suite(failures threads)
-add_suite(handshake)
-add_suite(program)
-add_suite(reduce_op)
-add_suite(reduce_op_forms)
-add_suite(starting threads)
-add_suite(store threads)
-add_suite(trace)
-if(NOT C10D_SANITIZE) # outside programs would need the sanitizer's runtime
-  add_suite(install)
-endif()
+# CI runs these under TSan too.
+set_tests_properties(concurrency failures gpu starting store PROPERTIES LABELS threads)
 
 if(MPI_C_FOUND AND NOT C10D_SANITIZE MATCHES thread) # Open MPI is not clean under TSan
   add_executable(with_mpi with_mpi.c)
   target_link_libraries(with_mpi PRIVATE c10d::c10d MPI::MPI_C)
-endif()
-add_suite(gpu threads)
-if(C10D_HAVE_CUDA)
-  add_suite(gpu_suites)
 endif()
 
 add_executable(failing_calls failing_calls.c
