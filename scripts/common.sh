@@ -9,7 +9,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
   build_packages=(gcc libc6-dev make cmake)
   demo_packages=("${build_packages[@]}" openmpi-bin)
   test_packages=("${demo_packages[@]}" g++ pkg-config check libopenmpi-dev locales python3
-    iproute2 libsodium-dev)
+    iproute2 libsodium-dev libdlpack-dev)
 }
 
 is_installed() {

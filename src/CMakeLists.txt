@@ -13,6 +13,7 @@ add_library(c10d_internal STATIC
   base/version.c
   base/worker.c
   tensor/allocation.c
+  tensor/dlpack.c
   tensor/dtype.c
   tensor/tensor.c
   reduce_op/factor.c

@@ -24,12 +24,23 @@ START_TEST(with_find_package) {
                          "cmake --build b; b/with_c10d_static; c10d run -n 2 b/with_c10d");
 }
 
+START_TEST(dlpack_from_c_plus_plus) {
+  EXPECT_SHELL(0, "",
+               INSTALLED
+               "echo 'int main() { int64_t n = 0, stride; DLTensor described; c10d_tensor empty ="
+               "{nullptr, 0, C10D_BOOL, C10D_CPU}; return c10d_tensor_to_dlpack(empty, 1, &n,"
+               "&stride, &described) || c10d_tensor_from_dlpack(&described, &empty); }' |"
+               "c++ -std=c++17 -include c10d/dlpack.h -x c++ - $(pkg-config --cflags --libs c10d) "
+               "-Wall -Wextra -Wpedantic -Werror; ./a.out");
+}
+
 /* What each library exports is exactly what the headers declare. */
 START_TEST(only_the_api_is_exported) {
   EXPECT_SHELL(
       0, "same",
       INSTALLED
-      "cc -E -I usr/include usr/include/c10d/c10d.h | tr '\\n' ' ' | tr ';' '\\n' |"
+      "cc -E -I usr/include -include c10d/dlpack.h usr/include/c10d/c10d.h |"
+      "tr '\\n' ' ' | tr ';' '\\n' |"
       "sed -n 's/.*visibility(\"default\"))) [^(]*\\(c10d_[a-z_]*\\)(.*/T \\1/p' | sort >api;"
       "nm -D --defined-only $(find . -name libc10d.so) | cut -c18- | sort | diff api -;"
       "nm -g --defined-only $(find . -name libc10d.a) | grep ' ' | cut -c18- | sort | diff api -;"
@@ -56,6 +67,7 @@ START_TEST(builds_without_cuda_and_without_check) {
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, with_pkg_config, 0, 3);
   tcase_add_test(tests, with_find_package);
+  tcase_add_test(tests, dlpack_from_c_plus_plus);
   tcase_add_test(tests, only_the_api_is_exported);
   tcase_add_test(tests, only_libc_and_libsodium_are_linked);
   tcase_add_test(tests, builds_without_cuda_and_without_check);
