@@ -1,2 +1,5 @@
 add_executable(mpi_bench mpi_bench.c)
 target_link_libraries(mpi_bench PRIVATE c10d_tools MPI::MPI_C)
+
+add_executable(lists_bench lists.c)
+target_link_libraries(lists_bench PRIVATE c10d::c10d)

@@ -22,6 +22,7 @@ add_library(c10d_internal STATIC
   reduce_op/serialize.c
   reduce_op/text_form.c
   kernels/fold.c
+  kernels/list.c
   transport/card.c
   transport/dial.c
   transport/handshake.c
@@ -76,13 +77,16 @@ add_library(c10d_internal STATIC
   process_group/create.c
   process_group/describe.c
   process_group/diagnosis.c
+  process_group/foreach.c
   process_group/group.c
   process_group/group_memory.c
   process_group/health.c
+  process_group/list_check.c
   process_group/notice.c
   process_group/overlap.c
   process_group/recorder.c
   process_group/send_recv.c
+  process_group/sharded.c
   process_group/shrink.c
   process_group/subgroup.c
   process_group/submit.c
@@ -122,6 +126,7 @@ if(C10D_HAVE_CUDA)
     process_group/gpu_bind.c
     process_group/gpu_calls.c
     process_group/gpu_confirmation.c
+    process_group/gpu_lists.c
     process_group/gpu_queue.c
     process_group/gpu_watchdog.c
   )
@@ -136,7 +141,7 @@ endif()
 
 # The CPU kernels, once for each instruction set. fold.c chooses among them at run time.
 function(add_cpu_kernels isa)
-  add_library(c10d_kernels_${isa} OBJECT kernels/cpu_kernels.c)
+  add_library(c10d_kernels_${isa} OBJECT kernels/cpu_kernels.c kernels/cpu_list_kernels.c)
   target_include_directories(c10d_kernels_${isa} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
   target_compile_definitions(c10d_kernels_${isa} PRIVATE KERNEL_ISA=${isa})
   target_compile_options(c10d_kernels_${isa} PRIVATE
@@ -151,6 +156,9 @@ function(add_cpu_kernels isa)
   endif()
   target_sources(c10d_internal PRIVATE $<TARGET_OBJECTS:c10d_kernels_${isa}>)
 endfunction()
+
+# So that a square root is an instruction, and needs no libm.
+set_source_files_properties(kernels/cpu_list_kernels.c PROPERTIES COMPILE_OPTIONS -fno-math-errno)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(sanitized_isa AVX2)

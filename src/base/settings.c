@@ -152,6 +152,15 @@ c10d_status settings_read(struct settings *out) {
   return C10D_OK;
 }
 
+c10d_status settings_read_isa(enum isa *out) {
+  struct settings settings = {0};
+  for (size_t i = 0; i < LENGTH(table); i++)
+    if (table[i].offset == AT(isa))
+      TRY(read_setting(&table[i], &settings));
+  *out = (enum isa)settings.isa;
+  return C10D_OK;
+}
+
 c10d_status settings_override(struct settings *settings, int64_t timeout_ms, const char *secret,
                               const int *reserved, size_t reserved_count) {
   for (size_t i = 0; i < reserved_count; i++)

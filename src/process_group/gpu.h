@@ -1,7 +1,8 @@
 /* What the rest of the process group needs for CUDA tensors. In a CPU-only build no group is ever
- * bound. All but the first three functions need a bound group. */
+ * bound. All but the first five functions need a bound group. */
 #pragma once
 
+#include "kernels/list.h"
 #include "process_group/submit.h"
 
 #include <c10d/send_recv.h>
@@ -15,6 +16,11 @@ c10d_status gpu_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,
 
 /* c10d_work_wait_stream, for a CUDA call's work. */
 c10d_status gpu_work_wait_stream(c10d_work *work, void *stream);
+
+/* The local calls of foreach.h, for a checked list of CUDA tensors. */
+c10d_status gpu_scale_list(const struct tensor_list *list, const struct scaling *scaling,
+                           void *stream);
+c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream);
 
 struct exchange {
   const c10d_transfer *sends, *receives;

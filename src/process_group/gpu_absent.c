@@ -13,6 +13,17 @@ c10d_status gpu_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,
   return error_within(function, device_check(device.index));
 }
 
+c10d_status gpu_scale_list(const struct tensor_list *list, const struct scaling *scaling,
+                           void *stream) {
+  (void)scaling, (void)stream;
+  return device_check(list->device.index);
+}
+
+c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream) {
+  (void)stream;
+  return device_check(task->list.device.index);
+}
+
 /* The rest are never reached, as no group is bound. */
 
 c10d_status gpu_work_wait_stream(c10d_work *work, void *stream) {

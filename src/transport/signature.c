@@ -33,6 +33,20 @@ static struct difference in_numbers(const char *field, uint64_t a, uint64_t b, b
   return difference;
 }
 
+static const char *norm_name(const struct signature *signature) {
+  return signature->op_kind == C10D_OP_MAX ? "C10D_NORM_MAX" : "C10D_NORM_2";
+}
+
+static struct difference in_max_norms(uint64_t a, uint64_t b) {
+  struct difference difference = {.field = "max_norm"};
+  for (int i = 0; i < 2; i++) {
+    double value;
+    memcpy(&value, i ? &b : &a, sizeof value);
+    snprintf(difference.values[i], sizeof difference.values[i], "%.17g", value);
+  }
+  return difference;
+}
+
 struct difference signature_difference(const struct signature *a, const struct signature *b) {
   if (a->sequence != b->sequence)
     return in_numbers("the call's number", a->sequence, b->sequence, false);
@@ -44,6 +58,10 @@ struct difference signature_difference(const struct signature *a, const struct s
                     b->device_type ? "cuda" : "cpu");
   if (a->dtype != b->dtype)
     return in_words("the dtype", c10d_dtype_name(a->dtype), c10d_dtype_name(b->dtype));
+  if (collective_is_norm(a->collective) && a->op_kind != b->op_kind)
+    return in_words("the kind of norm", norm_name(a), norm_name(b));
+  if (collective_is_norm(a->collective) && a->count != b->count)
+    return in_max_norms(a->count, b->count);
   if (a->op_kind != b->op_kind)
     return in_words("the op", c10d_op_kind_name(a->op_kind), c10d_op_kind_name(b->op_kind));
   if (a->root != b->root)

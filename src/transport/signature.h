@@ -31,7 +31,9 @@
   X(FREE, group_free)                                                                              \
   X(BROADCAST_BYTES, broadcast_bytes)                                                              \
   X(ALLGATHER_BYTES, allgather_bytes)                                                              \
-  X(BROADCAST_OP, broadcast_reduce_op)
+  X(BROADCAST_OP, broadcast_reduce_op)                                                             \
+  X(SHARDED_NORM, sharded_norm)                                                                    \
+  X(SHARDED_CLIP, sharded_clip)
 
 #define ENUMERATOR(NAME, name) COLLECTIVE_##NAME,
 enum collective {
@@ -43,7 +45,12 @@ enum collective {
 
 const char *collective_name(enum collective collective);
 
-/* Fields that a collective does not use are zero. There is no padding. */
+static inline bool collective_is_norm(enum collective collective) {
+  return collective == COLLECTIVE_SHARDED_NORM || collective == COLLECTIVE_SHARDED_CLIP;
+}
+
+/* Fields that a collective does not use are zero. There is no padding. A sharded norm or clip has
+ * the dtype of its norm, SUM or MAX for its kind, and the bits of max_norm as its count. */
 struct signature {
   uint64_t sequence; /* the group's calls count from 1; those that set it up are all 0 */
   uint64_t count;    /* elements: of one part where parts are even; tensors in a list */

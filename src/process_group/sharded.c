@@ -1,0 +1,75 @@
+/* The collective calls of foreach.h: each rank measures its own list, and one small allreduce joins
+ * the totals. */
+#include "process_group/sharded.h"
+
+#include "process_group/list_check.h"
+#include "process_group/submit.h"
+
+/* Squares order as their bits do, and NCCL's MAX of floats would drop a NaN. The outer signature
+ * goes into `layout`, so that the allreduce's first message compares it. */
+c10d_status join_ranks_totals(struct backend *backend, const struct call *call,
+                              struct squares *total) {
+  c10d_dtype dtype = call->signature.op_kind == C10D_OP_MAX ? C10D_UINT64 : C10D_FLOAT64;
+  c10d_reduce_op op = c10d_reduce_op_of(call->signature.op_kind, C10D_NO_FACTOR);
+  struct call inner = {.signature = call->signature,
+                       .out = (char *)total,
+                       .in = (const char *)total,
+                       .element_size = sizeof *total->in,
+                       .stream = call->stream,
+                       .patience = call->patience};
+  uint64_t outer = hash_add(hash_add(0, call->signature.count),
+                            (uint64_t)call->signature.collective << 8 | call->signature.dtype);
+  inner.signature.layout = (uint32_t)outer | 1;
+  inner.signature.collective = COLLECTIVE_ALLREDUCE;
+  inner.signature.count = RANGES;
+  inner.signature.dtype = (uint8_t)dtype;
+  TRY(reduction_lower(&op, dtype, C10D_CPU, &inner.reduction));
+  return backend_run(backend, &inner);
+}
+
+static c10d_status perform_on_cpu(struct request *request) {
+  const struct norm_task *task = request->arguments;
+  const struct cpu_list_kernels *kernels;
+  TRY(cpu_list_kernels_choose(&kernels));
+  struct squares total = measure_on_cpu(kernels, task);
+  TRY(join_ranks_totals(request->group->backends[C10D_DEVICE_CPU], &request->call, &total));
+  return finish_on_cpu(kernels, task, total);
+}
+
+/* The copy of the list follows that of the task. */
+static c10d_status describe_task(struct request *request, struct norm_task *task) {
+  TRY(check_norm_task(task));
+  if (task->list.device.type == C10D_DEVICE_CUDA)
+    return FAIL(C10D_E_UNSUPPORTED, "lists must be on the CPU");
+  size_t bytes = task->list.count * sizeof(c10d_tensor);
+  TRY(request_space(request, sizeof *task + bytes));
+  struct norm_task *copy = request->arguments;
+  copy_bytes(copy + 1, task->list.tensors, bytes);
+  *copy = *task;
+  copy->list.tensors = (const c10d_tensor *)(copy + 1);
+  request->device = task->list.device;
+  request->perform = perform_on_cpu;
+  request->call = (struct call){
+      .signature = {.count = double_to_bits(task->max_norm),
+                    .collective = task->clips ? COLLECTIVE_SHARDED_CLIP : COLLECTIVE_SHARDED_NORM,
+                    .dtype = (uint8_t)task->norm.dtype,
+                    .op_kind = task->kind == C10D_NORM_MAX ? C10D_OP_MAX : C10D_OP_SUM}};
+  return C10D_OK;
+}
+
+c10d_status c10d_sharded_norm(c10d_group *group, c10d_tensor norm, const c10d_tensor *tensors,
+                              size_t n, c10d_norm_kind kind, const c10d_call *call) {
+  struct request request;
+  TRY(request_start(&request, group, call, __func__));
+  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, false, 0};
+  return submit(&request, describe_task(&request, &task));
+}
+
+c10d_status c10d_sharded_clip(c10d_group *group, c10d_tensor norm, const c10d_tensor *tensors,
+                              size_t n, c10d_norm_kind kind, double max_norm,
+                              const c10d_call *call) {
+  struct request request;
+  TRY(request_start(&request, group, call, __func__));
+  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, true, max_norm};
+  return submit(&request, describe_task(&request, &task));
+}

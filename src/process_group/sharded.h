@@ -1,0 +1,9 @@
+/* What a sharded norm or clip does on either device. Its request's `arguments` are a norm_task. */
+#pragma once
+
+#include "collectives/backend.h"
+#include "kernels/list.h"
+
+/* Joins all ranks' totals in place, within `call`. They are in the backend's memory. */
+c10d_status join_ranks_totals(struct backend *backend, const struct call *call,
+                              struct squares *total);
