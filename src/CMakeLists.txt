@@ -95,6 +95,15 @@ add_library(c10d_internal STATIC
   process_group/unanimity.c
   process_group/values.c
   process_group/work.c
+  dtensor/convert.c
+  dtensor/dtensor.c
+  dtensor/operations.c
+  dtensor/placement.c
+  dtensor/redistribute.c
+  dtensor/shape.c
+  dtensor/site.c
+  dtensor/site_cpu.c
+  dtensor/site_gpu_absent.c
 )
 target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)

@@ -3,6 +3,7 @@
 #define C10D_C10D_H
 
 #include <c10d/collectives.h>
+#include <c10d/dtensor.h>
 #include <c10d/foreach.h>
 #include <c10d/group.h>
 #include <c10d/reduce_op.h>

@@ -8,10 +8,15 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <stdatomic.h>
 
+/* Asked once, as the question takes a virtual machine many microseconds. */
 static bool has_f16c(void) {
-  unsigned eax, ebx, ecx, edx;
-  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+  static atomic_uint features;
+  unsigned eax, ebx, ecx = features, edx;
+  if (!ecx && __get_cpuid(1, &eax, &ebx, &ecx, &edx))
+    features = ecx;
+  return ecx & bit_F16C;
 }
 #endif
 

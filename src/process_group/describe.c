@@ -3,13 +3,7 @@
 static c10d_status check_alike(const c10d_tensor *out, const c10d_tensor *in) {
   TRY(tensor_check(in, "`in`"));
   TRY(tensor_check(out, "`out`"));
-  if (out->dtype != in->dtype)
-    return FAIL(C10D_E_TYPE, "`out` is %s, but `in` is %s", c10d_dtype_name(out->dtype),
-                c10d_dtype_name(in->dtype));
-  if (!device_equal(out->device, in->device))
-    return FAIL(C10D_E_TYPE, "`out` is on %s, but `in` is on %s", device_name(out->device).text,
-                device_name(in->device).text);
-  return C10D_OK;
+  return tensors_check_alike(out, "`out`", in, "`in`");
 }
 
 static c10d_status check_apart(const c10d_tensor *out, const c10d_tensor *in, bool in_place) {

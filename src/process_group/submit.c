@@ -162,3 +162,14 @@ c10d_status submit(struct request *request, c10d_status verdict) {
   verdict = enqueue(request, options->work);
   return verdict == C10D_OK ? C10D_OK : refuse(request, verdict);
 }
+
+c10d_status submit_refusal(c10d_group *group, const c10d_call *options, const char *function,
+                           c10d_status verdict) {
+  struct request request;
+  if (call_options_work(options))
+    *options->work = NULL;
+  if (!group)
+    return error_within(function, verdict);
+  TRY(request_start(&request, group, options, function));
+  return refuse(&request, verdict);
+}

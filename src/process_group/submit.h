@@ -48,6 +48,11 @@ c10d_status request_space(struct request *request, size_t bytes);
  * next one. */
 c10d_status submit(struct request *request, c10d_status verdict);
 
+/* The same for a call that was refused before it had a request. With no group it takes no number.
+ */
+c10d_status submit_refusal(c10d_group *group, const c10d_call *options, const char *function,
+                           c10d_status verdict);
+
 /* The blocking half of submit, for a request that is complete. */
 c10d_status request_run_now(struct request *request);
 

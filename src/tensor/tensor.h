@@ -42,6 +42,18 @@ static inline c10d_status tensor_check(const c10d_tensor *tensor, const char *ro
   return tensor_valid(tensor) ? C10D_OK : tensor_explain(tensor, role);
 }
 
+/* Whether two valid tensors have one dtype and one device. */
+static inline c10d_status tensors_check_alike(const c10d_tensor *a, const char *a_role,
+                                              const c10d_tensor *b, const char *b_role) {
+  if (a->dtype != b->dtype)
+    return FAIL(C10D_E_TYPE, "%s is %s, but %s is %s", a_role, c10d_dtype_name(a->dtype), b_role,
+                c10d_dtype_name(b->dtype));
+  if (!device_equal(a->device, b->device))
+    return FAIL(C10D_E_TYPE, "%s is on %s, but %s is on %s", a_role, device_name(a->device).text,
+                b_role, device_name(b->device).text);
+  return C10D_OK;
+}
+
 /* memcpy, except that the two may be the same, or NULL if there are no bytes. */
 static inline void copy_bytes(void *to, const void *from, size_t bytes) {
   if (bytes > 0 && to != from)

@@ -71,7 +71,7 @@ struct difference signature_difference(const struct signature *a, const struct s
                                                                  : "the count",
                       a->count, b->count, false);
   if (a->layout != b->layout)
-    return in_numbers("the hash of the per-rank counts or list shapes", a->layout, b->layout, true);
+    return in_numbers("the hash of the counts, shapes or placements", a->layout, b->layout, true);
   return in_numbers("the hash of the earlier calls", a->history, b->history, true);
 }
 

@@ -33,7 +33,8 @@
   X(ALLGATHER_BYTES, allgather_bytes)                                                              \
   X(BROADCAST_OP, broadcast_reduce_op)                                                             \
   X(SHARDED_NORM, sharded_norm)                                                                    \
-  X(SHARDED_CLIP, sharded_clip)
+  X(SHARDED_CLIP, sharded_clip)                                                                    \
+  X(REDISTRIBUTE, dtensor_redistribute) /* where it needs no collective */
 
 #define ENUMERATOR(NAME, name) COLLECTIVE_##NAME,
 enum collective {

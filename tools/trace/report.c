@@ -100,7 +100,7 @@ static bool report_dispute(struct group group) {
                                             "op",
                                             "root",
                                             "device type",
-                                            "per-rank counts or list shapes (a hash)"};
+                                            "counts, shapes or placements (a hash)"};
   const struct entry *first = NULL;
   for (const struct trace *trace = group.traces; trace < group.traces + group.count; trace++)
     for (const struct entry *call = trace->entries; call < trace->entries + trace->entry_count;

@@ -1,0 +1,96 @@
+/* Distributed tensors: a row-major tensor of any shape, spread over a group.
+ *
+ * A c10d_dtensor is a plain value that borrows its memory and its group. Its members answer
+ * questions about shape, dtype, device and placement, and nothing here communicates unless it is
+ * marked "collective". */
+#ifndef C10D_DTENSOR_H
+#define C10D_DTENSOR_H
+
+#include <c10d/foreach.h>
+
+/* ---- Shapes and placements. Both are checked where they are used. ---- */
+
+#define C10D_MAX_DIMS 8
+
+/* For example {2, {rows, columns}}. No dimensions make a scalar. */
+typedef struct c10d_shape {
+  size_t dims;
+  size_t sizes[C10D_MAX_DIMS];
+} c10d_shape;
+
+typedef enum c10d_placement_kind {
+  C10D_PLACEMENT_REPLICATE = 1, /* every rank has all of it */
+  C10D_PLACEMENT_SHARD = 2,     /* cut along `dim` as by torch.chunk; late ranks may get nothing */
+  C10D_PLACEMENT_PARTIAL = 3,   /* its value is the ranks' local tensors, reduced with `op` */
+} c10d_placement_kind;
+
+typedef struct c10d_placement {
+  c10d_placement_kind kind;
+  int dim; /* a negative one counts from the last */
+  c10d_reduce_op op;
+} c10d_placement;
+
+C10D_API c10d_placement c10d_placement_replicate(void);
+C10D_API c10d_placement c10d_placement_shard(int dim);
+C10D_API c10d_placement c10d_placement_partial(c10d_reduce_op op);
+
+/* ---- The tensor. ---- */
+
+typedef struct c10d_dtensor {
+  c10d_tensor local; /* this rank's elements, with the dtype and the device */
+  c10d_shape shape;  /* of the whole */
+  c10d_group *group; /* NULL for a plain tensor */
+  c10d_placement placement;
+  uint64_t reserved[5]; /* must be zero */
+} c10d_dtensor;
+
+C10D_STATIC_ASSERT(sizeof(c10d_shape) == 72 && offsetof(c10d_shape, sizes) == 8);
+C10D_STATIC_ASSERT(sizeof(c10d_placement_kind) == 4 && C10D_PLACEMENT_PARTIAL == 3);
+C10D_STATIC_ASSERT(sizeof(c10d_placement) == 48 && offsetof(c10d_placement, op) == 8);
+C10D_STATIC_ASSERT(sizeof(c10d_dtensor) == 192 && offsetof(c10d_dtensor, shape) == 24 &&
+                   offsetof(c10d_dtensor, group) == 96 && offsetof(c10d_dtensor, placement) == 104);
+
+/* A distributed tensor on the caller's memory. C10D_E_ARGUMENT unless `local` has exactly the
+ * elements that the placement gives this rank. */
+C10D_API c10d_status c10d_dtensor_wrap(c10d_group *group, c10d_tensor local, c10d_shape shape,
+                                       c10d_placement placement, c10d_dtensor *out);
+
+/* The same on new, uninitialised memory. Free it with c10d_tensor_free(out->local). */
+C10D_API c10d_status c10d_dtensor_alloc(c10d_group *group, c10d_shape shape, c10d_dtype dtype,
+                                        c10d_device device, c10d_placement placement,
+                                        c10d_dtensor *out);
+
+/* A tensor of no group. Beside a distributed one, it counts as replicated. */
+C10D_API c10d_dtensor c10d_dtensor_plain(c10d_tensor tensor, c10d_shape shape);
+
+/* The shape of `rank`'s local tensor, and where it starts along the sharded dimension, or 0. Either
+ * output may be NULL. It looks at neither `local` nor the other ranks. */
+C10D_API c10d_status c10d_dtensor_part(const c10d_dtensor *tensor, int rank, c10d_shape *shape,
+                                       size_t *start);
+
+/* ---- Operations. Among the tensors of each, at least one is distributed, and all that are have
+ * the same group. docs/dtensor.md has the rules for placements. ---- */
+
+/* Writes the value of `in` to `out`, under out's placement. Collective, and like the collectives in
+ * how it blocks and fails; it makes at most one. In place means the same memory, or a shard at its
+ * own place in the whole, where it lies there in one piece. */
+C10D_API c10d_status c10d_dtensor_redistribute(const c10d_dtensor *out, const c10d_dtensor *in,
+                                               const c10d_call *call);
+
+/* These two write to out->local, which may be an input's, and set the rest of *out to the result's
+ * shape, group and placement. Placements that do not go together are C10D_E_TYPE. `stream` is a
+ * cudaStream_t, and is ignored on the CPU. */
+C10D_API c10d_status c10d_dtensor_copy(c10d_dtensor *out, const c10d_dtensor *in, void *stream);
+C10D_API c10d_status c10d_dtensor_add(c10d_dtensor *out, const c10d_dtensor *a,
+                                      const c10d_dtensor *b, void *stream);
+
+/* c10d_foreach_mul for a list, whose placements stay. All ranks pass the same factor. */
+C10D_API c10d_status c10d_dtensor_scale(const c10d_dtensor *tensors, size_t n, c10d_factor factor,
+                                        void *stream);
+
+/* c10d_sharded_norm for a list, in which each replicated tensor counts once. Collective. A partial
+ * tensor is C10D_E_TYPE. */
+C10D_API c10d_status c10d_dtensor_norm(c10d_tensor norm, const c10d_dtensor *tensors, size_t n,
+                                       c10d_norm_kind kind, const c10d_call *call);
+
+#endif

@@ -1,0 +1,46 @@
+#include "dtensor/shape.h"
+
+#include "base/text.h"
+
+c10d_status shape_check(const c10d_shape *shape) {
+  if (shape->dims > C10D_MAX_DIMS)
+    return FAIL(C10D_E_ARGUMENT, "the shape has %zu dimensions, but C10D_MAX_DIMS is %d",
+                shape->dims, C10D_MAX_DIMS);
+  size_t count = 1; /* leaving out zeros, so that no product of some of the sizes overflows */
+  for (size_t dim = 0; dim < shape->dims; dim++)
+    if (__builtin_mul_overflow(count, max_size(shape->sizes[dim], 1), &count) ||
+        count > TENSOR_MAX_COUNT)
+      return FAIL(C10D_E_ARGUMENT, "the shape %s is more than any memory holds",
+                  shape_name(shape).text);
+  return C10D_OK;
+}
+
+static size_t product(const c10d_shape *shape, size_t first, size_t end) {
+  size_t count = 1;
+  for (size_t dim = first; dim < end; dim++)
+    count *= shape->sizes[dim];
+  return count;
+}
+
+size_t shape_count(const c10d_shape *shape) {
+  return product(shape, 0, shape->dims);
+}
+
+bool shape_equal(const c10d_shape *a, const c10d_shape *b) {
+  return a->dims == b->dims && memcmp(a->sizes, b->sizes, a->dims * sizeof *a->sizes) == 0;
+}
+
+struct shape_name shape_name(const c10d_shape *shape) {
+  struct shape_name name = {"["};
+  for (size_t dim = 0; dim < shape->dims; dim++)
+    text_append(name.text, sizeof name.text, "%s%zu", dim ? ", " : "", shape->sizes[dim]);
+  text_append(name.text, sizeof name.text, "]");
+  return name;
+}
+
+struct cut cut_of(const c10d_shape *shape, int dim, int ranks) {
+  size_t length = shape->sizes[dim];
+  return (struct cut){product(shape, 0, (size_t)dim), length,
+                      product(shape, (size_t)dim + 1, shape->dims),
+                      divide_up(length, (size_t)ranks)};
+}

@@ -1,0 +1,12 @@
+/* In a build without the CUDA toolkit the check fails, so no other step is reached. */
+#include "dtensor/site.h"
+
+#include "device/device.h"
+
+static c10d_status check(const struct site *site, const c10d_tensor *tensor, const char *role) {
+  (void)tensor, (void)role;
+  TRY(device_check(site->device.index));
+  return FAIL(C10D_E_UNSUPPORTED, "distributed tensors must be on the CPU");
+}
+
+const struct site_steps gpu_site_steps = {.check = check};
