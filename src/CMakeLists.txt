@@ -122,6 +122,7 @@ if(C10D_HAVE_CUDA)
     device/nvtx.c
     device/shared_library.c
     kernels/gpu_launch.c
+    kernels/gpu_list_launch.c
     backends/gpu/addresses.c
     backends/gpu/gpu_backend.c
     backends/gpu/timeline.c
@@ -142,7 +143,8 @@ if(C10D_HAVE_CUDA)
   target_link_libraries(c10d_internal PRIVATE c10d_cuda_headers)
   c10d_embed_fatbin(kernels/gpu_launch.c kernels/gpu_kernels.cu
     kernels/gpu_access.h kernels/gpu_arguments.h kernels/gpu_factor.h kernels/gpu_fold.h
-    kernels/element.h tensor/small_float.h)
+    kernels/gpu_list.h kernels/gpu_list_arguments.h kernels/element.h kernels/list_element.h
+    tensor/small_float.h)
 else()
   target_sources(c10d_internal PRIVATE
     device/device_absent.c backends/gpu/absent.c process_group/gpu_absent.c)

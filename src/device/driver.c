@@ -129,6 +129,17 @@ c10d_status stream_capture_id(CUstream stream, uint64_t *out) {
   return C10D_OK;
 }
 
+c10d_status stream_check(CUstream stream, CUcontext context, uint64_t *capture) {
+  TRY(stream_capture_id(stream, capture));
+  CUcontext owner = context;
+  if (!*capture) /* CUDA does not promise that a capture survives this question */
+    TRY(CUDA(cuStreamGetCtx, stream, &owner));
+  if (owner != context)
+    return FAIL(C10D_E_ARGUMENT, "the stream belongs to another GPU or context than the tensors; "
+                                 "call cudaSetDevice before creating it");
+  return C10D_OK;
+}
+
 c10d_status gpu_check_address(int gpu, const void *data, const char *role) {
   CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                       CU_POINTER_ATTRIBUTE_IS_MANAGED,

@@ -28,6 +28,8 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *statu
   X(cuCtxPushCurrent)                                                                              \
   X(cuCtxSynchronize)                                                                              \
   X(cuMemAlloc)                                                                                    \
+  X(cuMemAllocAsync)                                                                               \
+  X(cuMemFreeAsync)                                                                                \
   X(cuMemFree)                                                                                     \
   X(cuMemHostAlloc)                                                                                \
   X(cuMemFreeHost)                                                                                 \
@@ -77,6 +79,9 @@ void capture_mode_restore(CUstreamCaptureMode mode);
 
 /* The id of the graph capture that the stream is in, or 0. */
 c10d_status stream_capture_id(CUstream stream, uint64_t *out);
+
+/* The same, and C10D_E_ARGUMENT for a stream of another context, unless it is being captured. */
+c10d_status stream_check(CUstream stream, CUcontext context, uint64_t *capture);
 
 /* C10D_E_ARGUMENT unless `data` is managed memory or lies on this GPU, which is entered. `role` is
  * what the message calls it. */

@@ -1,13 +1,13 @@
 #include "kernels/gpu_launch.h"
 
 #include "base/numbers.h"
-#include "kernels/element.h"
-#include "kernels/gpu_arguments.h"
+#include "kernels/gpu_list_arguments.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* Several times the blocks that run at once, so that the last to finish leave little idle. */
-enum { THREADS_PER_BLOCK = 256, BLOCKS_PER_MULTIPROCESSOR = 32 };
+enum { BLOCKS_PER_MULTIPROCESSOR = 32 };
 
 __asm__(".pushsection .rodata\n"
         ".balign 64\n"
@@ -18,7 +18,11 @@ extern const char gpu_fatbin[] __attribute__((visibility("hidden")));
 
 /* Never unloaded: that would wait for the GPU, on which another group may be stuck. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static CUmodule modules[MAX_GPUS];
+static struct loaded_kernels {
+  CUmodule module;
+  struct gpu_kernels kernels;
+  atomic_bool complete;
+} loaded[MAX_GPUS];
 
 /* All of them now: the driver loads a kernel when it is looked up, which may wait for the GPU. */
 static c10d_status find_functions(CUmodule module, struct gpu_kernels *out) {
@@ -33,6 +37,22 @@ static c10d_status find_functions(CUmodule module, struct gpu_kernels *out) {
   return CUDA(cuModuleGetFunction, &out->load_factor, module, GPU_LOAD_FACTOR_NAME);
 }
 
+static c10d_status find_list_functions(CUmodule module, struct gpu_kernels *out) {
+#define SCALE_NAME(DTYPE, WAY, ...)                                                                \
+  {&out->scale[C10D_##DTYPE][SCALE_##WAY], GPU_SCALE_NAME(DTYPE, WAY)},
+#define MEASURE_NAME(DTYPE, KIND, ...)                                                             \
+  {&out->measure[C10D_##DTYPE][C10D_NORM_##KIND], GPU_MEASURE_NAME(DTYPE, KIND)},
+  const struct {
+    CUfunction *function;
+    const char *name;
+  } wanted[] = {{&out->total_slots, GPU_TOTAL_SLOTS_NAME},
+                {&out->finish_norm, GPU_FINISH_NORM_NAME},
+                SCALE_KERNELS(SCALE_NAME) NORM_KERNELS(MEASURE_NAME)};
+  for (size_t i = 0; i < LENGTH(wanted); i++)
+    TRY(CUDA(cuModuleGetFunction, wanted[i].function, module, wanted[i].name));
+  return C10D_OK;
+}
+
 static c10d_status find_max_blocks(unsigned *out) {
   CUdevice device = 0;
   int count = 0;
@@ -42,23 +62,31 @@ static c10d_status find_max_blocks(unsigned *out) {
   return C10D_OK;
 }
 
-c10d_status gpu_kernels_load(int index, struct gpu_kernels *out) {
-  c10d_status status = C10D_OK;
-  pthread_mutex_lock(&lock);
-  CUmodule module = modules[index];
-  if (!module)
-    status = CUDA(cuModuleLoadData, &module, gpu_fatbin);
-  if (status == C10D_OK)
-    modules[index] = module;
-  pthread_mutex_unlock(&lock);
-  TRY(error_within("loading c10d's GPU kernels", status));
-  TRY(find_max_blocks(&out->max_blocks));
-  return find_functions(module, out);
+static c10d_status load(struct loaded_kernels *self) {
+  if (!self->module) {
+    CUmodule module = NULL;
+    TRY(error_within("loading c10d's GPU kernels", CUDA(cuModuleLoadData, &module, gpu_fatbin)));
+    self->module = module;
+  }
+  TRY(find_max_blocks(&self->kernels.max_blocks));
+  TRY(find_functions(self->module, &self->kernels));
+  TRY(find_list_functions(self->module, &self->kernels));
+  self->complete = true;
+  return C10D_OK;
 }
 
-static struct gpu_factor own_factor(const struct reduction *reduction) {
-  return (struct gpu_factor){reduction->factor.as_integer, reduction->device_factor,
-                             reduction->device_factor_dtype, reduction->kernel_dtype};
+/* Each GPU's kernels are written once, under the lock. */
+c10d_status gpu_kernels_load(int index, struct gpu_kernels *out) {
+  struct loaded_kernels *self = &loaded[index];
+  c10d_status status = C10D_OK;
+  if (!self->complete) {
+    pthread_mutex_lock(&lock);
+    status = self->complete ? C10D_OK : load(self);
+    pthread_mutex_unlock(&lock);
+  }
+  if (status == C10D_OK)
+    *out = self->kernels;
+  return status;
 }
 
 /* A run's second source sets its stride. */
@@ -102,7 +130,7 @@ c10d_status gpu_fold(const struct gpu_kernels *kernels, const struct reduction *
                                          .count = fold->count * reduction->lanes,
                                          .factors = (const uint64_t *)fold->factors};
   if (!fold->factors)
-    arguments.own_factor = own_factor(reduction);
+    arguments.own_factor = gpu_factor_of(reduction);
   TRY(list_sources(fold, &arguments));
   size_t lanes = GPU_PACK_LANES((size_t)reduction->raw_size / reduction->lanes,
                                 (size_t)reduction->partial_size / reduction->lanes);
@@ -114,7 +142,7 @@ c10d_status gpu_fold(const struct gpu_kernels *kernels, const struct reduction *
 
 c10d_status gpu_load_factor(const struct gpu_kernels *kernels, const struct reduction *reduction,
                             union wide_factor *device_to, CUstream stream) {
-  struct gpu_load_factor_arguments arguments = {(uint64_t *)device_to, own_factor(reduction)};
+  struct gpu_load_factor_arguments arguments = {(uint64_t *)device_to, gpu_factor_of(reduction)};
   return CUDA(cuLaunchKernel, kernels->load_factor, 1, 1, 1, 1, 1, 1, 0, stream,
               (void *[]){&arguments}, NULL);
 }

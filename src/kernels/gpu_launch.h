@@ -3,15 +3,26 @@
 
 #include "device/driver.h"
 #include "kernels/fold.h"
+#include "kernels/gpu_arguments.h"
+#include "kernels/list_element.h"
+
+enum { THREADS_PER_BLOCK = 256 };
 
 struct gpu_kernels {
   CUfunction folds[DTYPE_LIMIT][OP_KIND_LIMIT];
   CUfunction load_factor;
+  CUfunction scale[DTYPE_LIMIT][SCALE_WAYS], measure[DTYPE_LIMIT][NORM_KIND_LIMIT];
+  CUfunction total_slots, finish_norm;
   unsigned max_blocks;
 };
 
-/* The first call for a GPU may wait for it, so this belongs in set-up. */
+/* The process's first call for a GPU may wait for it, so this belongs in set-up. */
 c10d_status gpu_kernels_load(int index, struct gpu_kernels *out);
+
+static inline struct gpu_factor gpu_factor_of(const struct reduction *reduction) {
+  return (struct gpu_factor){reduction->factor.as_integer, reduction->device_factor,
+                             reduction->device_factor_dtype, reduction->kernel_dtype};
+}
 
 /* Enqueues what fold_on_cpu computes, with the same bits. The list of sources is host memory, and
  * is read during the call; their data, `out` and `factors` are device memory. Without `factors`,

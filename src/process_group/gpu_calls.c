@@ -1,10 +1,17 @@
 /* The way of a call on CUDA tensors: its checks, its confirmation, and the GPU. */
 #include "backends/gpu/addresses.h"
+#include "process_group/gpu_lists.h"
 #include "process_group/gpu_queue.h"
 
 #include <stdlib.h>
 
 /* ---- Collectives. ---- */
+
+static c10d_status check_addresses(const struct request *request) {
+  if (collective_is_norm(request->call.signature.collective))
+    return gpu_check_norm_task(request->arguments);
+  return gpu_check_addresses(request->device.index, request->group->mesh.rank, &request->call);
+}
 
 /* A mislabelled tensor must not bind the group to the wrong GPU for good. Binding allocates and
  * waits, which a capture forbids. A GPU that cannot be used is left for the bind to report, as that
@@ -13,8 +20,7 @@ static c10d_status check_can_bind(const struct request *request) {
   uint64_t capture = 0;
   if (gpu_enter(request->device.index) != C10D_OK)
     return C10D_OK;
-  c10d_status status =
-      gpu_check_addresses(request->device.index, request->group->mesh.rank, &request->call);
+  c10d_status status = check_addresses(request);
   if (status == C10D_OK && request->call.stream)
     status = stream_capture_id(request->call.stream, &capture);
   gpu_leave();
@@ -26,7 +32,8 @@ static c10d_status check_can_bind(const struct request *request) {
 
 static c10d_status enqueue_collective(struct backend *backend, const struct call *call,
                                       const void *context) {
-  (void)context;
+  if (collective_is_norm(call->signature.collective))
+    return gpu_enqueue_sharded(backend, call, context);
   return backend_run(backend, call);
 }
 
@@ -34,13 +41,13 @@ static c10d_status make_collective(struct request *request, bool *refused) {
   struct gpu_queue *queue = request->group->gpu_queue;
   struct gpu_call *pending;
   *refused = true;
-  TRY(gpu_check_addresses(queue->backend->gpu, queue->backend->facts.rank, &request->call));
+  TRY(check_addresses(request));
   TRY(gpu_queue_prepare(queue, request->options, request->function, &pending));
   *refused = false;
   request_take_number(request);
   pending->signature = request->call.signature;
   confirm_collective(&pending->confirmation, request);
-  return gpu_queue_launch(queue, pending, &request->call, enqueue_collective, NULL);
+  return gpu_queue_launch(queue, pending, &request->call, enqueue_collective, request->arguments);
 }
 
 c10d_status gpu_submit(struct request *request) {

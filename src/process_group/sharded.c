@@ -39,8 +39,6 @@ static c10d_status perform_on_cpu(struct request *request) {
 /* The copy of the list follows that of the task. */
 static c10d_status describe_task(struct request *request, struct norm_task *task) {
   TRY(check_norm_task(task));
-  if (task->list.device.type == C10D_DEVICE_CUDA)
-    return FAIL(C10D_E_UNSUPPORTED, "lists must be on the CPU");
   size_t bytes = task->list.count * sizeof(c10d_tensor);
   TRY(request_space(request, sizeof *task + bytes));
   struct norm_task *copy = request->arguments;

@@ -319,6 +319,24 @@ CASE(lists_clip_over_a_group) {
   drop_tensor(norm);
 }
 
+/* For a group that is reproducible or staged. */
+CASE(lists_sharded_norms_have_the_cpus_bits) {
+  struct rank host = *self;
+  host.device = C10D_CPU;
+  const struct rank *sides[] = {&host, self};
+  FOR_EACH_NORM(kind) {
+    double norms[2];
+    for (int side = 0; side < 2; side++) {
+      struct mixture mixture = mix(sides[side], C10D_FLOAT8_E4M3, true, (uint64_t)self->rank);
+      c10d_tensor norm = put_double(sides[side], 0);
+      EXPECT_OK(c10d_sharded_norm(self->group, norm, mixture.list, mixture.count, kind, NULL));
+      take_tensor(sides[side], norm, &norms[side]);
+      expect_and_free(sides[side], &mixture, "a list that was only measured");
+    }
+    EXPECT(norms[0] == norms[1]);
+  }
+}
+
 /* The argument says how the last rank differs. */
 CASE(lists_calls_must_agree) {
   c10d_tensor norm = put_double(self, 0), tensor = put_double(self, 9);

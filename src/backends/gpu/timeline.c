@@ -21,14 +21,7 @@ c10d_status timeline_place(const struct timeline *timeline, CUstream callers, st
    * per-thread stream would name another stream. */
   *out =
       (struct stretch){callers, 0, callers == CU_STREAM_PER_THREAD ? timeline->stand_in : callers};
-  TRY(stream_capture_id(callers, &out->capture));
-  CUcontext context = timeline->context;
-  if (!out->capture) /* CUDA does not promise that a capture survives this question */
-    TRY(CUDA(cuStreamGetCtx, callers, &context));
-  if (context != timeline->context)
-    return FAIL(C10D_E_ARGUMENT, "the stream belongs to another GPU or context than the tensors; "
-                                 "call cudaSetDevice before creating it");
-  return C10D_OK;
+  return stream_check(callers, timeline->context, &out->capture);
 }
 
 static c10d_status hand_over(const struct timeline *timeline, CUstream from, CUstream to) {

@@ -3,24 +3,6 @@
 
 #include <signal.h>
 
-static void begin_capture(CUstream stream) {
-  EXPECT_CUDA(extra.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-}
-
-static CUgraphExec end_capture(CUstream stream) {
-  CUgraph graph = NULL;
-  CUgraphExec runnable = NULL;
-  EXPECT_CUDA(extra.cuStreamEndCapture(stream, &graph));
-  EXPECT_CUDA(extra.cuGraphInstantiateWithFlags(&runnable, graph, 0));
-  EXPECT_CUDA(extra.cuGraphDestroy(graph));
-  return runnable;
-}
-
-static void replay(CUgraphExec graph, CUstream stream) {
-  EXPECT_CUDA(extra.cuGraphLaunch(graph, stream));
-  EXPECT_OK(CUDA(cuStreamSynchronize, stream));
-}
-
 struct scene {
   c10d_tensor factor, in, native, composite, received;
 };

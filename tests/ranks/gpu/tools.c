@@ -38,6 +38,24 @@ void open_gate(void) {
   gate_open = true;
 }
 
+void begin_capture(CUstream stream) {
+  EXPECT_CUDA(extra.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
+CUgraphExec end_capture(CUstream stream) {
+  CUgraph graph = NULL;
+  CUgraphExec runnable = NULL;
+  EXPECT_CUDA(extra.cuStreamEndCapture(stream, &graph));
+  EXPECT_CUDA(extra.cuGraphInstantiateWithFlags(&runnable, graph, 0));
+  EXPECT_CUDA(extra.cuGraphDestroy(graph));
+  return runnable;
+}
+
+void replay(CUgraphExec graph, CUstream stream) {
+  EXPECT_CUDA(extra.cuGraphLaunch(graph, stream));
+  EXPECT_OK(CUDA(cuStreamSynchronize, stream));
+}
+
 void enqueue_copy(c10d_tensor to, c10d_tensor from, CUstream stream) {
   EXPECT_OK(CUDA(cuMemcpyAsync, (uintptr_t)to.data, (uintptr_t)from.data, c10d_dtype_size(to.dtype),
                  stream));

@@ -29,6 +29,10 @@ CUstream new_stream(void);
 void close_gate(CUstream stream);
 void open_gate(void);
 
+void begin_capture(CUstream stream);
+CUgraphExec end_capture(CUstream stream);
+void replay(CUgraphExec graph, CUstream stream); /* and waits for it */
+
 /* Of one element. */
 void enqueue_copy(c10d_tensor to, c10d_tensor from, CUstream stream);
 

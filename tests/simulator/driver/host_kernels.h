@@ -1,7 +1,7 @@
 /* The host build of c10d's kernels. */
 #pragma once
 
-#include "kernels/gpu_arguments.h"
+#include "kernels/gpu_list_arguments.h"
 
 struct host_fold {
   const char *name;
@@ -13,6 +13,17 @@ struct host_fold {
 /* Ends with a zeroed entry. */
 extern const struct host_fold host_folds[];
 
+struct host_batch_kernel {
+  const char *name;
+  void (*run_thread)(const struct gpu_batch *batch, size_t thread, size_t threads);
+  size_t element_size;
+};
+
+/* Ends with a zeroed entry. */
+extern const struct host_batch_kernel host_batch_kernels[];
+
+void host_total_slots(const struct gpu_norm_arguments *arguments, size_t thread);
+void host_finish_norm(const struct gpu_norm_arguments *arguments);
 void host_load_factor(const struct gpu_load_factor_arguments *arguments);
 
 /* Of a dtype that a factor can have. */

@@ -4,37 +4,15 @@
 #include "driver.h"
 #include "host_kernels.h"
 
+#include "base/float_mode.h"
+
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define FATBIN_MAGIC 0xba55ed50
 #define MAX_THREADS_PER_BLOCK 1024
-#define MAX_FUNCTIONS 128
-
-/* A module serves one device. Its first function is load_factor, and the folds follow. */
-struct CUfunc_st {
-  char unused;
-};
-static struct CUmod_st { struct CUfunc_st functions[MAX_FUNCTIONS]; } modules[MAX_DEVICES];
-
-CUresult cuModuleLoadData(CUmodule *module, const void *image) {
-  int device = 0;
-  RETURN_IF_FAILED(enter_context(__func__, &device));
-  RETURN_IF_FAILED(check_unsafe_call());
-  if ((uintptr_t)image % 8 != 0 || *(const uint32_t *)image != FATBIN_MAGIC)
-    return CUDA_ERROR_INVALID_IMAGE;
-  *module = &modules[device];
-  return CUDA_SUCCESS;
-}
-
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-  RETURN_IF_FAILED(enter_driver(__func__));
-  *function = strcmp(name, GPU_LOAD_FACTOR_NAME) == 0 ? module->functions : NULL;
-  for (int i = 0; host_folds[i].name && i + 1 < MAX_FUNCTIONS; i++)
-    if (strcmp(name, host_folds[i].name) == 0)
-      *function = &module->functions[i + 1];
-  return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
-}
+#define MAX_FUNCTIONS 192
 
 /* ---- The buffers of the kernel that this thread is running. The first is the output. ---- */
 
@@ -85,18 +63,29 @@ void *simulated_access(const void *address, size_t bytes) {
 
 /* ---- Launches ---- */
 
+struct launch;
+
+struct kernel {
+  const char *name;
+  void (*run)(const struct launch *launch);
+  size_t argument_bytes;
+  const void *host; /* its entry in a table of host_kernels.h, if it has one */
+};
+
 struct launch {
   int device;
   size_t threads;
-  const struct host_fold *kernel; /* NULL for load_factor */
+  const struct kernel *kernel;
   union {
     struct gpu_fold_arguments fold;
     struct gpu_load_factor_arguments load_factor;
+    struct gpu_batch batch;
+    struct gpu_norm_arguments norm;
   };
 };
 
 static void run_fold(const struct launch *launch) {
-  const struct host_fold *kernel = launch->kernel;
+  const struct host_fold *kernel = launch->kernel->host;
   const struct gpu_fold_arguments *fold = &launch->fold;
   declare(fold->out, fold->count, fold->group_size ? kernel->raw_size : kernel->wide_size, true);
   int sources = 0;
@@ -113,18 +102,101 @@ static void run_fold(const struct launch *launch) {
     kernel->run_thread(fold, thread, launch->threads);
 }
 
+static void run_load_factor(const struct launch *launch) {
+  declare(launch->load_factor.to, 1, sizeof *launch->load_factor.to, false);
+  declare_factor(&launch->load_factor.factor);
+  host_load_factor(&launch->load_factor);
+}
+
+/* Threads run in turn here, which would hide two warps that race for a slot. */
+static void run_batch(const struct launch *launch) {
+  const struct host_batch_kernel *kernel = launch->kernel->host;
+  const struct gpu_batch *batch = &launch->batch;
+  size_t warps = launch->threads / WARP_THREADS;
+  if (launch->threads % WARP_THREADS != 0)
+    simulator_violation("%s: a warp is not whole", kernel->name);
+  if (batch->slots && warps != NORM_SLOTS && (warps < batch->tiles || batch->tiles > NORM_SLOTS))
+    simulator_violation("%s: warps share a slot", kernel->name);
+  if (batch->slots)
+    declare(batch->slots, NORM_SLOTS, sizeof *batch->slots, false);
+  declare_factor(&batch->factor);
+  for (uint32_t i = 0; i < batch->piece_count; i++)
+    declare(batch->pieces[i].data, batch->pieces[i].count, kernel->element_size, false);
+  for (size_t thread = 0; thread < launch->threads; thread++)
+    kernel->run_thread(batch, thread, launch->threads);
+}
+
+static void run_total_slots(const struct launch *launch) {
+  if (launch->threads != WARP_THREADS)
+    simulator_violation("%s needs one warp", GPU_TOTAL_SLOTS_NAME);
+  declare(launch->norm.scratch, 1, sizeof *launch->norm.scratch, false);
+  for (size_t thread = 0; thread < launch->threads; thread++)
+    host_total_slots(&launch->norm, thread);
+}
+
+static void run_finish_norm(const struct launch *launch) {
+  declare(launch->norm.norm, 1, host_factor_size(launch->norm.dtype), false);
+  declare(launch->norm.scratch, 1, sizeof *launch->norm.scratch, false);
+  host_finish_norm(&launch->norm);
+}
+
+/* A GPU has its own float mode, and this thread has that of the one that started it. */
 static void run_launch(void *data) {
   const struct launch *launch = data;
-  running = (struct running){.name = launch->kernel ? launch->kernel->name : GPU_LOAD_FACTOR_NAME,
-                             .device = launch->device};
-  if (launch->kernel) {
-    run_fold(launch);
-  } else {
-    declare(launch->load_factor.to, 1, sizeof *launch->load_factor.to, false);
-    declare_factor(&launch->load_factor.factor);
-    host_load_factor(&launch->load_factor);
-  }
+  running = (struct running){.name = launch->kernel->name, .device = launch->device};
+  uint64_t mode = float_mode_enter();
+  launch->kernel->run(launch);
+  float_mode_leave(mode);
   free(running.buffers);
+}
+
+/* ---- Modules. Each serves one device, and has a function for each kernel. ---- */
+
+struct CUfunc_st {
+  char unused;
+};
+static struct CUmod_st { struct CUfunc_st functions[MAX_FUNCTIONS]; } modules[MAX_DEVICES];
+
+static pthread_once_t kernels_once = PTHREAD_ONCE_INIT;
+static struct kernel kernels[MAX_FUNCTIONS];
+static size_t kernel_count;
+
+static void add_kernel(struct kernel kernel) {
+  if (kernel_count == MAX_FUNCTIONS)
+    simulator_violation("there are more than %d kernels", MAX_FUNCTIONS);
+  kernels[kernel_count++] = kernel;
+}
+
+static void list_kernels(void) {
+  size_t norm_bytes = sizeof(struct gpu_norm_arguments);
+  add_kernel((struct kernel){GPU_LOAD_FACTOR_NAME, run_load_factor,
+                             sizeof(struct gpu_load_factor_arguments), NULL});
+  add_kernel((struct kernel){GPU_TOTAL_SLOTS_NAME, run_total_slots, norm_bytes, NULL});
+  add_kernel((struct kernel){GPU_FINISH_NORM_NAME, run_finish_norm, norm_bytes, NULL});
+  for (const struct host_fold *each = host_folds; each->name; each++)
+    add_kernel((struct kernel){each->name, run_fold, sizeof(struct gpu_fold_arguments), each});
+  for (const struct host_batch_kernel *each = host_batch_kernels; each->name; each++)
+    add_kernel((struct kernel){each->name, run_batch, sizeof(struct gpu_batch), each});
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+  int device = 0;
+  RETURN_IF_FAILED(enter_context(__func__, &device));
+  RETURN_IF_FAILED(check_unsafe_call());
+  if ((uintptr_t)image % 8 != 0 || *(const uint32_t *)image != FATBIN_MAGIC)
+    return CUDA_ERROR_INVALID_IMAGE;
+  pthread_once(&kernels_once, list_kernels);
+  *module = &modules[device];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  *function = NULL;
+  for (size_t i = 0; i < kernel_count; i++)
+    if (strcmp(name, kernels[i].name) == 0)
+      *function = &module->functions[i];
+  return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -134,17 +206,14 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   RETURN_IF_FAILED(enter_stream(__func__, handle, &stream));
   struct launch launch = {.device = stream_device(stream), .threads = (size_t)grid_x * block_x};
   size_t index = (uintptr_t)function - (uintptr_t)modules[launch.device].functions;
-  if (index >= MAX_FUNCTIONS)
+  if (index >= kernel_count)
     return CUDA_ERROR_INVALID_HANDLE;
   if (grid_x == 0 || block_x == 0 || block_x > MAX_THREADS_PER_BLOCK)
     return CUDA_ERROR_INVALID_VALUE;
   if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes || extra)
     simulator_violation("only one-dimensional launches without shared memory are simulated");
-  launch.kernel = index > 0 ? &host_folds[index - 1] : NULL;
-  if (launch.kernel)
-    launch.fold = *(const struct gpu_fold_arguments *)parameters[0];
-  else
-    launch.load_factor = *(const struct gpu_load_factor_arguments *)parameters[0];
+  launch.kernel = &kernels[index];
+  memcpy(&launch.batch, parameters[0], launch.kernel->argument_bytes); /* the largest member */
   (void)simulator_inject("launch");
   return submit_copy_of(stream, run_launch, &launch, sizeof launch);
 }
