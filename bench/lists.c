@@ -63,9 +63,10 @@ static void *allocate(size_t bytes) {
   return memset(memory, 0x3f, bytes);
 }
 
+/* Not wall time, of which a shared machine gives much to others. */
 static double now(void) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
