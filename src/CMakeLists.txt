@@ -103,7 +103,6 @@ add_library(c10d_internal STATIC
   dtensor/shape.c
   dtensor/site.c
   dtensor/site_cpu.c
-  dtensor/site_gpu_absent.c
 )
 target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)
@@ -139,15 +138,18 @@ if(C10D_HAVE_CUDA)
     process_group/gpu_lists.c
     process_group/gpu_queue.c
     process_group/gpu_watchdog.c
+    dtensor/site_gpu.c
   )
   target_link_libraries(c10d_internal PRIVATE c10d_cuda_headers)
   c10d_embed_fatbin(kernels/gpu_launch.c kernels/gpu_kernels.cu
     kernels/gpu_access.h kernels/gpu_arguments.h kernels/gpu_factor.h kernels/gpu_fold.h
+    kernels/gpu_rows.h kernels/rows.h
     kernels/gpu_list.h kernels/gpu_list_arguments.h kernels/element.h kernels/list_element.h
     tensor/small_float.h)
 else()
   target_sources(c10d_internal PRIVATE
-    device/device_absent.c backends/gpu/absent.c process_group/gpu_absent.c)
+    device/device_absent.c backends/gpu/absent.c process_group/gpu_absent.c
+    dtensor/site_gpu_absent.c)
 endif()
 
 # The CPU kernels, once for each instruction set. fold.c chooses among them at run time.

@@ -64,6 +64,8 @@ static c10d_status run_on_cpu(struct request *request) {
   return run(request->group->backends[C10D_DEVICE_CPU], &request->call, request->arguments);
 }
 
+static const struct gpu_procedure run_on_gpu = {NULL, run};
+
 /* ---- Planning it. ---- */
 
 static bool divides_evenly(const c10d_dtensor *tensor) {
@@ -168,7 +170,7 @@ static c10d_status describe(struct request *request, const c10d_dtensor *out,
   struct redistribution *self = request->arguments;
   *self = (struct redistribution){.out = dtensor_settled(out, request->group),
                                   .in = dtensor_settled(in, request->group)};
-  struct site site = {in->local.device, NULL};
+  struct site site = {in->local.device, request->options ? request->options->stream : NULL};
   TRY(dtensors_check_alike(&self->out, "`out`", &self->in, "`in`"));
   TRY(site_check(&site, &in->local, "`in`"));
   TRY(site_check(&site, &out->local, "`out`"));
@@ -177,6 +179,7 @@ static c10d_status describe(struct request *request, const c10d_dtensor *out,
   TRY(conversion_check(&self->out, &self->in));
   request->device = in->local.device;
   request->perform = run_on_cpu;
+  request->perform_on_gpu = &run_on_gpu;
   return plan(self, &request->call, size);
 }
 

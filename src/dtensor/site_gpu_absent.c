@@ -5,8 +5,7 @@
 
 static c10d_status check(const struct site *site, const c10d_tensor *tensor, const char *role) {
   (void)tensor, (void)role;
-  TRY(device_check(site->device.index));
-  return FAIL(C10D_E_UNSUPPORTED, "distributed tensors must be on the CPU");
+  return device_check(site->device.index);
 }
 
 const struct site_steps gpu_site_steps = {.check = check};

@@ -1,11 +1,14 @@
 /* What the GPU kernels are called, and what each takes. */
 #pragma once
 
+#include "kernels/rows.h"
+
 #include <c10d/tensor.h>
 #include <stdbool.h>
 
 #define GPU_FOLD_NAME(DTYPE, KIND) "fold_" #DTYPE "_" #KIND
 #define GPU_LOAD_FACTOR_NAME "load_factor"
+#define GPU_WRITE_ROWS_NAME "write_rows"
 
 /* This rank's PREMUL_SUM factor. Factors travel as the bits of a union wide_factor. */
 struct gpu_factor {
@@ -18,6 +21,11 @@ struct gpu_factor {
 struct gpu_load_factor_arguments {
   uint64_t *to;
   struct gpu_factor factor;
+};
+
+struct gpu_rows_arguments {
+  struct rows rows;
+  uint64_t pattern[2]; /* to fill them with, if `from` is NULL */
 };
 
 /* Sources of one kind, equally spaced. A launch's arguments could not list every rank. */

@@ -2,6 +2,7 @@
  * same ones for the host. */
 #include "kernels/gpu_fold.h"
 #include "kernels/gpu_list.h"
+#include "kernels/gpu_rows.h"
 
 /* Without __grid_constant__, taking the arguments' address would copy them to each thread. */
 #define DEFINE_ENTRY_POINT(DTYPE, KIND, ...)                                                       \
@@ -16,16 +17,17 @@ extern "C" __global__ void load_factor(const gpu_load_factor_arguments arguments
   load_factor_thread(&arguments);
 }
 
-#define DEFINE_LIST_ENTRY_POINT(K, type)                                                           \
+#define DEFINE_GRID_ENTRY_POINT(K, type)                                                           \
   extern "C" __global__ void K(const __grid_constant__ type arguments) {                           \
     K##_thread(&arguments, size_t{blockIdx.x} * blockDim.x + threadIdx.x,                          \
                size_t{gridDim.x} * blockDim.x);                                                    \
   }
-#define SCALE_ENTRY_POINT(DTYPE, WAY, ...) DEFINE_LIST_ENTRY_POINT(scale_##DTYPE##_##WAY, gpu_batch)
+#define SCALE_ENTRY_POINT(DTYPE, WAY, ...) DEFINE_GRID_ENTRY_POINT(scale_##DTYPE##_##WAY, gpu_batch)
 #define MEASURE_ENTRY_POINT(DTYPE, KIND, ...)                                                      \
-  DEFINE_LIST_ENTRY_POINT(measure_##DTYPE##_##KIND, gpu_batch)
+  DEFINE_GRID_ENTRY_POINT(measure_##DTYPE##_##KIND, gpu_batch)
 SCALE_KERNELS(SCALE_ENTRY_POINT)
 NORM_KERNELS(MEASURE_ENTRY_POINT)
+DEFINE_GRID_ENTRY_POINT(write_rows, gpu_rows_arguments)
 
 extern "C" __global__ void total_slots(const gpu_norm_arguments arguments) {
   total_slots_thread(&arguments, threadIdx.x);

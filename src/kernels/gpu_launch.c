@@ -34,6 +34,7 @@ static c10d_status find_functions(CUmodule module, struct gpu_kernels *out) {
   for (size_t i = 0; i < LENGTH(folds); i++)
     TRY(CUDA(cuModuleGetFunction, &out->folds[folds[i].dtype][folds[i].kind], module,
              folds[i].name));
+  TRY(CUDA(cuModuleGetFunction, &out->write_rows, module, GPU_WRITE_ROWS_NAME));
   return CUDA(cuModuleGetFunction, &out->load_factor, module, GPU_LOAD_FACTOR_NAME);
 }
 
@@ -86,6 +87,27 @@ c10d_status gpu_kernels_load(int index, struct gpu_kernels *out) {
   }
   if (status == C10D_OK)
     *out = self->kernels;
+  return status;
+}
+
+static c10d_status prepare(int gpu, CUstream stream, struct gpu_kernels *kernels) {
+  uint64_t capture;
+  CUcontext context = NULL;
+  TRY(CUDA(cuCtxGetCurrent, &context));
+  TRY(stream_check(stream, context, &capture));
+  return gpu_kernels_load(gpu, kernels);
+}
+
+c10d_status gpu_local_call(int gpu, gpu_local_enqueuer *enqueue, const void *context,
+                           CUstream stream) {
+  struct gpu_kernels kernels;
+  TRY(gpu_enter(gpu));
+  CUstreamCaptureMode mode = capture_mode_relax();
+  c10d_status status = prepare(gpu, stream, &kernels);
+  if (status == C10D_OK)
+    status = enqueue(&kernels, context, stream);
+  capture_mode_restore(mode);
+  gpu_leave();
   return status;
 }
 
@@ -145,4 +167,12 @@ c10d_status gpu_load_factor(const struct gpu_kernels *kernels, const struct redu
   struct gpu_load_factor_arguments arguments = {(uint64_t *)device_to, gpu_factor_of(reduction)};
   return CUDA(cuLaunchKernel, kernels->load_factor, 1, 1, 1, 1, 1, 1, 0, stream,
               (void *[]){&arguments}, NULL);
+}
+
+c10d_status gpu_write_rows(const struct gpu_kernels *kernels,
+                           const struct gpu_rows_arguments *arguments, CUstream stream) {
+  size_t chunks = divide_up(arguments->rows.bytes, sizeof arguments->pattern);
+  size_t blocks = divide_up(chunks * arguments->rows.count, THREADS_PER_BLOCK);
+  return CUDA(cuLaunchKernel, kernels->write_rows, (unsigned)min_size(blocks, kernels->max_blocks),
+              1, 1, THREADS_PER_BLOCK, 1, 1, 0, stream, (void *[]){(void *)arguments}, NULL);
 }

@@ -1,4 +1,4 @@
-/* Loads and launches the GPU kernels. All calls need the GPU entered. */
+/* Loads and launches the GPU kernels. All calls but gpu_local_call need the GPU entered. */
 #pragma once
 
 #include "device/driver.h"
@@ -10,7 +10,7 @@ enum { THREADS_PER_BLOCK = 256 };
 
 struct gpu_kernels {
   CUfunction folds[DTYPE_LIMIT][OP_KIND_LIMIT];
-  CUfunction load_factor;
+  CUfunction load_factor, write_rows;
   CUfunction scale[DTYPE_LIMIT][SCALE_WAYS], measure[DTYPE_LIMIT][NORM_KIND_LIMIT];
   CUfunction total_slots, finish_norm;
   unsigned max_blocks;
@@ -18,6 +18,13 @@ struct gpu_kernels {
 
 /* The process's first call for a GPU may wait for it, so this belongs in set-up. */
 c10d_status gpu_kernels_load(int index, struct gpu_kernels *out);
+
+/* For a call of no group: enters the GPU, checks the stream, and runs `enqueue` with the kernels.
+ * Loading those, or taking memory, spoils no thread's graph capture meanwhile. */
+typedef c10d_status gpu_local_enqueuer(const struct gpu_kernels *kernels, const void *context,
+                                       CUstream stream);
+c10d_status gpu_local_call(int gpu, gpu_local_enqueuer *enqueue, const void *context,
+                           CUstream stream);
 
 static inline struct gpu_factor gpu_factor_of(const struct reduction *reduction) {
   return (struct gpu_factor){reduction->factor.as_integer, reduction->device_factor,
@@ -34,6 +41,10 @@ c10d_status gpu_fold(const struct gpu_kernels *kernels, const struct reduction *
 /* Enqueues the writing of a PREMUL_SUM's factor, in the data's widened type. */
 c10d_status gpu_load_factor(const struct gpu_kernels *kernels, const struct reduction *reduction,
                             union wide_factor *device_to, CUstream stream);
+
+/* Enqueues a strided copy or fill of rows that are not empty. */
+c10d_status gpu_write_rows(const struct gpu_kernels *kernels,
+                           const struct gpu_rows_arguments *arguments, CUstream stream);
 
 /* Enqueues out = factor * in for a PREMUL_SUM: the fold of one rank. */
 static inline c10d_status gpu_scale(const struct gpu_kernels *kernels,

@@ -22,6 +22,9 @@ c10d_status gpu_scale_list(const struct tensor_list *list, const struct scaling 
                            void *stream);
 c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream);
 
+/* A sharded norm or clip, whose arguments are its task. */
+extern const struct gpu_procedure gpu_sharded_procedure;
+
 struct exchange {
   const c10d_transfer *sends, *receives;
   size_t send_count, receive_count;

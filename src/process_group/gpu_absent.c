@@ -26,6 +26,8 @@ c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream) {
 
 /* The rest are never reached, as no group is bound. */
 
+const struct gpu_procedure gpu_sharded_procedure = {0};
+
 c10d_status gpu_work_wait_stream(c10d_work *work, void *stream) {
   (void)work, (void)stream;
   return device_check(0);

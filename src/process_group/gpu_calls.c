@@ -1,6 +1,5 @@
 /* The way of a call on CUDA tensors: its checks, its confirmation, and the GPU. */
 #include "backends/gpu/addresses.h"
-#include "process_group/gpu_lists.h"
 #include "process_group/gpu_queue.h"
 
 #include <stdlib.h>
@@ -8,9 +7,10 @@
 /* ---- Collectives. ---- */
 
 static c10d_status check_addresses(const struct request *request) {
-  if (collective_is_norm(request->call.signature.collective))
-    return gpu_check_norm_task(request->arguments);
-  return gpu_check_addresses(request->device.index, request->group->mesh.rank, &request->call);
+  if (!request->perform)
+    return gpu_check_addresses(request->device.index, request->group->mesh.rank, &request->call);
+  const struct gpu_procedure *own = request->perform_on_gpu;
+  return own->check_addresses ? own->check_addresses(request->arguments) : C10D_OK;
 }
 
 /* A mislabelled tensor must not bind the group to the wrong GPU for good. Binding allocates and
@@ -32,8 +32,7 @@ static c10d_status check_can_bind(const struct request *request) {
 
 static c10d_status enqueue_collective(struct backend *backend, const struct call *call,
                                       const void *context) {
-  if (collective_is_norm(call->signature.collective))
-    return gpu_enqueue_sharded(backend, call, context);
+  (void)context;
   return backend_run(backend, call);
 }
 
@@ -47,7 +46,9 @@ static c10d_status make_collective(struct request *request, bool *refused) {
   request_take_number(request);
   pending->signature = request->call.signature;
   confirm_collective(&pending->confirmation, request);
-  return gpu_queue_launch(queue, pending, &request->call, enqueue_collective, request->arguments);
+  return gpu_queue_launch(queue, pending, &request->call,
+                          request->perform ? request->perform_on_gpu->enqueue : enqueue_collective,
+                          request->arguments);
 }
 
 c10d_status gpu_submit(struct request *request) {

@@ -1,8 +1,8 @@
 /* The calls of foreach.h on CUDA tensors. */
-#include "process_group/gpu_lists.h"
-
+#include "backends/gpu/gpu_backend.h"
 #include "collectives/composite.h"
 #include "kernels/gpu_list_launch.h"
+#include "process_group/gpu.h"
 #include "process_group/list_check.h"
 #include "process_group/sharded.h"
 
@@ -17,7 +17,8 @@ static c10d_status check_addresses(const struct tensor_list *list) {
   return C10D_OK;
 }
 
-c10d_status gpu_check_norm_task(const struct norm_task *task) {
+static c10d_status check_task(const void *context) {
+  const struct norm_task *task = context;
   TRY(gpu_check_address(task->list.device.index, task->norm.data, "`norm`"));
   return check_addresses(&task->list);
 }
@@ -26,8 +27,8 @@ c10d_status gpu_check_norm_task(const struct norm_task *task) {
 
 _Static_assert(sizeof(struct gpu_norm_scratch) <= BUCKET_BYTES, "the space that allreduce leaves");
 
-c10d_status gpu_enqueue_sharded(struct backend *backend, const struct call *call,
-                                const void *context) {
+static c10d_status enqueue_sharded(struct backend *backend, const struct call *call,
+                                   const void *context) {
   const struct gpu_kernels *kernels = &gpu_backend_of(backend)->kernels;
   char *space;
   TRY(gpu_primitive_scratch(backend, call, SCRATCH_BUCKET, sizeof(struct gpu_norm_scratch),
@@ -38,32 +39,9 @@ c10d_status gpu_enqueue_sharded(struct backend *backend, const struct call *call
   return finish_on_gpu(kernels, context, scratch, call->stream);
 }
 
+const struct gpu_procedure gpu_sharded_procedure = {check_task, enqueue_sharded};
+
 /* ---- Local. ---- */
-
-typedef c10d_status local_call(const struct gpu_kernels *kernels, const void *context,
-                               CUstream stream);
-
-static c10d_status prepare(int gpu, CUstream stream, struct gpu_kernels *kernels) {
-  uint64_t capture;
-  CUcontext context = NULL;
-  TRY(CUDA(cuCtxGetCurrent, &context));
-  TRY(stream_check(stream, context, &capture));
-  return gpu_kernels_load(gpu, kernels);
-}
-
-/* Relaxed, so that loading the kernels or taking scratch spoils no thread's capture. */
-static c10d_status make_local_call(int gpu, local_call *enqueue, const void *context,
-                                   CUstream stream) {
-  struct gpu_kernels kernels;
-  TRY(gpu_enter(gpu));
-  CUstreamCaptureMode mode = capture_mode_relax();
-  c10d_status status = prepare(gpu, stream, &kernels);
-  if (status == C10D_OK)
-    status = enqueue(&kernels, context, stream);
-  capture_mode_restore(mode);
-  gpu_leave();
-  return status;
-}
 
 struct scaled_list {
   const struct tensor_list *list;
@@ -85,15 +63,15 @@ static c10d_status enqueue_scaling(const struct gpu_kernels *kernels, const void
 
 c10d_status gpu_scale_list(const struct tensor_list *list, const struct scaling *scaling,
                            void *stream) {
-  return make_local_call(list->device.index, enqueue_scaling, &(struct scaled_list){list, scaling},
-                         stream);
+  return gpu_local_call(list->device.index, enqueue_scaling, &(struct scaled_list){list, scaling},
+                        stream);
 }
 
 /* Scratch that is allocated in stream order belongs to this call alone, or to its graph. */
 static c10d_status enqueue_task(const struct gpu_kernels *kernels, const void *context,
                                 CUstream stream) {
   CUdeviceptr address = 0;
-  TRY(gpu_check_norm_task(context));
+  TRY(check_task(context));
   TRY(CUDA(cuMemAllocAsync, &address, sizeof(struct gpu_norm_scratch), stream));
   struct gpu_norm_scratch *scratch = (struct gpu_norm_scratch *)(uintptr_t)address;
   c10d_status status = measure_on_gpu(kernels, context, scratch, stream);
@@ -104,5 +82,5 @@ static c10d_status enqueue_task(const struct gpu_kernels *kernels, const void *c
 }
 
 c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream) {
-  return make_local_call(task->list.device.index, enqueue_task, task, stream);
+  return gpu_local_call(task->list.device.index, enqueue_task, task, stream);
 }

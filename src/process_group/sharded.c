@@ -2,8 +2,8 @@
  * the totals. */
 #include "process_group/sharded.h"
 
+#include "process_group/gpu.h"
 #include "process_group/list_check.h"
-#include "process_group/submit.h"
 
 /* Squares order as their bits do, and NCCL's MAX of floats would drop a NaN. The outer signature
  * goes into `layout`, so that the allreduce's first message compares it. */
@@ -47,6 +47,7 @@ static c10d_status describe_task(struct request *request, struct norm_task *task
   copy->list.tensors = (const c10d_tensor *)(copy + 1);
   request->device = task->list.device;
   request->perform = perform_on_cpu;
+  request->perform_on_gpu = &gpu_sharded_procedure;
   request->call = (struct call){
       .signature = {.count = double_to_bits(task->max_norm),
                     .collective = task->clips ? COLLECTIVE_SHARDED_CLIP : COLLECTIVE_SHARDED_NORM,

@@ -12,6 +12,12 @@ struct request;
 /* A call that is more than one entry of a backend's table. */
 typedef c10d_status procedure(struct request *request);
 
+/* The same for CUDA tensors. Both take the request's arguments, with the GPU entered. */
+struct gpu_procedure {
+  c10d_status (*check_addresses)(const void *arguments); /* NULL if that has been done */
+  c10d_status (*enqueue)(struct backend *backend, const struct call *call, const void *arguments);
+};
+
 struct request {
   struct call call;
   c10d_group *group;
@@ -19,9 +25,10 @@ struct request {
   const c10d_call *options; /* good until submit returns */
   int64_t timeout_ms;
   c10d_device device;
-  procedure *perform; /* NULL for the backend's entry */
-  void *arguments;    /* from request_space, or NULL */
-  bool spares_group;  /* set by a procedure whose failure leaves the ranks in step */
+  procedure *perform;                         /* NULL for the backend's entry */
+  const struct gpu_procedure *perform_on_gpu; /* read only where `perform` is set */
+  void *arguments;                            /* from request_space, or NULL */
+  bool spares_group; /* set by a procedure whose failure leaves the ranks in step */
 };
 
 /* Fails if the group is unusable. */

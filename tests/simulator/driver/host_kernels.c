@@ -2,6 +2,7 @@
 
 #include "kernels/gpu_fold.h"
 #include "kernels/gpu_list.h"
+#include "kernels/gpu_rows.h"
 
 #define HOST_FOLD(DTYPE, KIND, format, ...)                                                        \
   {GPU_FOLD_NAME(DTYPE, KIND), fold_##DTYPE##_##KIND##_thread, sizeof(format##_raw),               \
@@ -22,6 +23,10 @@ void host_total_slots(const struct gpu_norm_arguments *arguments, size_t thread)
 
 void host_finish_norm(const struct gpu_norm_arguments *arguments) {
   finish_norm_thread(arguments);
+}
+
+void host_write_rows(const struct gpu_rows_arguments *arguments, size_t thread, size_t threads) {
+  write_rows_thread(arguments, thread, threads);
 }
 
 void host_load_factor(const struct gpu_load_factor_arguments *arguments) {

@@ -79,6 +79,7 @@ struct launch {
   union {
     struct gpu_fold_arguments fold;
     struct gpu_load_factor_arguments load_factor;
+    struct gpu_rows_arguments rows;
     struct gpu_batch batch;
     struct gpu_norm_arguments norm;
   };
@@ -106,6 +107,15 @@ static void run_load_factor(const struct launch *launch) {
   declare(launch->load_factor.to, 1, sizeof *launch->load_factor.to, false);
   declare_factor(&launch->load_factor.factor);
   host_load_factor(&launch->load_factor);
+}
+
+static void run_write_rows(const struct launch *launch) {
+  const struct rows *rows = &launch->rows.rows;
+  declare(rows->to, (rows->count - 1) * rows->to_stride + rows->bytes, 1, false);
+  if (rows->from)
+    declare(rows->from, (rows->count - 1) * rows->from_stride + rows->bytes, 1, false);
+  for (size_t thread = 0; thread < launch->threads; thread++)
+    host_write_rows(&launch->rows, thread, launch->threads);
 }
 
 /* Threads run in turn here, which would hide two warps that race for a slot. */
@@ -171,6 +181,8 @@ static void list_kernels(void) {
   size_t norm_bytes = sizeof(struct gpu_norm_arguments);
   add_kernel((struct kernel){GPU_LOAD_FACTOR_NAME, run_load_factor,
                              sizeof(struct gpu_load_factor_arguments), NULL});
+  add_kernel((struct kernel){GPU_WRITE_ROWS_NAME, run_write_rows, sizeof(struct gpu_rows_arguments),
+                             NULL});
   add_kernel((struct kernel){GPU_TOTAL_SLOTS_NAME, run_total_slots, norm_bytes, NULL});
   add_kernel((struct kernel){GPU_FINISH_NORM_NAME, run_finish_norm, norm_bytes, NULL});
   for (const struct host_fold *each = host_folds; each->name; each++)

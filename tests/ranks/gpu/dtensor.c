@@ -1,0 +1,44 @@
+/* What only a GPU adds to distributed tensors: graphs and addresses. */
+#include "ranks/gpu/tools.h"
+
+/* Each rank's column of a 2 x size tensor, which does not lie in one piece. */
+CASE(gpu_graph_of_a_redistribution) {
+  c10d_shape shape = {2, {2, (size_t)self->size}};
+  c10d_dtensor column, whole;
+  enter_gpu(self);
+  EXPECT_OK(c10d_dtensor_wrap(self->group, put_tensor(self, (float[]){0, 0}, 2, C10D_FLOAT32),
+                              shape, c10d_placement_shard(1), &column));
+  EXPECT_OK(c10d_dtensor_alloc(self->group, shape, C10D_FLOAT32, self->device,
+                               c10d_placement_replicate(), &whole));
+  EXPECT_OK(c10d_dtensor_redistribute(&whole, &column, NULL));
+  EXPECT_OK(c10d_group_sync(self->group));
+  CUstream stream = new_stream();
+  begin_capture(stream);
+  EXPECT_OK(c10d_dtensor_add(&column, &column, &column, stream));
+  EXPECT_OK(c10d_dtensor_redistribute(&whole, &column, &(c10d_call){.stream = stream}));
+  CUgraphExec graph = end_capture(stream);
+  for (int round = 1; round <= 2; round++) {
+    float own[] = {(float)(round * self->rank), (float)(round * (self->size + self->rank))};
+    EXPECT_OK(c10d_tensor_copy(column.local, c10d_tensor_wrap(own, 2, C10D_FLOAT32, C10D_CPU)));
+    replay(graph, stream);
+    for (int i = 0; i < 2 * self->size; i++)
+      EXPECT(peek_float(slice_tensor(whole.local, (size_t)i, 1)) == (float)(2 * round * i));
+  }
+  EXPECT_CUDA(extra.cuGraphExecDestroy(graph));
+  EXPECT_OK(CUDA(cuStreamDestroy, stream));
+  drop_tensor(column.local);
+  drop_tensor(whole.local);
+  gpu_leave();
+}
+
+CASE(gpu_dtensors_refuse_host_memory) {
+  c10d_dtensor good, bad;
+  EXPECT_OK(c10d_dtensor_wrap(self->group, put_float(self, 1), (c10d_shape){0},
+                              c10d_placement_replicate(), &good));
+  bad = good;
+  bad.local.data = &(float){1};
+  EXPECT_ERROR(c10d_dtensor_redistribute(&good, &bad, NULL), C10D_E_ARGUMENT, "host memory");
+  EXPECT_ERROR(c10d_dtensor_add(&bad, &good, &good, NULL), C10D_E_ARGUMENT,
+               "`out` is given as cuda");
+  EXPECT(take_float(self, good.local) == 1);
+}
