@@ -11,9 +11,8 @@ int usage_error(const char *command, const char *format, ...) {
   char message[ERROR_CAPACITY];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
+  text_format_printable(message, format, arguments);
   va_end(arguments);
-  text_copy_printable(message, sizeof message, message);
   fprintf(stderr, "%s: %s\nTry '%s --help'.\n", command, message, command);
   return EXIT_USAGE;
 }

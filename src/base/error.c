@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static _Thread_local char last_error[ERROR_CAPACITY];
@@ -26,16 +25,10 @@ const char *c10d_status_name(c10d_status status) {
   return (unsigned)status < sizeof names / sizeof *names ? names[status] : "unknown status";
 }
 
-static void set_message(const char *format, va_list arguments) {
-  char message[ERROR_CAPACITY]; /* an argument may be last_error itself */
-  vsnprintf(message, sizeof message, format, arguments);
-  text_copy_printable(last_error, sizeof last_error, message);
-}
-
 void error_set(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  set_message(format, arguments);
+  text_format_printable(last_error, format, arguments);
   va_end(arguments);
 }
 
@@ -43,7 +36,7 @@ c10d_status error_set_errno(const char *format, ...) {
   int cause = errno;
   va_list arguments;
   va_start(arguments, format);
-  set_message(format, arguments);
+  text_format_printable(last_error, format, arguments);
   va_end(arguments);
   char buffer[128];
   error_set("%s: %s%s", last_error, strerror_r(cause, buffer, sizeof buffer),

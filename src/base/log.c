@@ -22,9 +22,8 @@ void log_warning(const char *format, ...) {
   char message[ERROR_CAPACITY];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
+  text_format_printable(message, format, arguments);
   va_end(arguments);
-  text_copy_printable(message, sizeof message, message);
 
   pthread_mutex_lock(&lock);
   if (user_callback)

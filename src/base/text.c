@@ -74,6 +74,12 @@ void text_copy_printable(char *to, size_t capacity, const char *from) {
   to[i] = '\0';
 }
 
+void text_format_printable(char to[ERROR_CAPACITY], const char *format, va_list arguments) {
+  char message[ERROR_CAPACITY];
+  vsnprintf(message, sizeof message, format, arguments);
+  text_copy_printable(to, ERROR_CAPACITY, message);
+}
+
 void text_append(char *text, size_t capacity, const char *format, ...) {
   size_t used = strlen(text);
   va_list arguments;

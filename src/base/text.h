@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <stdarg.h>
+
 /* A piece of someone else's string. Print it with "%.*s" and SPAN_ARGUMENTS. */
 struct span {
   const char *start;
@@ -25,6 +27,9 @@ bool span_to_unsigned(struct span span, uint64_t limit, uint64_t *out);
 /* Copies what fits, with control characters replaced: messages quote text from users and peers,
  * which must not steer a terminal or forge a log line. `to` may be `from`. */
 void text_copy_printable(char *to, size_t capacity, const char *from);
+
+/* The same for a formatted message. An argument may point into `to`. */
+void text_format_printable(char to[ERROR_CAPACITY], const char *format, va_list arguments);
 
 /* Appends what fits to a terminated string. */
 PRINTF_LIKE(3) void text_append(char *text, size_t capacity, const char *format, ...);

@@ -138,7 +138,8 @@ static c10d_status create(const c10d_group_options *options, c10d_group **out) {
   struct settings settings;
   const struct cpu_kernels *kernels;
   TRY(settings_read(&settings));
-  TRY(settings_override(&settings, 0, NULL, &options->unused, 1));
+  if (options->unused != 0)
+    return FAIL(C10D_E_ARGUMENT, "options.unused is not zero; start from {0}");
   TRY(settings_override(&settings, options->timeout_ms, options->secret, options->reserved,
                         LENGTH(options->reserved)));
   TRY(cpu_kernels_choose(settings.isa, &kernels));
