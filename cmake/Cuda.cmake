@@ -62,6 +62,7 @@ target_include_directories(c10d_cuda_headers SYSTEM INTERFACE
 # is kept for GPUs to come.
 function(c10d_architecture_flags out)
   set(architectures ${C10D_GPU_ARCHITECTURES})
+  set(haste "")
   if(NOT architectures)
     execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code OUTPUT_VARIABLE known)
     foreach(architecture 70 75 80 90 100 120)
@@ -71,12 +72,16 @@ function(c10d_architecture_flags out)
     endforeach()
     if(C10D_SANITIZE) # these builds only ever meet the simulator
       list(GET architectures 0 architectures)
+      if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0)
+        set(haste --Ofast-compile=max)
+      endif()
     endif()
   endif()
   list(SORT architectures COMPARE NATURAL)
   list(GET architectures 0 oldest)
   list(JOIN architectures ",sm_" machine_code)
-  set(${out} -arch=compute_${oldest} -code=sm_${machine_code},compute_${oldest} PARENT_SCOPE)
+  set(${out} -arch=compute_${oldest} -code=sm_${machine_code},compute_${oldest} ${haste}
+      PARENT_SCOPE)
 endfunction()
 
 # Compiles `kernels` to machine code and PTX, for the C file `embedder` to include as data. Further

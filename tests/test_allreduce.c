@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum { MOST_RANKS = FULL_OR_SANITIZED(9, 5) };
+
 START_TEST(matches_the_model_at_each_group_size) {
   EXPECT_JOB(.ranks = _i / TRANSPORT_COUNT + 1,
              .cases = "allreduce_every_dtype_and_op allreduce_many_sizes allreduce_tensor_factors",
@@ -17,7 +19,7 @@ static const char *const algorithms[] = {
 
 START_TEST(each_algorithm_gives_the_same_bits) {
   EXPECT_JOB(.ranks = 3, .cases = "allreduce_every_dtype_and_op", .settings = algorithms[_i]);
-  for (int ranks = 2 + _i % 2; ranks <= 9; ranks += 2)
+  for (int ranks = 2 + _i % 2; ranks <= MOST_RANKS; ranks += 2)
     EXPECT_JOB(.ranks = ranks, .cases = "allreduce_many_sizes", .settings = algorithms[_i]);
 }
 
@@ -85,7 +87,7 @@ START_TEST(large_tensors_need_little_other_memory) {
 }
 
 void add_tests(TCase *tests) {
-  tcase_add_loop_test(tests, matches_the_model_at_each_group_size, 0, 9 * TRANSPORT_COUNT);
+  tcase_add_loop_test(tests, matches_the_model_at_each_group_size, 0, MOST_RANKS * TRANSPORT_COUNT);
   tcase_add_loop_test(tests, each_algorithm_gives_the_same_bits, 0, 6);
   tcase_add_loop_test(tests, each_instruction_set_gives_the_same_bits, 0, 3);
   tcase_add_test(tests, no_kernel_fuses_a_multiply_and_an_add);

@@ -187,7 +187,7 @@ START_TEST(the_example_runs) {
 }
 
 void add_tests(TCase *tests) {
-  tcase_add_loop_test(tests, works_on_each_number_of_gpus, 1, 6);
+  tcase_add_loop_test(tests, works_on_each_number_of_gpus, 1, FULL_OR_SANITIZED(6, 4));
   tcase_add_test(tests, takes_several_rounds);
   tcase_add_test(tests, serves_a_blocking_communicator);
   tcase_add_test(tests, uses_what_nccl_has);

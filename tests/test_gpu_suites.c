@@ -10,15 +10,21 @@
   "byte_strings_and_ops_travel messages_arrive_in_order exchange_does_not_deadlock "               \
   "sends_refuse_bad_arguments "
 
+#ifdef SANITIZED
+#define QUICK_CASES_AGAIN ""
+#else
+#define QUICK_CASES_AGAIN QUICK_CASES
+#endif
+
 /* The slow cases are spread over the group sizes. */
 static const char *const cases_by_size[] = {
     [1] = QUICK_CASES "allreduce_every_dtype_and_op collectives_at_many_sizes",
-    [2] = QUICK_CASES "allreduce_every_dtype_and_op allreduce_every_small_float "
-                      "thousands_of_works_end_in_order",
+    [2] = QUICK_CASES_AGAIN "allreduce_every_dtype_and_op allreduce_every_small_float "
+                            "thousands_of_works_end_in_order",
     [3] = QUICK_CASES "collectives_at_many_sizes allreduce_many_sizes random_program=1 "
                       "collectives_refuse_bad_arguments",
-    [4] = QUICK_CASES "members_alone_make_a_group allreduce_ignores_the_float_mode",
-    [5] = QUICK_CASES "reductions_give_allreduces_bits split_orders_ranks_and_nests",
+    [4] = QUICK_CASES_AGAIN "members_alone_make_a_group allreduce_ignores_the_float_mode",
+    [5] = QUICK_CASES_AGAIN "reductions_give_allreduces_bits split_orders_ranks_and_nests",
 };
 
 START_TEST(pass_under_nccl) {

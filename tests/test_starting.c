@@ -115,6 +115,7 @@ START_TEST(bad_options_are_errors) {
   ASSERT_ERROR(CREATE(.size = 2, .url = "tcp://x:y"), C10D_E_ARGUMENT, "port");
   ASSERT_ERROR(CREATE(.timeout_ms = -1), C10D_E_ARGUMENT, "negative");
   ASSERT_ERROR(CREATE(.reserved = {[20] = 1}), C10D_E_ARGUMENT, "reserved");
+  ASSERT_ERROR(CREATE(.unused = 1), C10D_E_ARGUMENT, "unused is not zero");
   ASSERT_ERROR(c10d_group_create(NULL, NULL), C10D_E_ARGUMENT, "NULL");
 }
 
@@ -134,13 +135,8 @@ START_TEST(a_failed_start_names_its_cause) {
 }
 
 START_TEST(hundreds_of_ranks_fit_the_usual_descriptor_limit) {
-#ifdef SANITIZED
-  const int ranks = 64;
-#else
-  const int ranks = 512;
-#endif
   EXPECT_SHELL(0, "descriptors", "ulimit -n 1024; %s c10d run -n %d ranks report_the_costs",
-               transport_settings[_i], ranks);
+               transport_settings[_i], FULL_OR_SANITIZED(512, 64));
 }
 
 START_TEST(a_long_start_warns) {

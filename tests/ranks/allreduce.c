@@ -9,19 +9,15 @@
 /* A tensor with a guard element on each side, which also takes it off any vector alignment. */
 static c10d_tensor put_guarded(const struct rank *self, const void *data, size_t count,
                                c10d_dtype dtype) {
-  size_t size = c10d_dtype_size(dtype);
-  char *padded = must_allocate((count + 2) * size);
-  memset(padded, 0x5a, (count + 2) * size);
+  c10d_tensor tensor = slice_tensor(put_garbage(self, count + 2, dtype), 1, count);
   if (data)
-    memcpy(padded + size, data, count * size);
-  c10d_tensor whole = put_tensor(self, padded, count + 2, dtype);
-  free(padded);
-  return slice_tensor(whole, 1, count);
+    EXPECT_OK(c10d_tensor_copy(tensor, c10d_tensor_wrap(data, count, dtype, C10D_CPU)));
+  return tensor;
 }
 
 static void drop_guarded(const struct rank *self, c10d_tensor tensor) {
   _Alignas(16) char guard[16];
-  memset(guard, 0x5a, sizeof guard);
+  memset(guard, GARBAGE, sizeof guard);
   c10d_tensor whole = tensor;
   whole.data = (char *)tensor.data - c10d_dtype_size(tensor.dtype);
   EXPECT_TENSOR(self, slice_tensor(whole, 0, 1), guard, "the guard before");
@@ -65,8 +61,8 @@ CASE(allreduce_many_sizes) {
               {C10D_OP_PRODUCT, C10D_COMPLEX128},
               {C10D_OP_PREMUL_SUM, C10D_COMPLEX64},
               {C10D_OP_AVG, C10D_INT64}};
-  size_t turn = 0;
-  for (size_t bytes = 16; bytes <= 4 << 20; bytes *= 2) {
+  size_t turn = 0, most = FULL_OR_SANITIZED(4 << 20, (8 << 20) / (size_t)(self->size + 1));
+  for (size_t bytes = 16; bytes <= most; bytes *= 2) {
     for (size_t beyond = 0; beyond < 2; beyond++, turn++) {
       size_t use = turn % 7 % (sizeof uses / sizeof *uses);
       check_allreduce(self, uses[use].kind, uses[use].dtype,

@@ -28,7 +28,7 @@ static c10d_tensor one_int(const int *value) {
   return c10d_tensor_wrap(value, 1, C10D_INT32, C10D_CPU);
 }
 
-static const size_t counts[] = {0, 1, 1000, 16384, 16385, 3, 700000, 2};
+static const size_t counts[] = {0, 1, 1000, 16384, 16385, 3, FULL_OR_SANITIZED(700000, 200000), 2};
 enum { SIZES = sizeof counts / sizeof *counts };
 
 /* Small and large messages take different ways, and must still arrive in order. */
@@ -163,7 +163,7 @@ CASE(cpu_pending_receive_holds_up_nothing) {
 
 /* Rank 1 reads its link, for another tag, while rank 0 has 128 MiB to send. */
 CASE(cpu_unasked_messages_take_bounded_memory) {
-  enum { MESSAGES = 4096, COUNT = 8192 };
+  enum { MESSAGES = FULL_OR_SANITIZED(4096, 1024), COUNT = 8192 };
   c10d_tensor tensor = put_message(self, COUNT, 1, self->rank);
   int last = 0;
   if (self->rank == 0) {

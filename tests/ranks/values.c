@@ -43,8 +43,8 @@ static char *repeated(c10d_dtype dtype, double value, size_t count) {
   size_t size = c10d_dtype_size(dtype);
   char *data = must_allocate(count * size);
   model_encode(dtype, value, data);
-  for (size_t i = 1; i < count; i++)
-    memcpy(data + i * size, data, size);
+  for (size_t done = 1; done < count; done *= 2)
+    memcpy(data + done * size, data, (done < count - done ? done : count - done) * size);
   return data;
 }
 
@@ -52,8 +52,7 @@ static void check_row(const struct rank *self, const struct row *row, size_t cou
   char *data = repeated(row->dtype, row->values[self->rank], count);
   char *expected = repeated(row->dtype, row->result, count);
   c10d_tensor in = put_tensor(self, data, count, row->dtype);
-  memset(data, 0x33, count * c10d_dtype_size(row->dtype));
-  c10d_tensor out = put_tensor(self, data, count, row->dtype);
+  c10d_tensor out = put_garbage(self, count, row->dtype);
   c10d_reduce_op op = row->kind == C10D_OP_PREMUL_SUM
                           ? C10D_PREMUL_SUM(0.5)
                           : c10d_reduce_op_of(row->kind, C10D_NO_FACTOR);
@@ -74,7 +73,7 @@ static void check_complex_product(const struct rank *self) {
 }
 
 CASE(values_that_others_get_wrong) {
-  static const size_t counts[] = {1, 1000, (1 << 20) + 8};
+  static const size_t counts[] = {1, 1000, FULL_OR_SANITIZED(1 << 20, 1 << 17) + 8};
   for (const struct row *row = rows; row < rows + sizeof rows / sizeof *rows; row++)
     for (size_t i = 0; i < sizeof counts / sizeof *counts && row->ranks == self->size; i++)
       check_row(self, row, counts[i]);

@@ -1,6 +1,8 @@
 /* The Check side of the multi-process tests: starts jobs with the launcher of `c10d run`. */
 #pragma once
 
+#include "support/sanitized.h"
+
 #include <check.h>
 #include <stdbool.h>
 #include <string.h>

@@ -60,6 +60,20 @@ c10d_tensor put_tensor(const struct rank *self, const void *data, size_t count, 
   return tensor;
 }
 
+c10d_tensor put_garbage(const struct rank *self, size_t count, c10d_dtype dtype) {
+  size_t bytes = count * c10d_dtype_size(dtype);
+  c10d_tensor tensor;
+  if (self->device.type == C10D_DEVICE_CPU && count > 0) {
+    EXPECT_OK(c10d_tensor_alloc(count, dtype, self->device, &tensor));
+    memset(tensor.data, GARBAGE, bytes);
+  } else {
+    void *garbage = memset(must_allocate(bytes), GARBAGE, bytes);
+    tensor = put_tensor(self, garbage, count, dtype);
+    free(garbage);
+  }
+  return tensor;
+}
+
 void read_tensor(const struct rank *self, c10d_tensor tensor, void *data) {
   if (tensor.device.type == C10D_DEVICE_CUDA && self->group)
     EXPECT_OK(c10d_group_sync(self->group));

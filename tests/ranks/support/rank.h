@@ -7,6 +7,8 @@
  * A failed expectation prints its place and ends the process with status 1. */
 #pragma once
 
+#include "support/sanitized.h"
+
 #include <c10d/c10d.h>
 
 #include <string.h>
@@ -53,6 +55,10 @@ void *must_allocate(size_t bytes);
 
 /* A new tensor on the rank's device, holding `data`. Free it with take_tensor or drop_tensor. */
 c10d_tensor put_tensor(const struct rank *self, const void *data, size_t count, c10d_dtype dtype);
+
+/* The same, with GARBAGE in every byte. */
+enum { GARBAGE = 0x5a };
+c10d_tensor put_garbage(const struct rank *self, size_t count, c10d_dtype dtype);
 
 /* Waits for the group's work, and copies the tensor to `data`. */
 void read_tensor(const struct rank *self, c10d_tensor tensor, void *data);

@@ -21,6 +21,17 @@ char *sample_input(c10d_dtype dtype, size_t count, uint64_t seed, int rank);
 
 void sample_free(struct sample *sample);
 
+/* Some of a tensor's elements, and where to write them. Under a sanitizer, making whole tensors to
+ * take parts from costs more than the call that is being tested. */
+struct window {
+  size_t start, count;
+  char *out;
+};
+
+void sample_write_input(c10d_dtype dtype, uint64_t seed, int rank, struct window window);
+void sample_write_reduced(c10d_op_kind kind, c10d_dtype dtype, uint64_t seed, int ranks,
+                          struct window window);
+
 /* Expects the tensor to hold the bits of `expected`. `what` goes into the message. */
 #define EXPECT_TENSOR(self, tensor, expected, what)                                                \
   expect_tensor(__FILE__, __LINE__, self, tensor, expected, what)

@@ -47,55 +47,35 @@ static size_t input_count(const struct step *step, int rank) {
   }
 }
 
-static void expect_elements(struct step *step, const char *from, size_t start, size_t count) {
-  size_t size = element_size(step);
-  step->expected = realloc(step->expected, (step->out.count + count) * size + 1);
-  EXPECT(step->expected);
-  memcpy(step->expected + step->out.count * size, from + start * size, count * size);
-  step->out.count += count;
-}
-
-/* Appends to the expected output what this rank gets of `from`'s input. */
-static void expect_from(struct step *step, int from, bool only_own_part) {
+/* What this rank gets of `from`'s input, or of the reduction of all inputs. */
+static struct window share_of(const struct step *step, int from) {
   const struct recipe *recipe = &step->recipe;
-  size_t count = input_count(step, from);
-  char *input = sample_input(recipe->dtype, count, recipe->seed, from);
-  if (only_own_part)
-    expect_elements(step, input, part_start(recipe, from, step->self.rank),
-                    part_count(recipe, from, step->self.rank));
-  else
-    expect_elements(step, input, 0, count);
-  free(input);
+  int rank = step->self.rank;
+  if (recipe->kind == STEP_REDUCE_SCATTER || recipe->kind == STEP_SCATTER ||
+      recipe->kind == STEP_ALLTOALL)
+    return (struct window){part_start(recipe, from, rank), part_count(recipe, from, rank), NULL};
+  return (struct window){0, input_count(step, from), NULL};
 }
 
 static void work_out_result(struct step *step) {
   const struct recipe *recipe = &step->recipe;
   enum step_kind kind = recipe->kind;
-  int rank = step->self.rank;
-  if ((kind == STEP_REDUCE || kind == STEP_GATHER) && rank != recipe->root)
+  if ((kind == STEP_REDUCE || kind == STEP_GATHER) && step->self.rank != recipe->root)
     return;
-  if (kind <= STEP_REDUCE_SCATTER) {
-    struct sample sample =
-        sample_make(&step->self, recipe->op, recipe->dtype, step->in.count, recipe->seed);
-    if (kind == STEP_REDUCE_SCATTER)
-      expect_elements(step, sample.reduced, part_start(recipe, rank, rank), step->counts[rank]);
+  bool from_each = kind == STEP_ALLGATHER || kind == STEP_GATHER || kind == STEP_ALLTOALL;
+  int first = from_each ? 0 : recipe->root, end = from_each ? step->self.size : first + 1;
+  for (int from = first; from < end; from++)
+    step->out.count += share_of(step, from).count;
+  char *out = step->expected = must_allocate(step->out.count * element_size(step));
+  for (int from = first; from < end; from++) {
+    struct window share = share_of(step, from);
+    share.out = out;
+    out += share.count * element_size(step);
+    if (kind <= STEP_REDUCE_SCATTER)
+      sample_write_reduced(recipe->op, recipe->dtype, recipe->seed, step->self.size, share);
     else
-      expect_elements(step, sample.reduced, 0, sample.count);
-    sample_free(&sample);
-  } else if (kind == STEP_BROADCAST || kind == STEP_SCATTER) {
-    expect_from(step, recipe->root, kind == STEP_SCATTER);
-  } else {
-    for (int from = 0; from < step->self.size; from++)
-      expect_from(step, from, kind == STEP_ALLTOALL);
+      sample_write_input(recipe->dtype, recipe->seed, from, share);
   }
-}
-
-static c10d_tensor put_garbage(const struct step *step, size_t count) {
-  char *garbage = must_allocate(count * element_size(step));
-  memset(garbage, 0x21, count * element_size(step));
-  c10d_tensor tensor = put_tensor(&step->self, garbage, count, step->recipe.dtype);
-  free(garbage);
-  return tensor;
 }
 
 static void place_tensors(struct step *step) {
@@ -109,7 +89,7 @@ static void place_tensors(struct step *step) {
                       !(recipe->kind == STEP_ALLTOALL && recipe->uneven && recipe->seed % 2);
   step->in = step->out = (c10d_tensor){0}; /* what only the root uses must be ignored elsewhere */
   if (step->expected && (!recipe->in_place || grows))
-    step->out = step->owned[0] = put_garbage(step, out_count);
+    step->out = step->owned[0] = put_garbage(&step->self, out_count, recipe->dtype);
   if (recipe->in_place && grows) {
     step->in = slice_tensor(step->out, slot, in_count);
     EXPECT_OK(c10d_tensor_copy(step->in,
