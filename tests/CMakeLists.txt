@@ -33,7 +33,8 @@ foreach(name ${suites})
 endforeach()
 
 # CI runs these under TSan too.
-set_tests_properties(concurrency failures gpu starting store PROPERTIES LABELS threads)
+set_tests_properties(concurrency failing_calls failures gpu starting store
+  PROPERTIES LABELS threads)
 
 if(MPI_C_FOUND AND NOT C10D_SANITIZE MATCHES thread) # Open MPI is not clean under TSan
   add_executable(with_mpi with_mpi.c)
@@ -58,11 +59,12 @@ set_tests_properties(chaos PROPERTIES TIMEOUT 900 LABELS threads)
 add_test(NAME hosts COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/hosts.py ${PROJECT_BINARY_DIR})
 set_tests_properties(hosts PROPERTIES TIMEOUT 900)
 
-# scripts/test has three slots. A suite that keeps both cores busy shares them only with one that mostly
-# waits, and the hundreds of ranks in "starting" with none.
+# scripts/test has four slots. A suite that keeps both cores busy shares them only with two that mostly
+# wait, and the hundreds of ranks in "starting" with none. The costs make the long ones start first.
 foreach(busy allreduce collectives concurrency gpu_suites hosts install)
   if(TEST ${busy})
-    set_tests_properties(${busy} PROPERTIES PROCESSORS 2)
+    set_tests_properties(${busy} PROPERTIES PROCESSORS 2 RESOURCE_LOCK cores COST 100)
   endif()
 endforeach()
+set_tests_properties(failing_calls failures gpu PROPERTIES COST 70)
 set_tests_properties(starting PROPERTIES RUN_SERIAL ON)
