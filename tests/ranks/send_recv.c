@@ -128,7 +128,7 @@ CASE(cpu_receive_from_any_rank) {
 
 /* Thousands of sends are outstanding, and are received last first. */
 CASE(cpu_receives_pick_by_tag) {
-  enum { MESSAGES = 5000 };
+  enum { MESSAGES = FULL_OR_SANITIZED(5000, 1000) };
   static int values[MESSAGES];
   static c10d_work *works[MESSAGES];
   int next = (self->rank + 1) % self->size, previous = (self->rank + self->size - 1) % self->size;
