@@ -4,6 +4,10 @@ foreach(example first_allreduce serialized_op survivors weighted_mean)
   target_link_libraries(${example} PRIVATE c10d::c10d)
 endforeach()
 
+add_executable(train train/console.c train/main.c train/model.c train/optimizer.c train/options.c
+  train/reducer.c train/text.c)
+target_link_libraries(train PRIVATE c10d::c10d m)
+
 if(C10D_HAVE_CUDA)
   add_executable(multi_gpu multi_gpu.c)
   target_link_libraries(multi_gpu PRIVATE c10d::c10d CUDA::cudart)

@@ -1,0 +1,12 @@
+/* Output that appears once, however many ranks there are. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Drops all that this process prints from now on. For every rank but one. */
+void console_silence(void);
+
+__attribute__((format(printf, 1, 2))) void console_print(const char *format, ...);
+
+/* Prints one line on stderr, and returns false. */
+__attribute__((format(printf, 1, 2))) bool console_error(const char *format, ...);

@@ -1,0 +1,24 @@
+/* Adam with clipping, whose state is replicated on every rank or sharded over them. */
+#pragma once
+
+#include "model.h"
+
+struct optimizer {
+  c10d_group *group;
+  struct model *model;
+  bool sharded;
+  double mean_bias, square_bias; /* how much of each running average is still its initial zero */
+
+  /* Replicated, `weights` and `gradients` are the model's own. Sharded, all four hold only this
+   * rank's rows of each parameter. */
+  c10d_dtensor weights[PARAMETERS], gradients[PARAMETERS], means[PARAMETERS], squares[PARAMETERS];
+};
+
+void optimizer_create(c10d_group *group, struct model *model, bool sharded, struct optimizer *out);
+void optimizer_free(struct optimizer *optimizer);
+
+/* Scales `gradients` down to a 2-norm of `max_norm`, and returns the norm that they had. */
+float optimizer_clip(struct optimizer *optimizer, double max_norm);
+
+/* Updates the model's weights from `gradients`. */
+void optimizer_step(struct optimizer *optimizer, double rate);

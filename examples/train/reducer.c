@@ -1,0 +1,60 @@
+#include "reducer.h"
+
+#include "../check.h"
+
+struct reducer {
+  struct optimizer *optimizer;
+  c10d_reduce_op op;
+  size_t bucket_bytes;
+  size_t bucket_end, ready_bytes; /* the parameters from bucket_end on have been sent */
+  c10d_work *works[PARAMETERS];
+  size_t work_count;
+};
+
+static c10d_call in_background(struct reducer *reducer) {
+  return (c10d_call){.work = &reducer->works[reducer->work_count++]};
+}
+
+static void start_allreduce(struct reducer *reducer, size_t first, size_t count) {
+  const c10d_tensor *bucket = &reducer->optimizer->model->gradients[first];
+  c10d_call call = in_background(reducer);
+  check(c10d_allreduce_many(reducer->optimizer->group, bucket, bucket, count, reducer->op, &call));
+}
+
+/* Each rank's gradient is a term of the true one, of which a rank needs only its shard. */
+static void start_reduce_scatter(struct reducer *reducer, size_t first, size_t count) {
+  const struct optimizer *optimizer = reducer->optimizer;
+  const struct model *model = optimizer->model;
+  for (size_t i = first; i < first + count; i++) {
+    c10d_dtensor term;
+    check(c10d_dtensor_wrap(optimizer->group, model->gradients[i], model->shapes[i],
+                            c10d_placement_partial(reducer->op), &term));
+    c10d_call call = in_background(reducer);
+    check(c10d_dtensor_redistribute(&optimizer->gradients[i], &term, &call));
+  }
+}
+
+static void on_gradient(size_t parameter, void *context) {
+  struct reducer *reducer = context;
+  reducer->ready_bytes += reducer->optimizer->model->gradients[parameter].count * sizeof(float);
+  if (reducer->ready_bytes < reducer->bucket_bytes && parameter > 0)
+    return;
+  if (reducer->optimizer->sharded)
+    start_reduce_scatter(reducer, parameter, reducer->bucket_end - parameter);
+  else
+    start_allreduce(reducer, parameter, reducer->bucket_end - parameter);
+  reducer->bucket_end = parameter;
+  reducer->ready_bytes = 0;
+}
+
+void backward_and_reduce(struct optimizer *optimizer, struct batch batch, double share,
+                         size_t bucket_bytes) {
+  /* Each rank has the mean over its own samples. AVG would overrate the ranks that have fewer. */
+  struct reducer reducer = {.optimizer = optimizer,
+                            .op = C10D_PREMUL_SUM(share),
+                            .bucket_bytes = bucket_bytes,
+                            .bucket_end = PARAMETERS};
+  model_backward(optimizer->model, batch, on_gradient, &reducer);
+  for (size_t i = 0; i < reducer.work_count; i++)
+    check(c10d_work_wait(reducer.works[i]));
+}
