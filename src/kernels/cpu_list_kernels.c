@@ -15,6 +15,13 @@
        (tensor) < end; (tensor)++)                                                                 \
     if ((tensor)->dtype == (wanted))
 
+/* The CPU cannot guess where a later tensor starts. */
+ELEMENT_FUNCTION void prefetch_ahead(const c10d_tensor *tensor, const c10d_tensor *end) {
+  enum { TENSORS_AHEAD = 2, LINES = 4 };
+  for (uintptr_t line = 0; line < LINES && end - tensor > TENSORS_AHEAD; line++)
+    __builtin_prefetch((const void *)((uintptr_t)tensor[TENSORS_AHEAD].data + line * CACHE_LINE));
+}
+
 /* ---- Runs: as many elements as a norm has lanes, which is several vectors. ---- */
 
 enum { RUN = NORM_LANES };
@@ -64,6 +71,7 @@ ELEMENT_FUNCTION void narrow_float16_run(void *run, const float *wide) {
     memcpy(&factor, &reduction->factor, sizeof factor);                                            \
     size_t parts = reduction->lanes;                                                               \
     FOR_EACH_TENSOR(list, dtype, tensor) {                                                         \
+      prefetch_ahead(tensor, end);                                                                 \
       format##_raw *data = tensor->data;                                                           \
       size_t left = tensor->count * parts;                                                         \
       for (; left >= RUN; left -= RUN, data += RUN)                                                \
@@ -111,6 +119,7 @@ ELEMENT_FUNCTION void add_tile(c10d_norm_kind kind, struct slots *slots, struct 
   }                                                                                                \
   static void K(const struct tensor_list *list, struct slots *slots) {                             \
     FOR_EACH_TENSOR(list, dtype, tensor) {                                                         \
+      prefetch_ahead(tensor, end);                                                                 \
       for (size_t start = 0; start < tensor->count; start += TILE_ELEMENTS) {                      \
         const format##_raw *data = (const format##_raw *)tensor->data + start * (parts);           \
         size_t count = min_size(tensor->count - start, TILE_ELEMENTS);                             \

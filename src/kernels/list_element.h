@@ -102,17 +102,23 @@ ELEMENT_FUNCTION double square_in(int range, int ranges, double real, double ima
   return parts == 2 ? real * real + imaginary * imaginary : real * real;
 }
 
-/* The end of step 2, for NORM_LANES lanes. */
+#ifndef __CUDACC__
+/* Unrolled, the loop would not be vectorized. */
+ELEMENT_FUNCTION void join_halves(c10d_norm_kind kind, double *lanes, int half) {
+#pragma GCC unroll 1
+  for (int lane = 0; lane < half; lane++)
+    lanes[lane] = norm_join(kind, lanes[lane], lanes[lane + half]);
+}
+
+/* The end of step 2, on the host. */
 ELEMENT_FUNCTION double join_lanes(c10d_norm_kind kind, double *lanes) {
-#define JOIN_HALVES(half)                                                                          \
-  for (int lane = 0; lane < (half); lane++)                                                        \
-  lanes[lane] = norm_join(kind, lanes[lane], lanes[lane + (half)])
-  JOIN_HALVES(16);
-  JOIN_HALVES(8);
-  JOIN_HALVES(4);
-  JOIN_HALVES(2);
+  join_halves(kind, lanes, 16);
+  join_halves(kind, lanes, 8);
+  join_halves(kind, lanes, 4);
+  join_halves(kind, lanes, 2);
   return norm_join(kind, lanes[0], lanes[1]);
 }
+#endif
 
 ELEMENT_FUNCTION double squares_root(c10d_norm_kind kind, struct squares total) {
   double middle = total.in[RANGE_MIDDLE], small = total.in[RANGE_SMALL];

@@ -13,6 +13,13 @@ __attribute__((cold)) static c10d_status explain_tensor(const struct tensor_list
   return FAIL(status, "tensor %zu: %s", index, c10d_last_error());
 }
 
+/* A quicker proof of validity, as a list's tensors mostly have the type of the one before. */
+static bool is_like(const c10d_tensor *tensor, const c10d_tensor *valid) {
+  return tensor->dtype == valid->dtype && device_equal(tensor->device, valid->device) &&
+         tensor->count <= TENSOR_MAX_COUNT && tensor->data &&
+         ((uintptr_t)tensor->data & (dtype_table[valid->dtype].alignment - 1U)) == 0;
+}
+
 /* Fills in the dtypes. `model` is what the list has its device from. */
 static c10d_status check_tensors(struct tensor_list *list, const char *model) {
   if (list->count > 0 && !list->tensors)
@@ -20,11 +27,13 @@ static c10d_status check_tensors(struct tensor_list *list, const char *model) {
   if (list->count > MOST_LIST_ITEMS)
     return FAIL(C10D_E_ARGUMENT, "the list has more than %d tensors", MOST_LIST_ITEMS);
   uint32_t dtypes = 0;
-  for (size_t i = 0; i < list->count; i++) {
+  for (size_t i = 0; i < list->count;) {
     const c10d_tensor *tensor = &list->tensors[i];
     if (!tensor_valid(tensor) || !device_equal(tensor->device, list->device))
       return explain_tensor(list, i, model);
     dtypes |= 1U << tensor->dtype;
+    for (i++; i < list->count && is_like(&list->tensors[i], tensor);)
+      i++;
   }
   list->dtypes = dtypes;
   return C10D_OK;

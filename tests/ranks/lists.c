@@ -380,6 +380,13 @@ CASE(lists_refuse_bad_arguments) {
   elsewhere.device = C10D_CUDA(9);
   c10d_factor two = C10D_FACTOR(2);
   expect_scaling_refused(a, (c10d_tensor){0}, two, C10D_E_TYPE, "mul: tensor 1: it has no valid");
+  c10d_tensor null = b, huge = b, misaligned = b;
+  null.data = NULL;
+  huge.count = SIZE_MAX;
+  misaligned.data = (char *)b.data + 1;
+  expect_scaling_refused(a, null, two, C10D_E_ARGUMENT, "its data is NULL");
+  expect_scaling_refused(a, huge, two, C10D_E_ARGUMENT, "more than any memory");
+  expect_scaling_refused(a, misaligned, two, C10D_E_ARGUMENT, "must be aligned");
   expect_scaling_refused(a, elsewhere, two, C10D_E_TYPE, "it is on cuda:9, but the first");
   expect_scaling_refused(a, as_dtype(b, C10D_BOOL), two, C10D_E_TYPE, "tensor 1: bool");
   expect_scaling_refused(a, integers, C10D_FACTOR(0.5), C10D_E_TYPE, "whole");
