@@ -170,9 +170,8 @@ function(add_cpu_kernels isa)
   target_sources(c10d_internal PRIVATE $<TARGET_OBJECTS:c10d_kernels_${isa}>)
 endfunction()
 
-# So that a square root is an instruction, and needs no libm, and a norm's lanes stay in registers.
-set_source_files_properties(kernels/cpu_list_kernels.c PROPERTIES COMPILE_OPTIONS
-  "-fno-math-errno;$<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns;-fno-loop-unroll-and-jam>")
+# So that a square root is an instruction, and needs no libm.
+set_source_files_properties(kernels/cpu_list_kernels.c PROPERTIES COMPILE_OPTIONS -fno-math-errno)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(sanitized_isa AVX2)

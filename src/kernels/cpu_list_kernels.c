@@ -84,6 +84,13 @@ SCALE_KERNELS(DEFINE_SCALE)
 
 /* ---- Norms. ---- */
 
+/* As a loop this becomes a memset, which takes longer than a small tile does. */
+ELEMENT_FUNCTION void clear_lanes(double *lanes) {
+#pragma GCC unroll 32
+  for (int i = 0; i < NORM_LANES; i++)
+    lanes[i] = 0;
+}
+
 ELEMENT_FUNCTION void add_tile(c10d_norm_kind kind, struct slots *slots, struct squares tile) {
   struct squares *slot = &slots->squares[slots->tiles % NORM_SLOTS];
   *slot = slots->tiles++ < NORM_SLOTS ? tile : squares_join(kind, *slot, tile);
@@ -107,7 +114,7 @@ ELEMENT_FUNCTION void add_tile(c10d_norm_kind kind, struct slots *slots, struct 
   }                                                                                                \
   ELEMENT_FUNCTION double K##_tile(int range, const format##_raw *data, size_t left) {             \
     double lanes[NORM_LANES];                                                                      \
-    VECTOR_LOOP for (int i = 0; i < NORM_LANES; i++) lanes[i] = 0;                                 \
+    clear_lanes(lanes);                                                                            \
     for (; left >= RUN; left -= RUN, data += (size_t)RUN * (parts))                                \
       K##_run(lanes, range, data);                                                                 \
     if (left > 0) {                                                                                \
