@@ -267,7 +267,7 @@ static void expect_sum(const struct rank *self, c10d_placement left, c10d_placem
     c10d_dtensor a = make(self, shape, C10D_FLOAT32, swapped ? right : left, 0);
     c10d_dtensor b = make(self, shape, C10D_FLOAT32, swapped ? left : right, 1);
     c10d_dtensor storage = make(self, shape, C10D_FLOAT32, result, 2);
-    double sum[MOST], other[MOST];
+    double sum[MOST] = {0}, other[MOST] = {0};
     whole_value(self, &a, 0, sum);
     whole_value(self, &b, 1, other);
     for (size_t i = 0; i < count_of(&shape); i++)
@@ -302,7 +302,7 @@ CASE(dtensor_copy_scale_and_norm) {
   c10d_dtensor list[] = {make(self, shape, C10D_FLOAT32, SHARD(0), 0),
                          make(self, shape, C10D_FLOAT64, REPLICATE, 0),
                          make(self, shape, C10D_FLOAT32, PARTIAL(own_premul(self, 0)), 0)};
-  double expected[LENGTH(list)][MOST];
+  double expected[LENGTH(list)][MOST] = {{0}};
   for (size_t i = 0; i < LENGTH(list); i++) {
     whole_value(self, &list[i], 0, expected[i]);
     for (size_t element = 0; element < count_of(&shape); element++)
