@@ -100,6 +100,7 @@ add_library(c10d_internal STATIC
   dtensor/operations.c
   dtensor/placement.c
   dtensor/redistribute.c
+  dtensor/redistribution.c
   dtensor/shape.c
   dtensor/site.c
   dtensor/site_cpu.c

@@ -4,7 +4,8 @@
 
 #define RESULT_CASES                                                                               \
   "dtensor_goes_between_any_two_placements dtensor_makes_the_one_right_collective "                \
-  "dtensor_redistributes_in_place dtensor_keeps_every_bit_through_a_partial "                      \
+  "dtensor_redistributes_in_place dtensor_redistributes_a_list "                                   \
+  "dtensor_keeps_every_bit_through_a_partial "                                                     \
   "dtensor_takes_a_tensor_factor dtensor_add_counts_each_term_once dtensor_copy_scale_and_norm"
 
 START_TEST(keep_their_value) {

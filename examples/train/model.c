@@ -34,7 +34,7 @@ static float dot(const float *a, const float *b, size_t count) {
 
 static void add_parameter(struct model *model, size_t index, c10d_shape shape, double largest,
                           uint64_t *random) {
-  size_t count = shape.sizes[0] * (shape.dims == 2 ? shape.sizes[1] : 1);
+  size_t count = c10d_shape_count(shape);
   model->shapes[index] = shape;
   check(c10d_tensor_alloc(count, C10D_FLOAT32, C10D_CPU, &model->weights[index]));
   check(c10d_tensor_alloc(count, C10D_FLOAT32, C10D_CPU, &model->gradients[index]));

@@ -23,22 +23,16 @@ static c10d_dtensor zeros(c10d_group *group, c10d_shape shape, c10d_placement pl
 }
 
 void optimizer_create(c10d_group *group, struct model *model, bool sharded, struct optimizer *out) {
-  *out = (struct optimizer){
-      .group = group, .model = model, .sharded = sharded, .mean_bias = 1, .square_bias = 1};
+  *out = (struct optimizer){.group = group, .model = model, .mean_bias = 1, .square_bias = 1};
   c10d_placement placement = sharded ? c10d_placement_shard(0) : c10d_placement_replicate();
   for (size_t i = 0; i < PARAMETERS; i++) {
     c10d_shape shape = model->shapes[i];
-    c10d_dtensor whole = replicated(group, model->weights[i], shape);
+    c10d_dtensor whole_gradient = replicated(group, model->gradients[i], shape);
+    out->whole_weights[i] = replicated(group, model->weights[i], shape);
+    check(c10d_dtensor_view(&out->whole_weights[i], placement, &out->weights[i]));
+    check(c10d_dtensor_view(&whole_gradient, placement, &out->gradients[i]));
     out->means[i] = zeros(group, shape, placement);
     out->squares[i] = zeros(group, shape, placement);
-    if (sharded) {
-      out->gradients[i] = zeros(group, shape, placement);
-      out->weights[i] = zeros(group, shape, placement);
-      check(c10d_dtensor_redistribute(&out->weights[i], &whole, NULL));
-    } else {
-      out->gradients[i] = replicated(group, model->gradients[i], shape);
-      out->weights[i] = whole;
-    }
   }
 }
 
@@ -46,24 +40,13 @@ void optimizer_free(struct optimizer *optimizer) {
   for (size_t i = 0; i < PARAMETERS; i++) {
     check(c10d_tensor_free(optimizer->means[i].local));
     check(c10d_tensor_free(optimizer->squares[i].local));
-    if (optimizer->sharded) {
-      check(c10d_tensor_free(optimizer->gradients[i].local));
-      check(c10d_tensor_free(optimizer->weights[i].local));
-    }
   }
 }
 
 float optimizer_clip(struct optimizer *optimizer, double max_norm) {
-  c10d_tensor locals[PARAMETERS];
-  for (size_t i = 0; i < PARAMETERS; i++)
-    locals[i] = optimizer->gradients[i].local;
   float norm = 0;
   c10d_tensor out = c10d_tensor_wrap(&norm, 1, C10D_FLOAT32, C10D_CPU);
-  if (optimizer->sharded)
-    check(
-        c10d_sharded_clip(optimizer->group, out, locals, PARAMETERS, C10D_NORM_2, max_norm, NULL));
-  else
-    check(c10d_foreach_clip(out, locals, PARAMETERS, C10D_NORM_2, max_norm, NULL));
+  check(c10d_dtensor_clip(out, optimizer->gradients, PARAMETERS, C10D_NORM_2, max_norm, NULL));
   return norm;
 }
 
@@ -84,11 +67,9 @@ static void update_local(struct optimizer *optimizer, size_t parameter, double r
 void optimizer_step(struct optimizer *optimizer, double rate) {
   optimizer->mean_bias *= MEAN_DECAY;
   optimizer->square_bias *= SQUARE_DECAY;
-  struct model *model = optimizer->model;
-  for (size_t i = 0; i < PARAMETERS; i++) {
+  for (size_t i = 0; i < PARAMETERS; i++)
     update_local(optimizer, i, rate);
-    /* From shards this is an allgather. Replicated, it is the same memory and does nothing. */
-    c10d_dtensor whole = replicated(optimizer->group, model->weights[i], model->shapes[i]);
-    check(c10d_dtensor_redistribute(&whole, &optimizer->weights[i], NULL));
-  }
+  /* From shards this is an allgather in place. Replicated, it does nothing. */
+  check(c10d_dtensor_redistribute_many(optimizer->whole_weights, optimizer->weights, PARAMETERS,
+                                       NULL));
 }

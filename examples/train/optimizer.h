@@ -6,11 +6,12 @@
 struct optimizer {
   c10d_group *group;
   struct model *model;
-  bool sharded;
   double mean_bias, square_bias; /* how much of each running average is still its initial zero */
 
-  /* Replicated, `weights` and `gradients` are the model's own. Sharded, all four hold only this
-   * rank's rows of each parameter. */
+  c10d_dtensor whole_weights[PARAMETERS];
+
+  /* What this rank updates: all of each parameter, or its own rows. `weights` and `gradients` are
+   * views of the model's. */
   c10d_dtensor weights[PARAMETERS], gradients[PARAMETERS], means[PARAMETERS], squares[PARAMETERS];
 };
 

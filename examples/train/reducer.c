@@ -11,27 +11,17 @@ struct reducer {
   size_t work_count;
 };
 
-static c10d_call in_background(struct reducer *reducer) {
-  return (c10d_call){.work = &reducer->works[reducer->work_count++]};
-}
-
-static void start_allreduce(struct reducer *reducer, size_t first, size_t count) {
-  const c10d_tensor *bucket = &reducer->optimizer->model->gradients[first];
-  c10d_call call = in_background(reducer);
-  check(c10d_allreduce_many(reducer->optimizer->group, bucket, bucket, count, reducer->op, &call));
-}
-
-/* Each rank's gradient is a term of the true one, of which a rank needs only its shard. */
-static void start_reduce_scatter(struct reducer *reducer, size_t first, size_t count) {
+/* Each rank's gradient is a term of the true one. Replicated, the bucket becomes an allreduce.
+ * Sharded, each rank gets only its own rows. */
+static void send_bucket(struct reducer *reducer, size_t first, size_t count) {
   const struct optimizer *optimizer = reducer->optimizer;
   const struct model *model = optimizer->model;
-  for (size_t i = first; i < first + count; i++) {
-    c10d_dtensor term;
-    check(c10d_dtensor_wrap(optimizer->group, model->gradients[i], model->shapes[i],
-                            c10d_placement_partial(reducer->op), &term));
-    c10d_call call = in_background(reducer);
-    check(c10d_dtensor_redistribute(&optimizer->gradients[i], &term, &call));
-  }
+  c10d_dtensor terms[PARAMETERS];
+  for (size_t i = 0; i < count; i++)
+    check(c10d_dtensor_wrap(optimizer->group, model->gradients[first + i], model->shapes[first + i],
+                            c10d_placement_partial(reducer->op), &terms[i]));
+  c10d_call call = {.work = &reducer->works[reducer->work_count++]};
+  check(c10d_dtensor_redistribute_many(&optimizer->gradients[first], terms, count, &call));
 }
 
 static void on_gradient(size_t parameter, void *context) {
@@ -39,10 +29,7 @@ static void on_gradient(size_t parameter, void *context) {
   reducer->ready_bytes += reducer->optimizer->model->gradients[parameter].count * sizeof(float);
   if (reducer->ready_bytes < reducer->bucket_bytes && parameter > 0)
     return;
-  if (reducer->optimizer->sharded)
-    start_reduce_scatter(reducer, parameter, reducer->bucket_end - parameter);
-  else
-    start_allreduce(reducer, parameter, reducer->bucket_end - parameter);
+  send_bucket(reducer, parameter, reducer->bucket_end - parameter);
   reducer->bucket_end = parameter;
   reducer->ready_bytes = 0;
 }

@@ -1,4 +1,4 @@
-/* c10d: collective communications for C. This header brings in the whole API. */
+/* c10d: collective communications for C. This header brings in all but dlpack.h and mpi.h. */
 #ifndef C10D_C10D_H
 #define C10D_C10D_H
 

@@ -18,6 +18,9 @@ typedef struct c10d_shape {
   size_t sizes[C10D_MAX_DIMS];
 } c10d_shape;
 
+/* The number of elements, or 0 for what is no shape. */
+C10D_API size_t c10d_shape_count(c10d_shape shape);
+
 typedef enum c10d_placement_kind {
   C10D_PLACEMENT_REPLICATE = 1, /* every rank has all of it */
   C10D_PLACEMENT_SHARD = 2,     /* cut along `dim` as by torch.chunk; late ranks may get nothing */
@@ -63,6 +66,11 @@ C10D_API c10d_status c10d_dtensor_alloc(c10d_group *group, c10d_shape shape, c10
 /* A tensor of no group. Beside a distributed one, it counts as replicated. */
 C10D_API c10d_dtensor c10d_dtensor_plain(c10d_tensor tensor, c10d_shape shape);
 
+/* A view of this rank's part of a replicated tensor under `placement`, which is Replicate or a
+ * Shard that lies in one piece, as Shard(0) does. Redistributing between the two is in place. */
+C10D_API c10d_status c10d_dtensor_view(const c10d_dtensor *whole, c10d_placement placement,
+                                       c10d_dtensor *out);
+
 /* The shape of `rank`'s local tensor, and where it starts along the sharded dimension, or 0. Either
  * output may be NULL. It looks at neither `local` nor the other ranks. */
 C10D_API c10d_status c10d_dtensor_part(const c10d_dtensor *tensor, int rank, c10d_shape *shape,
@@ -77,6 +85,13 @@ C10D_API c10d_status c10d_dtensor_part(const c10d_dtensor *tensor, int rank, c10
 C10D_API c10d_status c10d_dtensor_redistribute(const c10d_dtensor *out, const c10d_dtensor *in,
                                                const c10d_call *call);
 
+/* The same for each of `n` pairs on one device, as one call. The partial inputs have equal ops, and
+ * those that need an allreduce share messages. The whole list is checked before any of it changes.
+ */
+C10D_API c10d_status c10d_dtensor_redistribute_many(const c10d_dtensor *outs,
+                                                    const c10d_dtensor *ins, size_t n,
+                                                    const c10d_call *call);
+
 /* These two write to out->local, which may be an input's, and set the rest of *out to the result's
  * shape, group and placement. Placements that do not go together are C10D_E_TYPE. `stream` is a
  * cudaStream_t, and is ignored on the CPU. */
@@ -88,9 +103,11 @@ C10D_API c10d_status c10d_dtensor_add(c10d_dtensor *out, const c10d_dtensor *a,
 C10D_API c10d_status c10d_dtensor_scale(const c10d_dtensor *tensors, size_t n, c10d_factor factor,
                                         void *stream);
 
-/* c10d_sharded_norm for a list, in which each replicated tensor counts once. Collective. A partial
- * tensor is C10D_E_TYPE. */
+/* c10d_sharded_norm and c10d_sharded_clip for a list, in which each replicated tensor counts once.
+ * Collective. A partial tensor is C10D_E_TYPE. */
 C10D_API c10d_status c10d_dtensor_norm(c10d_tensor norm, const c10d_dtensor *tensors, size_t n,
                                        c10d_norm_kind kind, const c10d_call *call);
+C10D_API c10d_status c10d_dtensor_clip(c10d_tensor norm, const c10d_dtensor *tensors, size_t n,
+                                       c10d_norm_kind kind, double max_norm, const c10d_call *call);
 
 #endif

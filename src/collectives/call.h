@@ -57,6 +57,17 @@ struct call {
   struct patience *patience;
 };
 
+/* `inner` as a step of `outer`, whose place and whose hash of its arguments it carries. */
+static inline struct call call_within(const struct call *outer, struct call inner) {
+  inner.signature.sequence = outer->signature.sequence;
+  inner.signature.history = outer->signature.history;
+  inner.signature.layout = outer->signature.layout;
+  inner.signature.device_type = outer->signature.device_type;
+  inner.stream = outer->stream;
+  inner.patience = outer->patience;
+  return inner;
+}
+
 static inline char *call_out(const struct call *call, size_t element) {
   return element ? call->out + element * call->element_size : call->out; /* it may be NULL */
 }

@@ -54,8 +54,17 @@ c10d_dtensor dtensor_settled(const c10d_dtensor *tensor, c10d_group *group) {
 
 /* ---- An operation's tensors. ---- */
 
+static size_t length_of(const struct operands *operands) {
+  return operands->are_lists ? operands->length : 1;
+}
+
+static size_t count_of(const struct operands *operands) {
+  return length_of(operands) * (operands->arguments[1].name ? 2 : 1);
+}
+
 static const c10d_dtensor *operand_at(const struct operands *operands, size_t index) {
-  return operands->arguments ? operands->arguments[index] : &operands->list[index];
+  const c10d_dtensor *tensors = operands->arguments[index / length_of(operands)].tensors;
+  return tensors ? &tensors[index % length_of(operands)] : NULL;
 }
 
 struct operand_name {
@@ -64,17 +73,18 @@ struct operand_name {
 
 static struct operand_name operand_name(const struct operands *operands, size_t index) {
   struct operand_name name = {""};
-  if (operands->arguments)
-    text_append(name.text, sizeof name.text, "`%s`", operands->names[index]);
+  const char *argument = operands->arguments[index / length_of(operands)].name;
+  if (operands->are_lists)
+    text_append(name.text, sizeof name.text, "%s[%zu]", argument, index % operands->length);
   else
-    text_append(name.text, sizeof name.text, "tensor %zu", index);
+    text_append(name.text, sizeof name.text, "`%s`", argument);
   return name;
 }
 
 static c10d_status find_group(const struct operands *operands, c10d_group **group) {
   size_t given = 0, first = 0;
   c10d_group *found = NULL;
-  for (size_t i = 0; i < operands->count && (operands->arguments || operands->list); i++) {
+  for (size_t i = 0; i < count_of(operands); i++) {
     const c10d_dtensor *tensor = operand_at(operands, i);
     given += tensor != NULL;
     if (!tensor || !tensor->group || tensor->group == found)
@@ -95,8 +105,10 @@ static c10d_status find_group(const struct operands *operands, c10d_group **grou
 
 c10d_status operands_check(const struct operands *operands, c10d_group **group) {
   *group = NULL;
+  if (length_of(operands) > MOST_LIST_ITEMS)
+    return FAIL(C10D_E_ARGUMENT, "the list has more than %d tensors", MOST_LIST_ITEMS);
   TRY(find_group(operands, group));
-  for (size_t i = 0; i < operands->count; i++) {
+  for (size_t i = 0; i < count_of(operands); i++) {
     const c10d_dtensor *tensor = operand_at(operands, i);
     c10d_status status = tensor ? check_whole(*tensor) : FAIL(C10D_E_ARGUMENT, "it is NULL");
     if (status != C10D_OK)
@@ -145,6 +157,33 @@ c10d_status c10d_dtensor_alloc(c10d_group *group, c10d_shape shape, c10d_dtype d
 
 c10d_dtensor c10d_dtensor_plain(c10d_tensor tensor, c10d_shape shape) {
   return (c10d_dtensor){tensor, shape, NULL, c10d_placement_replicate(), {0}};
+}
+
+static c10d_status view(const c10d_dtensor *whole, c10d_placement placement, c10d_dtensor *out) {
+  c10d_group *group;
+  TRY(operands_check(&(struct operands){.arguments = {{"whole", whole}}}, &group));
+  c10d_dtensor part = *whole;
+  if (!is_replicated(&whole->placement) || is_partial(&placement))
+    return FAIL(C10D_E_TYPE, "a view is of a replicated tensor, and is not partial");
+  part.placement = placement;
+  TRY(out ? settle(&part) : FAIL(C10D_E_ARGUMENT, "`out` is NULL"));
+  if (is_sharded(&placement) && part.local.count > 0) {
+    struct cut cut = dtensor_cut(&part);
+    int rank = c10d_group_rank(group);
+    if (!cut_is_contiguous(&cut))
+      return FAIL(C10D_E_ARGUMENT, "%s of %s does not lie in one piece; redistribute it instead",
+                  placement_name(&part.placement).text, shape_name(&part.shape).text);
+    part.local.data =
+        (char *)part.local.data + cut_start(&cut, rank) * dtype_size(part.local.dtype);
+    part.local.count = cut_count(&cut, rank);
+  }
+  *out = part;
+  return C10D_OK;
+}
+
+c10d_status c10d_dtensor_view(const c10d_dtensor *whole, c10d_placement placement,
+                              c10d_dtensor *out) {
+  return error_within(__func__, view(whole, placement, out));
 }
 
 c10d_status c10d_dtensor_part(const c10d_dtensor *tensor, int rank, c10d_shape *shape,

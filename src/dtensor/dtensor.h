@@ -4,12 +4,14 @@
 #include "dtensor/placement.h"
 #include "dtensor/shape.h"
 
-/* An operation's tensors: its arguments, which have names, or a list. */
+/* An operation's tensors: each of its arguments is one, or each is a list. */
 struct operands {
-  const c10d_dtensor *const *arguments;
-  const char *const *names;
-  const c10d_dtensor *list;
-  size_t count;
+  struct operand {
+    const char *name;
+    const c10d_dtensor *tensors;
+  } arguments[2]; /* the second may have no name, and is then left out */
+  bool are_lists;
+  size_t length; /* of each list */
 };
 
 /* Checks them, each alone and all together, and finds their group. *group is set even on failure if

@@ -1,5 +1,6 @@
-/* Copy, add, scale and norm: which placements each takes, and what it gives. */
+/* Copy, add, scale, norm and clip: which placements each takes, and what it gives. */
 #include "dtensor/convert.h"
+#include "process_group/sharded.h"
 #include "process_group/submit.h"
 
 #include <stdlib.h>
@@ -35,7 +36,7 @@ static c10d_status describe_result(const c10d_dtensor *out, const c10d_dtensor *
 
 static c10d_status copy(c10d_dtensor *out, const c10d_dtensor *in, void *stream) {
   c10d_group *group;
-  TRY(operands_check(&(struct operands){&in, (const char *[]){"in"}, NULL, 1}, &group));
+  TRY(operands_check(&(struct operands){.arguments = {{"in", in}}}, &group));
   c10d_dtensor source = dtensor_settled(in, group), result;
   TRY(describe_result(out, &source, source.placement, &result));
   TRY(conversion_check(&result, &source));
@@ -98,9 +99,7 @@ static c10d_status add_locally(const struct site *site, const c10d_dtensor *resu
 static c10d_status add(c10d_dtensor *out, const c10d_dtensor *a, const c10d_dtensor *b,
                        void *stream) {
   c10d_group *group;
-  TRY(operands_check(
-      &(struct operands){(const c10d_dtensor *[]){a, b}, (const char *[]){"a", "b"}, NULL, 2},
-      &group));
+  TRY(operands_check(&(struct operands){.arguments = {{"a", a}, {"b", b}}}, &group));
   c10d_dtensor terms[] = {dtensor_settled(a, group), dtensor_settled(b, group)}, result;
   c10d_placement placement;
   TRY(dtensors_check_alike(&terms[0], "`a`", &terms[1], "`b`"));
@@ -125,61 +124,73 @@ c10d_status c10d_dtensor_add(c10d_dtensor *out, const c10d_dtensor *a, const c10
 
 /* ---- Lists. ---- */
 
-/* Refuses a tensor, or says which of its local elements this rank works on. */
-typedef c10d_status selector(const c10d_dtensor *tensor, c10d_tensor *local);
-
-/* The caller frees *locals, even if this fails. */
-static c10d_status select_locals(const c10d_dtensor *tensors, size_t n, selector *select,
-                                 c10d_group **group, c10d_tensor **locals) {
+/* *locals gets the local tensors, and has room for as many again. The caller frees it, even if this
+ * fails. */
+static c10d_status list_locals(const c10d_dtensor *tensors, size_t n,
+                               c10d_status (*check)(const c10d_dtensor *), c10d_group **group,
+                               c10d_tensor **locals) {
   *locals = NULL;
-  TRY(operands_check(&(struct operands){.list = tensors, .count = n}, group));
-  *locals = calloc(n, sizeof **locals);
+  TRY(operands_check(&(struct operands){{{"tensors", tensors}}, true, n}, group));
+  *locals = calloc(2 * n, sizeof **locals);
   if (!*locals)
     return FAIL_MEMORY("the list");
   for (size_t i = 0; i < n; i++) {
-    c10d_dtensor tensor = dtensor_settled(&tensors[i], *group);
-    c10d_status status = select(&tensor, &(*locals)[i]);
+    c10d_status status = check(&tensors[i]);
     if (status != C10D_OK)
-      return FAIL(status, "tensor %zu: %s", i, c10d_last_error());
+      return FAIL(status, "tensors[%zu]: %s", i, c10d_last_error());
+    (*locals)[i] = tensors[i].local;
   }
   return C10D_OK;
-}
-
-static c10d_status select_for_scaling(const c10d_dtensor *tensor, c10d_tensor *local) {
-  *local = tensor->local;
-  return check_linear(tensor);
 }
 
 c10d_status c10d_dtensor_scale(const c10d_dtensor *tensors, size_t n, c10d_factor factor,
                                void *stream) {
   c10d_group *group;
   c10d_tensor *locals;
-  c10d_status status = select_locals(tensors, n, select_for_scaling, &group, &locals);
+  c10d_status status = list_locals(tensors, n, check_linear, &group, &locals);
   if (status == C10D_OK)
     status = c10d_foreach_mul(locals, n, factor, stream);
   free(locals);
   return error_within(__func__, status);
 }
 
-static c10d_status select_for_norm(const c10d_dtensor *tensor, c10d_tensor *local) {
-  if (is_partial(&tensor->placement))
-    return FAIL(C10D_E_TYPE,
-                "the norm of %s does not follow from its local tensors" REDISTRIBUTE_FIRST,
-                placement_name(&tensor->placement).text);
-  *local = tensor->local;
-  if (is_replicated(&tensor->placement) && c10d_group_rank(tensor->group) != 0)
-    local->count = 0;
-  return C10D_OK;
+static c10d_status check_has_norm(const c10d_dtensor *tensor) {
+  if (!is_partial(&tensor->placement))
+    return C10D_OK;
+  return FAIL(C10D_E_TYPE,
+              "the norm of %s does not follow from its local tensors" REDISTRIBUTE_FIRST,
+              placement_name(&tensor->placement).text);
+}
+
+/* Rank 0 measures the replicated tensors for all. */
+static c10d_status measure(const c10d_dtensor *tensors, size_t n, struct norm_task task,
+                           const c10d_call *call, const char *function) {
+  c10d_group *group;
+  c10d_tensor *locals;
+  c10d_status status = list_locals(tensors, n, check_has_norm, &group, &locals);
+  if (status == C10D_OK) {
+    for (size_t i = 0; i < n; i++) {
+      locals[n + i] = locals[i];
+      if (is_replicated(&tensors[i].placement) && c10d_group_rank(group) != 0)
+        locals[n + i].count = 0;
+    }
+    task.list = (struct tensor_list){.tensors = locals, .count = n};
+    task.measured = locals + n;
+    status = submit_norm_task(group, task, call, function);
+  } else {
+    status = submit_refusal(group, call, function, status);
+  }
+  free(locals);
+  return status;
 }
 
 c10d_status c10d_dtensor_norm(c10d_tensor norm, const c10d_dtensor *tensors, size_t n,
                               c10d_norm_kind kind, const c10d_call *call) {
-  c10d_group *group;
-  c10d_tensor *locals;
-  c10d_status status = select_locals(tensors, n, select_for_norm, &group, &locals);
-  status = status == C10D_OK
-               ? error_within(__func__, c10d_sharded_norm(group, norm, locals, n, kind, call))
-               : submit_refusal(group, call, __func__, status);
-  free(locals);
-  return status;
+  return measure(tensors, n, (struct norm_task){.norm = norm, .kind = kind}, call, __func__);
+}
+
+c10d_status c10d_dtensor_clip(c10d_tensor norm, const c10d_dtensor *tensors, size_t n,
+                              c10d_norm_kind kind, double max_norm, const c10d_call *call) {
+  struct norm_task task = {.norm = norm, .kind = kind, .clips = true, .max_norm = max_norm};
+  return measure(tensors, n, task, call, __func__);
 }

@@ -1,63 +1,28 @@
-/* Redistribution: at most one collective, with the shards packed end to end before it or spread
- * out after it where they do not lie so already. */
-#include "dtensor/convert.h"
+/* The public redistributions. One tensor is a list of one, which keeps its own signature. */
+#include "dtensor/redistribution.h"
+#include "process_group/overlap.h"
 #include "process_group/submit.h"
 
-struct redistribution {
-  c10d_dtensor out, in;
-  struct cut sent,
-      received; /* how the local input and output are cut into the collective's parts */
-  bool packs, unpacks;
-  size_t starts[]; /* of the uneven parts: size + 1 for each of the two cuts */
+/* A request's arguments. The arrays that it points to follow it. */
+struct job {
+  size_t count;
+  struct call allreduces; /* of the pairs that need only that, where there are several */
+  struct redistribution pairs[];
 };
 
-/* ---- Running it, on the CPU or on a GPU's stream. ---- */
-
-static char *part_at(char *packed, const struct cut *cut, int rank, size_t size) {
-  return packed + cut_start(cut, rank) * size;
+static bool joins_allreduces(const struct job *job, const struct redistribution *pair) {
+  return job->count > 1 && pair->call.signature.collective == COLLECTIVE_ALLREDUCE;
 }
 
-static c10d_status exchange(struct backend *backend, struct call call, const struct site *site,
-                            const struct redistribution *self, char *packed_in, char *packed_out) {
-  size_t size = call.element_size;
-  for (int rank = 0; rank < backend->size && packed_in; rank++)
-    TRY(take_shard(site, &self->sent, size, rank, part_at(packed_in, &self->sent, rank, size),
-                   self->in.local.data));
-  call.in = packed_in ? packed_in : call.in;
-  call.out = packed_out ? packed_out : call.out;
-  TRY(backend_run(backend, &call));
-  for (int rank = 0; rank < backend->size && packed_out; rank++)
-    TRY(put_shard(site, &self->received, size, rank, self->out.local.data,
-                  part_at(packed_out, &self->received, rank, size)));
+static c10d_status run(struct backend *backend, const struct call *call, const void *arguments) {
+  const struct job *job = arguments;
+  struct call allreduces = call_within(call, job->allreduces);
+  if (allreduces.signature.count > 0)
+    TRY(backend_run(backend, &allreduces));
+  for (const struct redistribution *pair = job->pairs; pair < job->pairs + job->count; pair++)
+    if (!joins_allreduces(job, pair))
+      TRY(redistribution_run(pair, backend, call));
   return C10D_OK;
-}
-
-static c10d_status communicate(struct backend *backend, const struct call *call,
-                               const struct site *site, const struct redistribution *self) {
-  void *packed_in = NULL, *packed_out = NULL;
-  c10d_status status = C10D_OK;
-  if (self->packs)
-    status = site_borrow(site, tensor_bytes(&self->in.local), &packed_in);
-  if (self->unpacks && status == C10D_OK)
-    status = site_borrow(site, tensor_bytes(&self->out.local), &packed_out);
-  if (status == C10D_OK)
-    status = exchange(backend, *call, site, self, packed_in, packed_out);
-  site_return(site, packed_in);
-  site_return(site, packed_out);
-  return status;
-}
-
-static c10d_status run(struct backend *backend, const struct call *call, const void *context) {
-  const struct redistribution *self = context;
-  struct site site = {self->in.local.device, call->stream};
-  if (call->signature.collective == COLLECTIVE_REDISTRIBUTE)
-    return convert_locally(&site, &self->out, &self->in);
-  TRY(communicate(backend, call, &site, self));
-  if (call->signature.collective != COLLECTIVE_REDUCE)
-    return C10D_OK;
-  c10d_dtensor reduced = self->out; /* only rank 0 has it, and only rank 0 reads it */
-  reduced.placement = c10d_placement_replicate();
-  return convert_locally(&site, &self->out, &reduced);
 }
 
 static c10d_status run_on_cpu(struct request *request) {
@@ -66,132 +31,108 @@ static c10d_status run_on_cpu(struct request *request) {
 
 static const struct gpu_procedure run_on_gpu = {NULL, run};
 
-/* ---- Planning it. ---- */
+/* ---- What a list adds. ---- */
 
-static bool divides_evenly(const c10d_dtensor *tensor) {
-  return !is_sharded(&tensor->placement) ||
-         tensor->shape.sizes[tensor->placement.dim] % (size_t)c10d_group_size(tensor->group) == 0;
+/* A bucket of small tensors has one factor, and ranks must agree on which share a bucket. */
+static c10d_status check_like_first(const struct job *job, const c10d_dtensor *in,
+                                    const c10d_placement **partial) {
+  c10d_device device = job->pairs->in.local.device;
+  if (!device_equal(in->local.device, device))
+    return FAIL(C10D_E_TYPE, "it is on %s, but the first is on %s",
+                device_name(in->local.device).text, device_name(device).text);
+  if (!is_partial(&in->placement))
+    return C10D_OK;
+  if (*partial && !placement_equal(*partial, &in->placement))
+    return FAIL(C10D_E_ARGUMENT, "its op is not that of the partial inputs before it");
+  *partial = &in->placement;
+  return C10D_OK;
 }
 
-static enum collective choose_collective(const c10d_dtensor *out, const c10d_dtensor *in) {
-  const c10d_placement *to = &out->placement, *from = &in->placement;
-  if (converts_locally(to, from))
-    return COLLECTIVE_REDISTRIBUTE;
-  if (is_sharded(from) && is_sharded(to))
-    return divides_evenly(out) && divides_evenly(in) ? COLLECTIVE_ALLTOALL
-                                                     : COLLECTIVE_ALLTOALL_UNEVEN;
-  if (is_sharded(from))
-    return COLLECTIVE_ALLGATHER;
-  if (is_sharded(to))
-    return COLLECTIVE_REDUCE_SCATTER;
-  return placement_repeats(to) ? COLLECTIVE_ALLREDUCE : COLLECTIVE_REDUCE;
-}
-
-/* Cuts the local tensor of `tensor` as `other` is sharded. */
-static struct cut cut_as(const c10d_dtensor *tensor, const c10d_dtensor *other) {
-  c10d_shape own = dtensor_local_shape(tensor, c10d_group_rank(tensor->group));
-  return cut_of(&own, other->placement.dim, c10d_group_size(tensor->group));
-}
-
-/* Even parts have no `starts`, which lets a backend use its own collective. */
-static struct partition parts_of(const struct cut *cut, int size, size_t *starts) {
-  for (int rank = 0; rank <= size && starts; rank++)
-    starts[rank] = cut_start(cut, rank);
-  return (struct partition){starts, cut_count(cut, 0), cut_start(cut, size)};
-}
-
-static void plan_parts(struct redistribution *self, struct call *call, int size) {
-  const c10d_dtensor *out = &self->out, *in = &self->in;
-  bool even = divides_evenly(out) && divides_evenly(in);
-  if (is_sharded(&out->placement)) {
-    self->sent = cut_as(in, out);
-    self->packs =
-        in->local.count > 0 && (!cut_is_contiguous(&self->sent) ||
-                                (is_sharded(&in->placement) && in->local.data == out->local.data));
-    call->parts = call->sent_parts = parts_of(&self->sent, size, even ? NULL : self->starts);
+static c10d_status check_pairs_apart(const struct job *job, struct extent *extents) {
+  size_t used = 0;
+  struct extent clash[2];
+  for (size_t i = 0; i < job->count; i++) {
+    const c10d_tensor *out = &job->pairs[i].out.local, *in = &job->pairs[i].in.local;
+    bool in_place = tensors_overlap(out, in);
+    extents[used++] = extent_of(in_place && in->count > out->count ? in : out, i, true);
+    if (!in_place)
+      extents[used++] = extent_of(in, i, false);
   }
-  if (is_sharded(&in->placement)) {
-    self->received = cut_as(out, in);
-    self->unpacks = out->local.count > 0 && !cut_is_contiguous(&self->received);
-    call->parts = parts_of(&self->received, size, even ? NULL : self->starts + size + 1);
+  if (extents_clash(extents, used, clash))
+    return FAIL(C10D_E_ARGUMENT, "pairs %zu and %zu overlap", clash[0].index, clash[1].index);
+  return C10D_OK;
+}
+
+static struct call describe_list(struct job *job, struct list_item *items) {
+  struct signature *shared = &job->allreduces.signature;
+  uint64_t layout = 0;
+  job->allreduces.items = items;
+  shared->collective = COLLECTIVE_ALLREDUCE_MANY;
+  for (const struct redistribution *pair = job->pairs; pair < job->pairs + job->count; pair++) {
+    const struct call *call = &pair->call;
+    layout = hash_add(layout, (uint64_t)call->signature.dtype << 32 | call->signature.layout);
+    if (!joins_allreduces(job, pair))
+      continue;
+    shared->op_kind = call->signature.op_kind;
+    items[shared->count++] = (struct list_item){call->out, call->in, call->signature.count,
+                                                call->signature.dtype, call->reduction};
   }
-  if (even && call->signature.collective == COLLECTIVE_ALLTOALL)
-    call->signature.count = call->parts.total;
-  else if (even)
-    call->signature.count = call->parts.longest;
+  return (struct call){.signature = {.count = job->count,
+                                     .layout = (uint32_t)layout | 1,
+                                     .collective = COLLECTIVE_REDISTRIBUTE}};
 }
 
-static uint32_t hash_layout(const struct redistribution *self) {
-  uint64_t hash =
-      hash_add(placement_code(&self->in.placement), placement_code(&self->out.placement));
-  for (size_t dim = 0; dim < self->in.shape.dims; dim++)
-    hash = hash_add(hash, self->in.shape.sizes[dim]);
-  return (uint32_t)hash | 1;
-}
+/* ---- The calls. ---- */
 
-static c10d_status plan(struct redistribution *self, struct call *call, int size) {
-  const c10d_tensor *in = &self->in.local;
-  enum collective collective = choose_collective(&self->out, &self->in);
-  *call = (struct call){.signature = {.count = shape_count(&self->in.shape),
-                                      .layout = hash_layout(self),
-                                      .collective = (uint8_t)collective,
-                                      .dtype = (uint8_t)in->dtype},
-                        .out = self->out.local.data,
-                        .in = in->data,
-                        .element_size = dtype_size(in->dtype)};
-  if (collective == COLLECTIVE_REDISTRIBUTE)
-    return C10D_OK;
-  if (is_sharded(&self->in.placement) || is_sharded(&self->out.placement))
-    plan_parts(self, call, size);
-  if (!is_partial(&self->in.placement))
-    return C10D_OK;
-  call->signature.op_kind = (uint8_t)reduce_op_inside(&self->in.placement.op)->kind;
-  return reduction_lower(&self->in.placement.op, in->dtype, in->device, &call->reduction);
-}
-
-/* A CPU factor is read before the call returns, and a CUDA one when it runs. */
-static c10d_status take_factor(const struct site *site, c10d_placement *placement,
-                               const c10d_tensor *out) {
-  const struct factor *factor = &reduce_op_inside(&placement->op)->factor;
-  if (!is_partial(placement) || factor->kind != C10D_FACTOR_TENSOR)
-    return C10D_OK;
-  if (factor->tensor.device.type == C10D_DEVICE_CPU)
-    return c10d_reduce_op_copy(placement->op, NULL, &placement->op);
-  if (tensors_overlap(&factor->tensor, out))
-    return FAIL(C10D_E_ARGUMENT, "the CUDA factor lies inside the output; give it its own memory");
-  return site_check(site, &factor->tensor, "the factor");
-}
-
-static c10d_status describe(struct request *request, const c10d_dtensor *out,
-                            const c10d_dtensor *in) {
-  int size = request->group->mesh.size;
-  TRY(request_space(request,
-                    sizeof(struct redistribution) + 2 * ((size_t)size + 1) * sizeof(size_t)));
-  struct redistribution *self = request->arguments;
-  *self = (struct redistribution){.out = dtensor_settled(out, request->group),
-                                  .in = dtensor_settled(in, request->group)};
-  struct site site = {in->local.device, request->options ? request->options->stream : NULL};
-  TRY(dtensors_check_alike(&self->out, "`out`", &self->in, "`in`"));
-  TRY(site_check(&site, &in->local, "`in`"));
-  TRY(site_check(&site, &out->local, "`out`"));
-  TRY(take_factor(&site, &self->out.placement, &out->local));
-  TRY(take_factor(&site, &self->in.placement, &out->local));
-  TRY(conversion_check(&self->out, &self->in));
-  request->device = in->local.device;
+static c10d_status describe(struct request *request, const c10d_dtensor *outs,
+                            const c10d_dtensor *ins, size_t n) {
+  c10d_group *group = request->group;
+  size_t starts_each = redistribution_starts(group->mesh.size);
+  TRY(request_space(request, sizeof(struct job) +
+                                 n * (sizeof(struct redistribution) + sizeof(struct list_item) +
+                                      2 * sizeof(struct extent) + starts_each * sizeof(size_t))));
+  struct job *job = request->arguments;
+  struct list_item *items = (struct list_item *)(job->pairs + n);
+  struct extent *extents = (struct extent *)(items + n);
+  size_t *starts = (size_t *)(extents + 2 * n);
+  const c10d_placement *partial = NULL;
+  *job = (struct job){.count = n};
+  for (size_t i = 0; i < n; i++, starts += starts_each) {
+    struct redistribution *pair = &job->pairs[i];
+    *pair = (struct redistribution){.out = dtensor_settled(&outs[i], group),
+                                    .in = dtensor_settled(&ins[i], group)};
+    c10d_status status =
+        redistribution_plan(pair, request->options ? request->options->stream : NULL, starts);
+    if (status == C10D_OK)
+      status = check_like_first(job, &pair->in, &partial);
+    if (status != C10D_OK)
+      return n == 1 ? status : FAIL(status, "pair %zu: %s", i, c10d_last_error());
+  }
+  request->device = ins->local.device;
   request->perform = run_on_cpu;
   request->perform_on_gpu = &run_on_gpu;
-  return plan(self, &request->call, size);
+  request->call = n == 1 ? job->pairs->call : describe_list(job, items);
+  return n == 1 ? C10D_OK : check_pairs_apart(job, extents);
+}
+
+static c10d_status redistribute(const struct operands *operands, const c10d_call *call,
+                                const char *function) {
+  c10d_group *group;
+  c10d_status verdict = operands_check(operands, &group);
+  if (verdict != C10D_OK)
+    return submit_refusal(group, call, function, verdict);
+  struct request request;
+  TRY(request_start(&request, group, call, function));
+  return submit(&request, describe(&request, operands->arguments[0].tensors,
+                                   operands->arguments[1].tensors, operands->length));
 }
 
 c10d_status c10d_dtensor_redistribute(const c10d_dtensor *out, const c10d_dtensor *in,
                                       const c10d_call *call) {
-  c10d_group *group;
-  c10d_status verdict = operands_check(
-      &(struct operands){(const c10d_dtensor *[]){out, in}, (const char *[]){"out", "in"}, NULL, 2},
-      &group);
-  if (verdict != C10D_OK)
-    return submit_refusal(group, call, __func__, verdict);
-  struct request request;
-  TRY(request_start(&request, group, call, __func__));
-  return submit(&request, describe(&request, out, in));
+  return redistribute(&(struct operands){{{"out", out}, {"in", in}}, false, 1}, call, __func__);
+}
+
+c10d_status c10d_dtensor_redistribute_many(const c10d_dtensor *outs, const c10d_dtensor *ins,
+                                           size_t n, const c10d_call *call) {
+  return redistribute(&(struct operands){{{"outs", outs}, {"ins", ins}}, true, n}, call, __func__);
 }

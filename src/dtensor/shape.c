@@ -26,6 +26,10 @@ size_t shape_count(const c10d_shape *shape) {
   return product(shape, 0, shape->dims);
 }
 
+size_t c10d_shape_count(c10d_shape shape) {
+  return shape_check(&shape) == C10D_OK ? shape_count(&shape) : 0;
+}
+
 bool shape_equal(const c10d_shape *a, const c10d_shape *b) {
   return a->dims == b->dims && memcmp(a->sizes, b->sizes, a->dims * sizeof *a->sizes) == 0;
 }

@@ -69,9 +69,10 @@ c10d_status measure_on_gpu(const struct gpu_kernels *kernels, const struct norm_
                            struct gpu_norm_scratch *scratch, CUstream stream) {
   struct batcher batcher = {
       .max_blocks = NORM_SLOTS / WARPS_PER_BLOCK, .stream = stream, .batch.slots = scratch->slots};
-  FOR_EACH_DTYPE_OF(&task->list, dtype) {
+  struct tensor_list list = measured_list(task);
+  FOR_EACH_DTYPE_OF(&list, dtype) {
     batcher.kernel = kernels->measure[dtype][task->kind];
-    TRY(launch_dtype(&batcher, &task->list, dtype, 1));
+    TRY(launch_dtype(&batcher, &list, dtype, 1));
   }
   struct gpu_norm_arguments arguments = {.scratch = scratch,
                                          .kind = task->kind,

@@ -76,9 +76,10 @@ struct squares measure_on_cpu(const struct cpu_list_kernels *kernels,
                               const struct norm_task *task) {
   struct slots slots;
   slots.tiles = 0;
+  struct tensor_list list = measured_list(task);
   uint64_t mode = float_mode_enter();
   FOR_EACH_DTYPE_OF(&task->list, dtype) {
-    kernels->measure[dtype][task->kind](&task->list, &slots);
+    kernels->measure[dtype][task->kind](&list, &slots);
   }
   struct squares total = kernels->total(task->kind, &slots);
   float_mode_leave(mode);

@@ -31,7 +31,15 @@ struct norm_task {
   c10d_norm_kind kind;
   bool clips;
   double max_norm;
+  /* NULL, or the list again with a count of 0 for each tensor that another rank measures. */
+  const c10d_tensor *measured;
 };
+
+static inline struct tensor_list measured_list(const struct norm_task *task) {
+  struct tensor_list list = task->list;
+  list.tensors = task->measured ? task->measured : list.tensors;
+  return list;
+}
 
 /* The kernels for one instruction set. */
 struct cpu_list_kernels;

@@ -37,12 +37,12 @@ static c10d_status run_task(struct norm_task *task, void *stream) {
 
 c10d_status c10d_foreach_norm(c10d_tensor norm, const c10d_tensor *tensors, size_t n,
                               c10d_norm_kind kind, void *stream) {
-  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, false, 0};
+  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, false, 0, NULL};
   return error_within(__func__, run_task(&task, stream));
 }
 
 c10d_status c10d_foreach_clip(c10d_tensor norm, const c10d_tensor *tensors, size_t n,
                               c10d_norm_kind kind, double max_norm, void *stream) {
-  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, true, max_norm};
+  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, true, max_norm, NULL};
   return error_within(__func__, run_task(&task, stream));
 }

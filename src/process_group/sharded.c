@@ -36,15 +36,19 @@ static c10d_status perform_on_cpu(struct request *request) {
   return finish_on_cpu(kernels, task, total);
 }
 
-/* The copy of the list follows that of the task. */
+/* The copies of the lists follow that of the task. */
 static c10d_status describe_task(struct request *request, struct norm_task *task) {
   TRY(check_norm_task(task));
   size_t bytes = task->list.count * sizeof(c10d_tensor);
-  TRY(request_space(request, sizeof *task + bytes));
+  TRY(request_space(request, sizeof *task + 2 * bytes));
   struct norm_task *copy = request->arguments;
   copy_bytes(copy + 1, task->list.tensors, bytes);
   *copy = *task;
   copy->list.tensors = (const c10d_tensor *)(copy + 1);
+  if (task->measured) {
+    copy->measured = copy->list.tensors + task->list.count;
+    copy_bytes((void *)copy->measured, task->measured, bytes);
+  }
   request->device = task->list.device;
   request->perform = perform_on_cpu;
   request->perform_on_gpu = &gpu_sharded_procedure;
@@ -56,19 +60,22 @@ static c10d_status describe_task(struct request *request, struct norm_task *task
   return C10D_OK;
 }
 
+c10d_status submit_norm_task(c10d_group *group, struct norm_task task, const c10d_call *options,
+                             const char *function) {
+  struct request request;
+  TRY(request_start(&request, group, options, function));
+  return submit(&request, describe_task(&request, &task));
+}
+
 c10d_status c10d_sharded_norm(c10d_group *group, c10d_tensor norm, const c10d_tensor *tensors,
                               size_t n, c10d_norm_kind kind, const c10d_call *call) {
-  struct request request;
-  TRY(request_start(&request, group, call, __func__));
-  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, false, 0};
-  return submit(&request, describe_task(&request, &task));
+  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, false, 0, NULL};
+  return submit_norm_task(group, task, call, __func__);
 }
 
 c10d_status c10d_sharded_clip(c10d_group *group, c10d_tensor norm, const c10d_tensor *tensors,
                               size_t n, c10d_norm_kind kind, double max_norm,
                               const c10d_call *call) {
-  struct request request;
-  TRY(request_start(&request, group, call, __func__));
-  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, true, max_norm};
-  return submit(&request, describe_task(&request, &task));
+  struct norm_task task = {{.tensors = tensors, .count = n}, norm, kind, true, max_norm, NULL};
+  return submit_norm_task(group, task, call, __func__);
 }

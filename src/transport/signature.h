@@ -34,7 +34,7 @@
   X(BROADCAST_OP, broadcast_reduce_op)                                                             \
   X(SHARDED_NORM, sharded_norm)                                                                    \
   X(SHARDED_CLIP, sharded_clip)                                                                    \
-  X(REDISTRIBUTE, dtensor_redistribute) /* where it needs no collective */
+  X(REDISTRIBUTE, dtensor_redistribute) /* of a list, or with no collective */
 
 #define ENUMERATOR(NAME, name) COLLECTIVE_##NAME,
 enum collective {

@@ -186,13 +186,11 @@ CASE(dtensor_redistributes_in_place) {
   c10d_dtensor partial = make(self, shape, C10D_FLOAT32, PARTIAL(own_premul(self, 0)), 0), shard;
   whole_value(self, &partial, 0, expected);
   c10d_dtensor whole = partial;
-  c10d_shape own;
-  size_t start;
-  whole.placement = SHARD(0);
-  EXPECT_OK(c10d_dtensor_part(&whole, self->rank, &own, &start));
   whole.placement = REPLICATE;
-  EXPECT_OK(c10d_dtensor_wrap(self->group, slice_tensor(whole.local, start * 3, count_of(&own)),
-                              shape, SHARD(0), &shard));
+  EXPECT_OK(c10d_dtensor_view(&whole, SHARD(0), &shard));
+  EXPECT_ERROR(c10d_dtensor_view(&partial, SHARD(0), &shard), C10D_E_TYPE, "replicated");
+  if (self->size > 1)
+    EXPECT_ERROR(c10d_dtensor_view(&whole, SHARD(1), &shard), C10D_E_ARGUMENT, "one piece");
   EXPECT_OK(c10d_dtensor_redistribute(&shard, &partial, NULL));
   EXPECT_OK(c10d_dtensor_redistribute(&partial, &shard, NULL));
   expect_value(self, &partial, expected, "padded");
@@ -247,6 +245,36 @@ CASE(dtensor_takes_a_tensor_factor) {
   drop_tensor(whole.local);
   drop_tensor(partial.local);
   drop_tensor(factor);
+}
+
+CASE(dtensor_redistributes_a_list) {
+  c10d_shape shape = {2, {3, 5}};
+  c10d_placement partial = PARTIAL(own_premul(self, 0));
+  const c10d_placement pairs[][2] = {{REPLICATE, partial},  {SHARD(1), partial},
+                                     {SHARD(0), SHARD(1)},  {REPLICATE, partial},
+                                     {SHARD(0), REPLICATE}, {REPLICATE, partial}};
+  enum { N = LENGTH(pairs) };
+  c10d_dtensor outs[N], ins[N];
+  double expected[N][MOST];
+  for (int i = 0; i < N; i++) {
+    c10d_dtype dtype = i == 3 ? C10D_FLOAT64 : C10D_FLOAT32;
+    outs[i] = make(self, shape, dtype, pairs[i][0], 9);
+    ins[i] = make(self, shape, dtype, pairs[i][1], i);
+    whole_value(self, &ins[i], i, expected[i]);
+  }
+  c10d_work *work;
+  EXPECT_OK(c10d_dtensor_redistribute_many(outs, ins, N, &(c10d_call){.work = &work}));
+  EXPECT_OK(c10d_work_wait(work));
+  EXPECT_ERROR(c10d_dtensor_redistribute_many((c10d_dtensor[]){outs[0], outs[0]}, ins, 2, NULL),
+               C10D_E_ARGUMENT, "pairs 0 and 1 overlap");
+  ins[3].placement = PARTIAL(C10D_SUM);
+  EXPECT_ERROR(c10d_dtensor_redistribute_many(outs, ins, N, NULL), C10D_E_ARGUMENT,
+               "pair 3: its op");
+  for (int i = 0; i < N; i++) {
+    expect_value(self, &outs[i], expected[i], "a list's tensor");
+    drop_tensor(outs[i].local);
+    drop_tensor(ins[i].local);
+  }
 }
 
 CASE(dtensor_ranks_that_shard_differently_mismatch) {
@@ -323,8 +351,15 @@ CASE(dtensor_copy_scale_and_norm) {
   read_tensor(self, result, &norm);
   EXPECT(norm == sqrt(2 * 4 * 385)); /* 385 is the sum of the squares up to 10 */
   EXPECT_OK(c10d_dtensor_norm(result, list, 2, C10D_NORM_MAX, NULL));
-  take_tensor(self, result, &norm);
+  read_tensor(self, result, &norm);
   EXPECT(norm == 20);
+  EXPECT_OK(c10d_dtensor_clip(result, list, 2, C10D_NORM_2, (sqrt(2 * 4 * 385) + 1e-6) / 2, NULL));
+  take_tensor(self, result, &norm);
+  for (size_t i = 0; i < 2; i++) {
+    for (size_t element = 0; element < c10d_shape_count(shape); element++)
+      expected[i][element] /= 2;
+    expect_value(self, &list[i], expected[i], "clipped");
+  }
   for (size_t i = 0; i < LENGTH(list); i++)
     drop_tensor(list[i].local);
   drop_tensor(copy.local);
@@ -376,7 +411,7 @@ CASE(dtensor_refuses_with_the_reason) {
                "`a` is Shard(0) and `b` is Shard(1)");
   EXPECT_ERROR(c10d_dtensor_add(&out, &sum, &rows, NULL), C10D_E_TYPE, "Partial(SUM)");
   EXPECT_ERROR(c10d_dtensor_norm(sum.local, &sum, 1, C10D_NORM_2, NULL), C10D_E_TYPE,
-               "tensor 0: the norm of Partial(SUM)");
+               "tensors[0]: the norm of Partial(SUM)");
   other.placement = PARTIAL(C10D_AVG);
   EXPECT_ERROR(c10d_dtensor_add(&out, &sum, &other, NULL), C10D_E_TYPE, "Partial(AVG) of int32");
   other.placement = PARTIAL(C10D_MAX);
