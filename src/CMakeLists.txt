@@ -21,6 +21,7 @@ add_library(c10d_internal STATIC
   reduce_op/reduction.c
   reduce_op/serialize.c
   reduce_op/text_form.c
+  kernels/cpu_choice.c
   kernels/fold.c
   kernels/list.c
   transport/card.c
@@ -153,7 +154,7 @@ else()
     dtensor/site_gpu_absent.c)
 endif()
 
-# The CPU kernels, once for each instruction set. fold.c chooses among them at run time.
+# The CPU kernels, once for each instruction set. cpu_choice.c chooses among them at run time.
 function(add_cpu_kernels isa)
   add_library(c10d_kernels_${isa} OBJECT kernels/cpu_kernels.c kernels/cpu_list_kernels.c)
   target_include_directories(c10d_kernels_${isa} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
