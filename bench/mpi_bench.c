@@ -81,7 +81,8 @@ static bool is_supported(const struct bench_options *options) {
   for (size_t i = 0; i < options->size_count; i++)
     if (options->sizes[i] > INT_MAX)
       return false;
-  return options->dtype == C10D_FLOAT32 && options->op_kind == C10D_OP_SUM && !options->cuda;
+  return options->dtype == C10D_FLOAT32 && options->op_kind == C10D_OP_SUM && !options->cuda &&
+         !options->group_memory && !options->work;
 }
 
 int main(int argc, char **argv) {
@@ -90,7 +91,8 @@ int main(int argc, char **argv) {
   if (status != BENCH_GO_ON)
     return status;
   if (!is_supported(&options))
-    return usage_error("mpi_bench", "only float32 SUM on the CPU, below 2 GiB, is compared");
+    return usage_error("mpi_bench",
+                       "only blocking float32 SUM on the heap, below 2 GiB, is compared");
   struct contender contender = {
       .name = "MPI", .barrier = barrier, .maximum = maximum, .call = call, .prepare = prepare};
   MPI_Init(NULL, NULL);

@@ -76,6 +76,8 @@ static const struct {
     {"run -n 2", "name the program"},
     {"bench --sizes 8,lots", "--sizes"},
     {"bench --dtype float31", "--dtype"},
+    {"bench --memory shared", "--memory"},
+    {"bench --memory group --cuda", "does not go with"},
     {"bench --fast", "unknown option --fast"},
     {"bench -b 2K -e 1K", "above"},
 };
@@ -101,6 +103,12 @@ START_TEST(bench_covers_every_collective) {
       "allreduce_many "
       "reduce_scatter_uneven allgather_uneven gather_uneven scatter_uneven alltoall_uneven; do "
       "c10d run -n 3 c10d bench -s 8,300k -i 1 -c $c || exit; done");
+}
+
+START_TEST(bench_takes_group_memory_and_work) {
+  EXPECT_SHELL(0, "barrier, 3 ranks",
+               "for c in allreduce allgather barrier; do for how in '--memory group' --work; do "
+               "c10d run -n 3 c10d bench -s 8,300k -i 1 -c $c $how || exit; done; done");
 }
 
 START_TEST(info_shows_settings_and_the_table) {
@@ -138,6 +146,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, misuse_is_explained, 0, sizeof misuses / sizeof *misuses);
   tcase_add_test(tests, bench_prints_checked_results);
   tcase_add_test(tests, bench_covers_every_collective);
+  tcase_add_test(tests, bench_takes_group_memory_and_work);
   tcase_add_test(tests, info_shows_settings_and_the_table);
   tcase_add_test(tests, examples_print_what_they_should);
   tcase_add_test(tests, the_readme_shows_the_first_example);

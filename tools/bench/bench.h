@@ -25,8 +25,10 @@ struct bench_options {
   enum benchmark benchmark;
   c10d_dtype dtype;
   c10d_op_kind op_kind;
-  bool uneven; /* the uneven form, with equal counts */
-  bool many;   /* an allreduce of a list: the tensor, cut into pieces of PIECE_BYTES */
+  bool uneven;       /* the uneven form, with equal counts */
+  bool many;         /* an allreduce of a list: the tensor, cut into pieces of PIECE_BYTES */
+  bool group_memory; /* tensors from c10d_group_alloc */
+  bool work;         /* each call is made with `work`, and waited for at once */
   bool cuda, json;
   int iterations; /* 0: by the size */
   size_t sizes[MOST_SIZES];
@@ -58,6 +60,9 @@ struct contender {
   bool (*call)(const struct trial *trial);     /* the part that is timed */
   bool (*prepare)(const struct trial *trial);  /* before each call, and not timed */
   bool (*download)(const struct trial *trial); /* brings the output from a device; may be NULL */
+  /* The contender's own host memory, for --memory group. All ranks call these together. */
+  void *(*allocate)(size_t bytes);
+  bool (*release)(void *data, size_t bytes);
 };
 
 /* Returns the status to exit with. */

@@ -31,33 +31,53 @@ static bool maximum(double *values, int count) {
   return succeeded(c10d_allreduce(group, tensor, tensor, C10D_MAX, NULL));
 }
 
-static c10d_status run_uneven(enum benchmark benchmark, c10d_tensor out, c10d_tensor in) {
+static c10d_status call_uneven(enum benchmark benchmark, c10d_tensor out, c10d_tensor in,
+                               const c10d_call *call) {
   switch (benchmark) {
-  case BENCH_REDUCE_SCATTER: return c10d_reduce_scatter_uneven(group, out, in, counts, op, NULL);
-  case BENCH_ALLGATHER: return c10d_allgather_uneven(group, out, in, counts, NULL);
-  case BENCH_GATHER: return c10d_gather_uneven(group, out, in, counts, 0, NULL);
-  case BENCH_SCATTER: return c10d_scatter_uneven(group, out, in, counts, 0, NULL);
-  default: return c10d_alltoall_uneven(group, out, in, counts, counts, NULL);
+  case BENCH_REDUCE_SCATTER: return c10d_reduce_scatter_uneven(group, out, in, counts, op, call);
+  case BENCH_ALLGATHER: return c10d_allgather_uneven(group, out, in, counts, call);
+  case BENCH_GATHER: return c10d_gather_uneven(group, out, in, counts, 0, call);
+  case BENCH_SCATTER: return c10d_scatter_uneven(group, out, in, counts, 0, call);
+  default: return c10d_alltoall_uneven(group, out, in, counts, counts, call);
+  }
+}
+
+static c10d_status call_collective(const struct bench_options *options, c10d_tensor out,
+                                   c10d_tensor in, const c10d_call *call) {
+  if (options->many)
+    return c10d_allreduce_many(group, pieces, pieces, piece_count, op, call);
+  if (options->uneven)
+    return call_uneven(options->benchmark, out, in, call);
+  switch (options->benchmark) {
+  case BENCH_ALLREDUCE: return c10d_allreduce(group, out, in, op, call);
+  case BENCH_REDUCE: return c10d_reduce(group, out, in, op, 0, call);
+  case BENCH_REDUCE_SCATTER: return c10d_reduce_scatter(group, out, in, op, call);
+  case BENCH_BROADCAST: return c10d_broadcast(group, out, 0, call);
+  case BENCH_ALLGATHER: return c10d_allgather(group, out, in, call);
+  case BENCH_GATHER: return c10d_gather(group, out, in, 0, call);
+  case BENCH_SCATTER: return c10d_scatter(group, out, in, 0, call);
+  case BENCH_ALLTOALL: return c10d_alltoall(group, out, in, call);
+  default: return c10d_barrier(group, call);
   }
 }
 
 static c10d_status run_collective(const struct bench_options *options, c10d_tensor out,
                                   c10d_tensor in) {
-  if (options->many)
-    return c10d_allreduce_many(group, pieces, pieces, piece_count, op, NULL);
-  if (options->uneven)
-    return run_uneven(options->benchmark, out, in);
-  switch (options->benchmark) {
-  case BENCH_ALLREDUCE: return c10d_allreduce(group, out, in, op, NULL);
-  case BENCH_REDUCE: return c10d_reduce(group, out, in, op, 0, NULL);
-  case BENCH_REDUCE_SCATTER: return c10d_reduce_scatter(group, out, in, op, NULL);
-  case BENCH_BROADCAST: return c10d_broadcast(group, out, 0, NULL);
-  case BENCH_ALLGATHER: return c10d_allgather(group, out, in, NULL);
-  case BENCH_GATHER: return c10d_gather(group, out, in, 0, NULL);
-  case BENCH_SCATTER: return c10d_scatter(group, out, in, 0, NULL);
-  case BENCH_ALLTOALL: return c10d_alltoall(group, out, in, NULL);
-  default: return c10d_barrier(group, NULL);
-  }
+  if (!options->work)
+    return call_collective(options, out, in, NULL);
+  c10d_work *work;
+  c10d_status status = call_collective(options, out, in, &(c10d_call){.work = &work});
+  return status == C10D_OK ? c10d_work_wait(work) : status;
+}
+
+static void *allocate(size_t bytes) {
+  c10d_tensor tensor;
+  return succeeded(c10d_group_alloc(group, bytes, C10D_UINT8, C10D_CPU, &tensor)) ? tensor.data
+                                                                                  : NULL;
+}
+
+static bool release(void *data, size_t bytes) {
+  return succeeded(c10d_group_free(group, c10d_tensor_wrap(data, bytes, C10D_UINT8, C10D_CPU)));
 }
 
 static bool call_on_cpu(const struct trial *trial) {
@@ -118,9 +138,15 @@ static bool download(const struct trial *trial) {
 
 static int run_in_group(const struct bench_options *options) {
   char name[64];
-  struct contender contender = {
-      name, c10d_group_rank(group), c10d_group_size(group), barrier, maximum, call_on_cpu, prepare,
-      NULL};
+  struct contender contender = {.name = name,
+                                .rank = c10d_group_rank(group),
+                                .size = c10d_group_size(group),
+                                .barrier = barrier,
+                                .maximum = maximum,
+                                .call = call_on_cpu,
+                                .prepare = prepare,
+                                .allocate = allocate,
+                                .release = release};
   if (options->cuda) {
     gpu = C10D_CUDA(device_for_local_rank(c10d_group_local_rank(group)));
     if (!succeeded(c10d_group_bind(group, gpu)))

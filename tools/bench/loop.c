@@ -11,23 +11,38 @@ struct result {
   double microseconds, wrong;
 };
 
-/* Ordinary memory for every contender: some would gain from an allocator of their own. */
-static bool make_tensors(struct trial *trial, size_t bytes) {
+static size_t room_for(const struct trial *trial) {
+  return round_up(
+      max_size(trial->in.count, trial->out.count) * c10d_dtype_size(trial->in.dtype) + 1, 4 * KIB);
+}
+
+static void *allocate(const struct contender *contender, const struct trial *trial) {
+  return trial->options->group_memory ? contender->allocate(room_for(trial))
+                                      : aligned_alloc(4 * KIB, room_for(trial));
+}
+
+static bool release(const struct contender *contender, const struct trial *trial, void *data) {
+  if (trial->options->group_memory)
+    return !data || contender->release(data, room_for(trial));
+  free(data);
+  return true;
+}
+
+static bool make_tensors(const struct contender *contender, struct trial *trial, size_t bytes) {
   enum benchmark benchmark = trial->options->benchmark;
   c10d_dtype dtype = trial->options->dtype;
-  size_t size = c10d_dtype_size(dtype), count = bytes / size, ranks = (size_t)trial->size;
+  size_t count = bytes / c10d_dtype_size(dtype), ranks = (size_t)trial->size;
   bool shrinks = benchmark == BENCH_REDUCE_SCATTER || benchmark == BENCH_SCATTER;
   bool grows = benchmark == BENCH_ALLGATHER || benchmark == BENCH_GATHER;
   if (shrinks || grows || benchmark == BENCH_ALLTOALL)
     count = round_up(count, ranks);
-  size_t room = round_up(count * size + 1, 4 * KIB);
-  void *in = aligned_alloc(4 * KIB, room), *out = in;
-  if (benchmark != BENCH_ALLREDUCE && benchmark != BENCH_BROADCAST)
-    out = aligned_alloc(4 * KIB, room);
-  trial->in = c10d_tensor_wrap(in, grows ? count / ranks : count, dtype, C10D_CPU);
-  trial->out = c10d_tensor_wrap(out, shrinks ? count / ranks : count, dtype, C10D_CPU);
+  trial->in = c10d_tensor_wrap(NULL, grows ? count / ranks : count, dtype, C10D_CPU);
+  trial->out = c10d_tensor_wrap(NULL, shrinks ? count / ranks : count, dtype, C10D_CPU);
   trial->part = count / ranks;
-  return in && out;
+  trial->in.data = trial->out.data = allocate(contender, trial);
+  if (benchmark != BENCH_ALLREDUCE && benchmark != BENCH_BROADCAST)
+    trial->out.data = allocate(contender, trial);
+  return trial->in.data && trial->out.data;
 }
 
 static int compare_times(const void *a, const void *b) {
@@ -75,13 +90,13 @@ static bool measure(const struct contender *contender, const struct bench_option
   if (iterations == 0)
     iterations = (int)max_size(9, min_size(2000, 256 * MIB / (bytes + 1)));
   int64_t *times = malloc((size_t)iterations * sizeof *times);
-  bool done = make_tensors(&trial, bytes) && times;
+  bool done = make_tensors(contender, &trial, bytes) && times;
   if (!done)
     fprintf(stderr, "%s: out of memory for %zu bytes\n", contender->name, bytes);
   done = done && time_calls(contender, &trial, times, iterations, result);
   if (trial.out.data != trial.in.data)
-    free(trial.out.data);
-  free(trial.in.data);
+    done &= release(contender, &trial, trial.out.data);
+  done &= release(contender, &trial, trial.in.data);
   free(times);
   return done;
 }
@@ -130,7 +145,7 @@ int bench_run(const struct contender *contender, const struct bench_options *opt
   if (prints && !options->json)
     print_heading(contender, options);
   for (size_t i = 0; i < options->size_count; i++) {
-    struct result result;
+    struct result result = {0};
     if (!measure(contender, options, options->sizes[i], &result))
       return EXIT_FAILURE;
     if (prints)

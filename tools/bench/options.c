@@ -32,6 +32,8 @@ static const char help[] =
     "  -o, --op NAME           sum (the default), avg, product, min, max, band, bor, bxor or\n"
     "                          premul_sum\n"
     "  -i, --iterations N      calls at each size; by default fewer for larger sizes\n"
+    "      --memory KIND       own (the default): the heap; or group: from c10d_group_alloc\n"
+    "      --work              make each call with `work`, and wait for it at once\n"
     "      --cuda              use the GPU of each rank's local rank\n"
     "      --json              print one JSON object a line\n"
     "  -h, --help              show this text\n";
@@ -93,6 +95,10 @@ static bool parse_value(struct parser *parser, int option, char *value) {
   case 'e': return parse_size(value, &parser->most);
   case 'f': return parse_count(value, 1024, &parser->factor) && parser->factor > 1;
   case 'i': return parse_count(value, 10000000, &options->iterations);
+  case 'M':
+    options->group_memory = strcmp(value, "group") == 0;
+    return options->group_memory || strcmp(value, "own") == 0;
+  case 'W': return options->work = true;
   case 'C': return options->cuda = true;
   default: return options->json = true;
   }
@@ -106,6 +112,8 @@ static const struct option known[] = {{"collective", required_argument, NULL, 'c
                                       {"dtype", required_argument, NULL, 'd'},
                                       {"op", required_argument, NULL, 'o'},
                                       {"iterations", required_argument, NULL, 'i'},
+                                      {"memory", required_argument, NULL, 'M'},
+                                      {"work", no_argument, NULL, 'W'},
                                       {"cuda", no_argument, NULL, 'C'},
                                       {"json", no_argument, NULL, 'J'},
                                       {"help", no_argument, NULL, 'h'},
@@ -133,6 +141,8 @@ int bench_parse(const char *command, int argc, char **argv, struct bench_options
   }
   if (optind < argc)
     return usage_error(command, "unexpected \"%s\"", argv[optind]);
+  if (out->group_memory && out->cuda)
+    return usage_error(command, "--memory group is for host memory, and does not go with --cuda");
   if (out->benchmark == BENCH_BARRIER)
     out->sizes[0] = 0, out->size_count = 1;
   if (out->size_count == 0)
