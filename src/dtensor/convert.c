@@ -2,6 +2,8 @@
 
 #include "kernels/element.h"
 
+#include <math.h>
+
 /* ---- Shards within the whole. ---- */
 
 static struct rows rows_of(const struct cut *cut, size_t size, struct range range, char *whole) {
@@ -101,11 +103,19 @@ static c10d_status check_factor(const c10d_dtensor *out, const c10d_dtensor *in)
                 "to become Partial(PREMUL_SUM) a value is divided by the factor, which %s cannot "
                 "be; use Partial(SUM)",
                 c10d_dtype_name(out->local.dtype));
-  c10d_factor factor = factor_of(out);
-  const struct factor *inside = factor_inside(&factor);
-  if (inside->kind != C10D_FACTOR_TENSOR && factor_to_double(inside) == 0 && holds_value(out, in))
-    return FAIL(C10D_E_ARGUMENT, "to become Partial(PREMUL_SUM) a value is divided by the factor, "
-                                 "which is zero on this rank");
+  struct reduction reduction; /* has the factor as the kernels get it, perhaps narrowed */
+  TRY(reduction_lower(&out->placement.op, out->local.dtype, out->local.device, &reduction));
+  if (reduction.device_factor)
+    return C10D_OK;
+  bool is_double = reduction.kernel_dtype == C10D_FLOAT64;
+  uint64_t magnitude = is_double ? double_to_bits(reduction.factor.as_double) & INT64_MAX
+                                 : float_to_bits(reduction.factor.as_float) & INT32_MAX;
+  uint64_t infinity = is_double ? double_to_bits(INFINITY) : float_to_bits(INFINITY);
+  if (magnitude >= infinity || (magnitude == 0 && holds_value(out, in)))
+    return FAIL(C10D_E_ARGUMENT,
+                "to become Partial(PREMUL_SUM) a value is divided by the factor, which is %s as a "
+                "%s on this rank",
+                magnitude ? "not finite" : "zero", is_double ? "float64" : "float32");
   return C10D_OK;
 }
 

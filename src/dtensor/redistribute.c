@@ -33,6 +33,8 @@ static const struct gpu_procedure run_on_gpu = {NULL, run};
 
 /* ---- What a list adds. ---- */
 
+enum { EXTENTS_EACH = 3 }; /* at most, a pair's output and two factors */
+
 /* A bucket of small tensors has one factor, and ranks must agree on which share a bucket. */
 static c10d_status check_like_first(const struct job *job, const c10d_dtensor *in,
                                     const c10d_placement **partial) {
@@ -63,6 +65,31 @@ static c10d_status check_pairs_apart(const struct job *job, struct extent *exten
   return C10D_OK;
 }
 
+/* A CUDA factor is read when its pair runs, by when another pair may have written over it. The
+ * plans have made every other factor a scalar. */
+static c10d_status check_factors_apart(const struct job *job, struct extent *extents) {
+  size_t used = 0;
+  struct extent clash[2];
+  for (size_t i = 0; i < job->count; i++) {
+    const c10d_placement sides[] = {job->pairs[i].out.placement, job->pairs[i].in.placement};
+    for (size_t side = 0; side < LENGTH(sides); side++) {
+      const struct factor *factor = &reduce_op_inside(&sides[side].op)->factor;
+      if (is_partial(&sides[side]) && factor->kind == C10D_FACTOR_TENSOR)
+        extents[used++] = extent_of(&factor->tensor, i, false);
+    }
+  }
+  if (used == 0)
+    return C10D_OK;
+  for (size_t i = 0; i < job->count; i++)
+    extents[used++] = extent_of(&job->pairs[i].out.local, i, true);
+  if (!extents_clash(extents, used, clash))
+    return C10D_OK;
+  return FAIL(C10D_E_ARGUMENT,
+              "the CUDA factor of pair %zu lies inside the output of pair %zu; give it its own "
+              "memory",
+              clash[clash[0].written].index, clash[clash[1].written].index);
+}
+
 static struct call describe_list(struct job *job, struct list_item *items) {
   struct signature *shared = &job->allreduces.signature;
   uint64_t layout = 0;
@@ -88,13 +115,14 @@ static c10d_status describe(struct request *request, const c10d_dtensor *outs,
                             const c10d_dtensor *ins, size_t n) {
   c10d_group *group = request->group;
   size_t starts_each = redistribution_starts(group->mesh.size);
-  TRY(request_space(request, sizeof(struct job) +
-                                 n * (sizeof(struct redistribution) + sizeof(struct list_item) +
-                                      2 * sizeof(struct extent) + starts_each * sizeof(size_t))));
+  TRY(request_space(request,
+                    sizeof(struct job) +
+                        n * (sizeof(struct redistribution) + sizeof(struct list_item) +
+                             EXTENTS_EACH * sizeof(struct extent) + starts_each * sizeof(size_t))));
   struct job *job = request->arguments;
   struct list_item *items = (struct list_item *)(job->pairs + n);
   struct extent *extents = (struct extent *)(items + n);
-  size_t *starts = (size_t *)(extents + 2 * n);
+  size_t *starts = (size_t *)(extents + EXTENTS_EACH * n);
   const c10d_placement *partial = NULL;
   *job = (struct job){.count = n};
   for (size_t i = 0; i < n; i++, starts += starts_each) {
@@ -112,7 +140,10 @@ static c10d_status describe(struct request *request, const c10d_dtensor *outs,
   request->perform = run_on_cpu;
   request->perform_on_gpu = &run_on_gpu;
   request->call = n == 1 ? job->pairs->call : describe_list(job, items);
-  return n == 1 ? C10D_OK : check_pairs_apart(job, extents);
+  if (n == 1)
+    return C10D_OK;
+  TRY(check_pairs_apart(job, extents));
+  return check_factors_apart(job, extents);
 }
 
 static c10d_status redistribute(const struct operands *operands, const c10d_call *call,

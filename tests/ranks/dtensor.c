@@ -423,6 +423,13 @@ CASE(dtensor_refuses_with_the_reason) {
   sum.local.dtype = C10D_FLOAT32;
   other.placement = PARTIAL(C10D_PREMUL_SUM(0));
   EXPECT_ERROR(c10d_dtensor_redistribute(&other, &sum, NULL), C10D_E_ARGUMENT, "zero");
+  other.placement = PARTIAL(C10D_PREMUL_SUM(-1e-60));
+  EXPECT_ERROR(c10d_dtensor_redistribute(&other, &sum, NULL), C10D_E_ARGUMENT, "zero as a float32");
+  static const double not_finite[] = {1e60, -INFINITY, NAN};
+  for (size_t i = 0; i < LENGTH(not_finite); i++) {
+    other.placement = PARTIAL(C10D_PREMUL_SUM(not_finite[i]));
+    EXPECT_ERROR(c10d_dtensor_redistribute(&other, &sum, NULL), C10D_E_ARGUMENT, "not finite");
+  }
   other.shape = (c10d_shape){2, {2, 8}};
   EXPECT_ERROR(c10d_dtensor_redistribute(&other, &sum, NULL), C10D_E_ARGUMENT, "[2, 8]");
   out = columns;

@@ -31,7 +31,7 @@ CASE(gpu_graph_of_a_redistribution) {
   gpu_leave();
 }
 
-CASE(gpu_dtensors_refuse_host_memory) {
+static void refuse_host_memory(const struct rank *self) {
   c10d_dtensor good, bad;
   EXPECT_OK(c10d_dtensor_wrap(self->group, put_float(self, 1), (c10d_shape){0},
                               c10d_placement_replicate(), &good));
@@ -41,4 +41,31 @@ CASE(gpu_dtensors_refuse_host_memory) {
   EXPECT_ERROR(c10d_dtensor_add(&bad, &good, &good, NULL), C10D_E_ARGUMENT,
                "`out` is given as cuda");
   EXPECT(take_float(self, good.local) == 1);
+}
+
+/* The first pair would write the factor before the second reads it. */
+static void refuse_a_factor_inside_another_output(const struct rank *self) {
+  c10d_dtensor outs[2], ins[2];
+  for (int i = 0; i < 2; i++) {
+    EXPECT_OK(c10d_dtensor_wrap(self->group, put_float(self, 2), (c10d_shape){0},
+                                c10d_placement_replicate(), &outs[i]));
+    ins[i] = outs[i];
+    ins[i].local = put_float(self, 5);
+  }
+  for (int side = 0; side < 2; side++) {
+    c10d_dtensor *partial = side ? &outs[1] : &ins[1];
+    partial->placement = c10d_placement_partial(C10D_PREMUL_SUM(outs[0].local));
+    EXPECT_ERROR(c10d_dtensor_redistribute_many(outs, ins, 2, NULL), C10D_E_ARGUMENT,
+                 "factor of pair 1 lies inside the output of pair 0");
+    partial->placement = c10d_placement_replicate();
+  }
+  for (int i = 0; i < 2; i++) {
+    EXPECT(take_float(self, outs[i].local) == 2);
+    drop_tensor(ins[i].local);
+  }
+}
+
+CASE(gpu_dtensors_refuse_bad_addresses) {
+  refuse_host_memory(self);
+  refuse_a_factor_inside_another_output(self);
 }
