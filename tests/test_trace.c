@@ -17,6 +17,15 @@ START_TEST(shows_where_ranks_diverged) {
       "    MIN on rank 0 and rank 5\n    SUM on rank 1, rank 2, rank 3, rank 4 and rank 6\n");
 }
 
+START_TEST(shows_the_arguments_of_a_clip) {
+  EXPECT_SHELL(0, "(sharded_clip), in the max_norm:\n    0 on rank 0\n    0.25 on rank 1\n",
+               TRACED "c10d run -n 2 ranks lists_calls_must_agree=max_norm" EXPLAIN
+                      "; cat new/*/timeline.json");
+  expect_line("\"max_norm\":\"0.25\"");
+  EXPECT_SHELL(0, "in the kind of norm:\n    C10D_NORM_2 on rank 0\n    C10D_NORM_MAX on rank 1\n",
+               TRACED "c10d run -n 2 ranks lists_calls_must_agree=kind" EXPLAIN);
+}
+
 START_TEST(shows_who_never_came) {
   EXPECT_SHELL(0, "rank 2 never reached call 3 (barrier); its last was call 2",
                TRACED "c10d run -n 3 ranks skips_a_call=2" EXPLAIN);
@@ -77,6 +86,7 @@ START_TEST(says_what_is_wrong_with_a_folder) {
 
 void add_tests(TCase *tests) {
   tcase_add_test(tests, shows_where_ranks_diverged);
+  tcase_add_test(tests, shows_the_arguments_of_a_clip);
   tcase_add_test(tests, shows_who_never_came);
   tcase_add_test(tests, shows_who_was_slowest);
   tcase_add_test(tests, is_written_on_failure);

@@ -41,10 +41,34 @@ static bool take_time(const char **rest, int64_t *out) {
   return span_to_unsigned(take_word(rest), INT64_MAX, (uint64_t *)out);
 }
 
+const char *norm_field_name(const struct entry *entry, enum field field) {
+  bool clips = strcmp(entry->fields[FIELD_COLLECTIVE], "sharded_clip") == 0;
+  if (field == FIELD_COUNT && clips)
+    return "max_norm";
+  bool measures = clips || strcmp(entry->fields[FIELD_COLLECTIVE], "sharded_norm") == 0;
+  return field == FIELD_OP && measures ? "kind of norm" : NULL;
+}
+
+/* A norm's arguments are recorded as a count and an op. This gives them as the caller did. */
+static void decode_norm(struct entry *entry) {
+  char *count = entry->fields[FIELD_COUNT], *op = entry->fields[FIELD_OP];
+  uint64_t bits;
+  if (norm_field_name(entry, FIELD_COUNT) && span_to_unsigned(span_of(count), UINT64_MAX, &bits)) {
+    double max_norm;
+    memcpy(&max_norm, &bits, sizeof max_norm);
+    snprintf(count, WORD_CAPACITY, "%.17g", max_norm);
+  }
+  if (norm_field_name(entry, FIELD_OP) && strcmp(op, "SUM") == 0)
+    snprintf(op, WORD_CAPACITY, "C10D_NORM_2");
+  else if (norm_field_name(entry, FIELD_OP) && strcmp(op, "MAX") == 0)
+    snprintf(op, WORD_CAPACITY, "C10D_NORM_MAX");
+}
+
 static bool parse_entry(const char *rest, struct entry *entry) {
   bool good = span_to_unsigned(take_word(&rest), INT64_MAX, &entry->number);
   for (int field = 0; field < FIELDS; field++)
     good = good && take_text(&rest, entry->fields[field]);
+  decode_norm(entry);
   return good && take_time(&rest, &entry->started) && take_time(&rest, &entry->ended) &&
          take_text(&rest, entry->outcome);
 }

@@ -111,8 +111,9 @@ static bool report_dispute(struct group group) {
   int field = first ? disputed_field(group, first) : FIELDS;
   if (field >= FIELDS)
     return false;
+  const char *norm_name = norm_field_name(first, field);
   printf("  The ranks diverged at call %" PRIu64 " (%s), in the %s:\n", first->number,
-         first->fields[FIELD_COLLECTIVE], names[field]);
+         first->fields[FIELD_COLLECTIVE], norm_name ? norm_name : names[field]);
   print_sides(group, first->number, field);
   return true;
 }

@@ -54,7 +54,8 @@ static void write_event(FILE *file, const struct entry *entry, const char *phase
           entry->number);
   write_string(file, entry->outcome);
   for (int field = FIELD_COUNT; field < FIELDS; field++) {
-    fprintf(file, ",\"%s\":", keys[entry->is_message][field]);
+    const char *norm_name = norm_field_name(entry, field);
+    fprintf(file, ",\"%s\":", norm_name ? norm_name : keys[entry->is_message][field]);
     write_string(file, entry->fields[field]);
   }
   fputs("}}", file);

@@ -27,6 +27,9 @@ struct entry {
   int64_t started, ended; /* nanoseconds since 1970 */
 };
 
+/* What a field holds in a sharded norm or clip, or NULL if it is what it is in other calls. */
+const char *norm_field_name(const struct entry *entry, enum field field);
+
 /* One rank's file. */
 struct trace {
   char group[WORD_CAPACITY];
