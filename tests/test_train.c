@@ -109,6 +109,7 @@ START_TEST(bad_input_is_explained_once) {
       {1, "/dev/null", "has 0 bytes, but the model needs at least 9"},
       {1, "/dev/zero", "has a NUL byte"},
       {1, "--rate 1e38 $text", "the gradient is not finite in step 2"},
+      {1, "--rate 1e38 --steps 1 $text", "the last step left weights that are not finite"},
   };
   for (size_t i = 0; i < LENGTH(cases); i++) {
     EXPECT_SHELL(cases[i].status, cases[i].message, WITH_TEXT "c10d run -n 2 train %s",

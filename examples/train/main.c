@@ -97,12 +97,21 @@ static uint64_t hash_weights(const struct model *model) {
   return hash;
 }
 
+static bool weights_are_finite(const struct model *model) {
+  float largest = 0;
+  c10d_tensor norm = c10d_tensor_wrap(&largest, 1, C10D_FLOAT32, C10D_CPU);
+  check(c10d_foreach_norm(norm, model->weights, PARAMETERS, C10D_NORM_MAX, NULL));
+  return isfinite(largest);
+}
+
 static bool confirm_weights(const struct trainer *trainer) {
   uint64_t hash = hash_weights(&trainer->model), largest[] = {hash, ~hash};
   c10d_tensor tensor = c10d_tensor_wrap(largest, 2, C10D_UINT64, C10D_CPU);
   check(c10d_allreduce(trainer->group, tensor, tensor, C10D_MAX, NULL));
   if (largest[0] != ~largest[1]) /* the largest hash is not the smallest */
     return console_error("the ranks' weights differ; give all ranks the same options");
+  if (!weights_are_finite(&trainer->model)) /* no later gradient shows the last step's harm */
+    return console_error("the last step left weights that are not finite; lower --rate");
   console_print("weights %016" PRIx64 " on every rank\n", hash);
   return true;
 }
