@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { JOB_SECONDS = 120, TEST_SECONDS = 600, MOST_WORDS = 32, MOST_RANKS = 128 };
+enum { JOB_SECONDS = 120, TEST_SECONDS = 600, MOST_WORDS = 128, MOST_RANKS = 128 };
 
 const char *const transport_settings[TRANSPORT_COUNT] = {"C10D_TRANSPORT=auto",
                                                          "C10D_TRANSPORT=tcp"};
@@ -27,7 +27,8 @@ static void split_words(char *text, char **words) {
 }
 
 void expect_job(struct job job) {
-  char command_text[1024], settings_text[1024], *command[MOST_WORDS + 3], *settings[MOST_WORDS];
+  char command_text[64 * MOST_WORDS], settings_text[1024], *command[MOST_WORDS + 3],
+      *settings[MOST_WORDS];
   char gpus[16], **word = command;
   int statuses[MOST_RANKS];
   ck_assert(job.ranks <= MOST_RANKS);
@@ -37,7 +38,9 @@ void expect_job(struct job job) {
     *word++ = gpus;
   }
   *word++ = BUILD_DIR "/bin/ranks";
-  snprintf(command_text, sizeof command_text, "%s %s", job.gpus ? "--cuda" : "", job.cases);
+  int length =
+      snprintf(command_text, sizeof command_text, "%s %s", job.gpus ? "--cuda" : "", job.cases);
+  ck_assert_int_lt(length, (int)sizeof command_text);
   snprintf(settings_text, sizeof settings_text, "%s", job.settings ? job.settings : "");
   split_words(command_text, word);
   split_words(settings_text, settings);
@@ -46,7 +49,8 @@ void expect_job(struct job job) {
   bool as_expected = status == (job.killed ? 128 + SIGKILL : 0);
   for (int rank = 0; rank < job.ranks; rank++)
     as_expected &= statuses[rank] == (rank < 32 && job.killed >> rank & 1 ? 128 + SIGKILL : 0);
-  ck_assert_msg(as_expected, "%d ranks of \"%s\" with \"%s\" did not end as expected (status %d)",
+  ck_assert_msg(as_expected,
+                "%d ranks of \"%.2000s\" with \"%s\" did not end as expected (status %d)",
                 job.ranks, job.cases, job.settings ? job.settings : "", status);
 }
 
