@@ -68,8 +68,12 @@ add_library(c10d_internal STATIC
   backends/gloo_tcp/mail_wire.c
   backends/gloo_tcp/transfer.c
   backends/shm/board.c
+  backends/shm/copy.c
+  backends/shm/direct.c
   backends/shm/moves.c
   backends/shm/reductions.c
+  backends/shm/regions.c
+  backends/shm/share.c
   backends/shm/shm.c
   process_group/agreement.c
   process_group/allreduce_many.c

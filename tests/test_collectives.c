@@ -32,7 +32,13 @@ START_TEST(refuse_bad_arguments) {
                                   "group_memory_sizes_must_agree");
 }
 
+START_TEST(need_no_copy_in_the_groups_memory) {
+  EXPECT_JOB(.ranks = 2 + _i * _i,
+             .cases = "group_memory_needs_no_copy group_memory_that_the_host_lacks_is_refused");
+}
+
 void add_tests(TCase *tests) {
+  tcase_add_loop_test(tests, need_no_copy_in_the_groups_memory, 0, 3);
   tcase_add_loop_test(tests, match_the_model, 0, GROUP_SIZES * TRANSPORT_COUNT);
   tcase_add_loop_test(tests, match_it_with_each_algorithm, 0, 4);
   tcase_add_loop_test(tests, need_only_the_primitives, 0, 2);

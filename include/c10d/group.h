@@ -64,10 +64,11 @@ C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks,
  * Destroy both groups later. */
 C10D_API c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors);
 
-/* Memory for the group's calls. On a GPU it comes from NCCL and is registered with it, which can
- * spare NCCL a copy, but then all ranks must pass such memory to a call if one does. On the CPU it
- * is plain page-aligned memory. Collective, with the same count and dtype on all ranks; blocks. If
- * one rank lacks the memory all get C10D_E_MEMORY, and the group goes on. */
+/* Memory that the group's other ranks can reach without a copy. On the CPU, in a group on one host,
+ * a collective goes without copies whenever all ranks' tensors lie in such memory; a forked child
+ * cannot touch it. On a GPU it is registered with NCCL, and all ranks must pass such memory to a
+ * call if one does. Collective, with the same count and dtype on all ranks; blocks. If one rank
+ * lacks the memory all get its error, and the group goes on. */
 C10D_API c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtype dtype,
                                       c10d_device device, c10d_tensor *out);
 

@@ -6,6 +6,8 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
+#define PAGE (4 * KIB)
+#define HUGE_PAGE (2 * MIB)
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 /* The struct of `type` whose `member` is at `pointer`. */

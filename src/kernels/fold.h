@@ -32,3 +32,11 @@ enum isa cpu_kernels_isa(const struct cpu_kernels *kernels);
 
 void fold_on_cpu(const struct cpu_kernels *kernels, const struct reduction *reduction,
                  const struct fold *fold);
+
+/* The same for a final result, which goes to `twin` too. That may be `out`, or a source. */
+static inline void fold_on_cpu_twice(const struct cpu_kernels *kernels,
+                                     const struct reduction *reduction, const struct fold *fold,
+                                     void *twin) {
+  fold_on_cpu(kernels, reduction, fold);
+  copy_bytes(twin, fold->out, fold->count * reduction->raw_size);
+}

@@ -26,12 +26,12 @@ void group_free(c10d_group *group) {
                health_has_failed(&group->health) ? 0 : deadline_in(group_closing_time(group)));
   group_supervise(group, &supervision, group_closing_time(group));
   supervision.activity = "c10d_group_destroy";
+  group_memory_release(group);
   struct backend *cpu = group->backends[C10D_DEVICE_CPU];
   if (cpu)
     cpu->type->destroy(cpu, health_has_failed(&group->health), &supervision.patience);
   supervision_end(&supervision, C10D_OK);
   trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
-  group_memory_release(group);
   free(group->space);
   free(group->parent_ranks);
   let_go(group);

@@ -1,5 +1,6 @@
 #include "process_group/group_memory.h"
 
+#include "backends/shm/shm.h"
 #include "process_group/gpu.h"
 #include "process_group/unanimity.h"
 
@@ -25,19 +26,38 @@ static void describe(struct request *request, enum collective collective, const 
   request->perform = perform;
 }
 
-static c10d_status acquire(c10d_group *group, c10d_tensor *tensor) {
+static struct regions *regions_of(const c10d_group *group) {
+  return shm_regions(group->backends[C10D_DEVICE_CPU]);
+}
+
+static c10d_status allocate_plainly(size_t bytes, void **out) {
+  if (posix_memalign(out, PAGE, bytes) != 0)
+    return FAIL(C10D_E_MEMORY, "out of memory for %zu bytes", bytes);
+  return C10D_OK;
+}
+
+/* The status is for failures of the group, and *own for this rank's. */
+static c10d_status acquire(const struct request *request, c10d_tensor *tensor,
+                           struct saved_error *own) {
+  c10d_group *group = request->group;
   size_t bytes = max_size(tensor_bytes(tensor), 1); /* an empty one has an address of its own too */
   if (tensor->device.type == C10D_DEVICE_CUDA)
-    return gpu_allocate(group, bytes, &tensor->data);
-  if (posix_memalign(&tensor->data, 4 * KIB, bytes) != 0)
-    return FAIL(C10D_E_MEMORY, "out of memory for %zu bytes", bytes);
+    error_save(own, gpu_allocate(group, bytes, &tensor->data));
+  else if (regions_of(group))
+    return regions_add(regions_of(group), &group->mesh, request->call.patience, bytes, own,
+                       &tensor->data);
+  else
+    error_save(own, allocate_plainly(bytes, &tensor->data));
   return C10D_OK;
 }
 
 static c10d_status release(c10d_group *group, const c10d_tensor *tensor) {
   if (tensor->device.type == C10D_DEVICE_CUDA)
     return gpu_deallocate(group, tensor->data);
-  free(tensor->data);
+  if (regions_of(group))
+    regions_remove(regions_of(group), tensor->data);
+  else
+    free(tensor->data);
   return C10D_OK;
 }
 
@@ -47,16 +67,18 @@ static c10d_status perform_alloc(struct request *request) {
   c10d_group *group = request->group;
   c10d_tensor *tensor = request->arguments;
   TRY(request_meet(request));
-  struct allocation *allocation = malloc(sizeof *allocation);
-  c10d_status own = allocation ? acquire(group, tensor) : FAIL_MEMORY("the record of allocations");
   struct saved_error outcome;
+  TRY(acquire(request, tensor, &outcome));
+  bool acquired = outcome.status == C10D_OK;
+  struct allocation *allocation = malloc(sizeof *allocation);
+  c10d_status own = allocation ? error_restore(&outcome) : FAIL_MEMORY("the record of allocations");
   error_save(&outcome, request_agree(request, own));
   if (own == C10D_OK && outcome.status == C10D_OK) {
     *allocation = (struct allocation){.tensor = *tensor, .call = request->call.signature.sequence};
     list_append(&group->allocations, &allocation->node);
     return C10D_OK;
   }
-  if (own == C10D_OK)
+  if (acquired)
     release(group, tensor);
   free(allocation);
   return error_restore(&outcome);
@@ -132,7 +154,7 @@ void group_memory_release(c10d_group *group) {
   for (struct list_node *node; (node = list_take(&group->allocations));) {
     struct allocation *allocation = allocation_of(node);
     if (allocation->tensor.device.type == C10D_DEVICE_CPU)
-      free(allocation->tensor.data);
+      release(group, &allocation->tensor);
     free(allocation);
   }
 }

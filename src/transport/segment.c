@@ -1,6 +1,7 @@
 #include "transport/segment.h"
 
 #include "base/descriptor.h"
+#include "base/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,6 +36,17 @@ c10d_status segment_reserve(int fd, size_t offset, size_t bytes) {
   return C10D_OK;
 }
 
+/* A huge page needs an aligned address. This finds one that was free a moment ago, as a hint. */
+static void *place_for(size_t bytes) {
+  if (bytes % HUGE_PAGE != 0)
+    return NULL;
+  void *room = mmap(NULL, bytes + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED)
+    return NULL;
+  munmap(room, bytes + HUGE_PAGE);
+  return (void *)round_up((uintptr_t)room, HUGE_PAGE);
+}
+
 c10d_status segment_map(int fd, size_t bytes, struct segment *out) {
   struct stat file;
   int seals = fcntl(fd, F_GET_SEALS);
@@ -43,7 +55,7 @@ c10d_status segment_map(int fd, size_t bytes, struct segment *out) {
     return FAIL(C10D_E_SYSTEM, "a peer's shared memory did not arrive, or has the wrong size "
                                "(this process may be out of descriptors: see `ulimit -n`)");
   forks_hold();
-  void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  void *memory = mmap(place_for(bytes), bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (memory != MAP_FAILED)
     madvise(memory, bytes, MADV_DONTFORK);
   forks_allow();
@@ -57,4 +69,10 @@ void segment_unmap(struct segment *segment) {
   if (segment->memory)
     munmap(segment->memory, segment->bytes);
   segment->memory = NULL;
+}
+
+void segment_ask_for_huge_pages(const struct segment *segment, size_t offset, size_t bytes) {
+  enum { COLLAPSE = 25 }; /* MADV_COLLAPSE of Linux 6.1, which needs no setting of the system's */
+  if (bytes % HUGE_PAGE == 0)
+    madvise(segment->memory + offset, bytes, COLLAPSE);
 }

@@ -18,3 +18,6 @@ c10d_status segment_reserve(int fd, size_t offset, size_t bytes);
 /* Fails unless the segment is sealed at exactly this size. The descriptor may then be closed. */
 c10d_status segment_map(int fd, size_t bytes, struct segment *out);
 void segment_unmap(struct segment *segment);
+
+/* For reserved pages. It does nothing unless they fill huge ones and the kernel has some. */
+void segment_ask_for_huge_pages(const struct segment *segment, size_t offset, size_t bytes);

@@ -6,15 +6,15 @@
  * needs a closing step. Every step carries the call's signature in the flag's cache line. */
 #pragma once
 
+#include "backends/shm/share.h"
 #include "collectives/call.h"
-#include "transport/mesh.h"
-#include "transport/segment.h"
 
 enum { CELLS = 4 };
 
-/* A cell's head. The payload follows. */
+/* A cell's head, whose cache line only its rank writes. The payload follows. */
 struct cell {
-  _Atomic uint64_t step; /* the flag: the last step for which this cell was written */
+  atomic_uint step;     /* the flag: the last step for which this cell was written, modulo 2^32 */
+  atomic_int sleeps_on; /* 1 + the rank on whose flag this one is asleep in that step, or 0 */
   struct signature signature;
   union wide_factor factor;
 };
@@ -24,9 +24,7 @@ struct board {
   int rank, size;
   size_t capacity;    /* payload bytes in a cell */
   size_t cell_stride; /* bytes */
-  char *cells;
-  atomic_uint *sleepers; /* non-zero if a rank may be asleep on it */
-  uint64_t step;         /* the one that this rank is preparing */
+  uint64_t step;      /* the one that this rank is preparing */
 };
 
 /* Collective. If any rank cannot make or map its part, that rank gives the reason in *trouble; the
@@ -36,7 +34,8 @@ c10d_status board_open(struct board *board, struct mesh *mesh, struct patience *
 void board_close(struct board *board);
 
 static inline struct cell *board_cell(const struct board *board, int rank, uint64_t step) {
-  return (struct cell *)(board->cells + ((size_t)rank * CELLS + step % CELLS) * board->cell_stride);
+  return (struct cell *)(board->segment.memory +
+                         ((size_t)rank * CELLS + step % CELLS) * board->cell_stride);
 }
 
 enum { LARGE_PAYLOAD_OFFSET = 2 * CACHE_LINE };

@@ -1,6 +1,7 @@
 /* Collectives that only move data, through the board. In each round the senders copy a piece into
  * their cells, and in the next the receivers copy it out while the senders go on. */
 #include "backends/shm/shm.h"
+#include "collectives/composite.h"
 
 enum { EVERYONE = -1 };
 
@@ -64,8 +65,8 @@ static char *place_of(const struct move *move, int from, int to, size_t round) {
 static void copy_in(const struct move *move, int to, size_t round) {
   int rank = move->board->rank;
   struct route route = route_of(move, rank, to, round);
-  copy_bytes(place_of(move, rank, to, round), call_in(move->call, route.in),
-             route.count * move->call->element_size);
+  copy_across_cores(place_of(move, rank, to, round), call_in(move->call, route.in),
+                    route.count * move->call->element_size);
 }
 
 static void send_round(const struct move *move, size_t round) {
@@ -95,15 +96,33 @@ static void receive_round(const struct move *move, size_t round) {
     if (from == rank || !is_among(from, move->sender))
       continue;
     struct route route = route_of(move, from, rank, round);
-    copy_bytes(call_out(move->call, route.out), place_of(move, from, rank, round),
-               route.count * move->call->element_size);
+    copy_across_cores(call_out(move->call, route.out), place_of(move, from, rank, round),
+                      route.count * move->call->element_size);
   }
 }
 
-static c10d_status run_move(struct backend *backend, const struct call *call, struct move move) {
-  struct board *board = move.board = &((struct shm *)backend)->board;
+/* Each receiver reads the senders' own tensors, starting with a different one. */
+static c10d_status move_directly(const struct shm *self, struct move move) {
+  int rank = move.board->rank, size = move.board->size;
+  move.piece = move.longest;
+  for (int distance = 1; distance < size && is_among(rank, move.receiver); distance++) {
+    int from = rank_after(rank, distance, size);
+    struct route route = route_of(&move, from, rank, 0);
+    size_t element_size = move.call->element_size;
+    if (is_among(from, move.sender) && route.count > 0)
+      copy_across_cores(call_out(move.call, route.out),
+                        self->tensors[from].in + route.in * element_size,
+                        route.count * element_size);
+  }
+  board_arrive(move.board, move.call);
+  keep_own_piece(&move, 0);
+  return board_wait(move.board, move.call);
+}
+
+static c10d_status move_through_cells(struct move move) {
+  struct board *board = move.board;
+  const struct call *call = move.call;
   size_t slots = move.personal ? (size_t)board->size - 1 : 1;
-  move.call = call;
   move.first_step = board->step;
   move.piece = board_piece(board, call, move.longest, slots);
   move.stride = move.piece * call->element_size;
@@ -119,6 +138,16 @@ static c10d_status run_move(struct backend *backend, const struct call *call, st
   }
   receive_round(&move, rounds - 1);
   return C10D_OK;
+}
+
+static c10d_status run_move(struct backend *backend, const struct call *call, struct move move) {
+  struct shm *self = (struct shm *)backend;
+  bool found = false;
+  move.board = &self->board;
+  move.call = call;
+  if (shm_may_go_directly(self, move.longest * call->element_size))
+    TRY(shm_find_tensors(self, call, &found));
+  return found ? move_directly(self, move) : move_through_cells(move);
 }
 
 #define MOVE(from, to, is_personal, count)                                                         \

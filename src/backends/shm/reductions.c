@@ -12,7 +12,7 @@
 
 /* Folds what each rank put at `offset` in its payload for `step`. This rank's is at `own`. */
 static void fold_cells(struct shm *self, const struct call *call, uint64_t step, size_t offset,
-                       const void *own, void *out, size_t count) {
+                       const void *own, void *out, void *twin, size_t count) {
   struct backend *backend = &self->links.backend;
   bool scaled = reduction_is_scaled(&call->reduction);
   for (int rank = 0; rank < backend->size; rank++) {
@@ -22,8 +22,9 @@ static void fold_cells(struct shm *self, const struct call *call, uint64_t step,
       self->factors[rank] = cell->factor;
   }
   backend->sources[backend->rank].data = own;
-  fold_on_cpu(self->links.kernels, &call->reduction,
-              &(struct fold){out, true, backend->sources, backend->size, self->factors, count});
+  fold_on_cpu_twice(
+      self->links.kernels, &call->reduction,
+      &(struct fold){out, true, backend->sources, backend->size, self->factors, count}, twin);
 }
 
 static c10d_status reduce_whole(struct shm *self, const struct call *call) {
@@ -38,7 +39,8 @@ static c10d_status reduce_whole(struct shm *self, const struct call *call) {
     copy_bytes(board_bytes(board, board->rank, step, offset), call_in(call, start), bytes);
     TRY(board_step(board, call));
     if (call_gives_result_to(call, board->rank))
-      fold_cells(self, call, step, offset, call_in(call, start), call_out(call, start), count);
+      fold_cells(self, call, step, offset, call_in(call, start), call_out(call, start),
+                 call_out(call, start), count);
     start += count;
   } while (start < total);
   return C10D_OK;
@@ -77,8 +79,8 @@ static void stage_pieces(const struct slicing *state, size_t round) {
   for (int owner = 0; owner < board->size; owner++) {
     struct range piece = piece_of(state, owner, round);
     if (owner != board->rank)
-      copy_bytes(place_of(state, board->rank, owner, round), call_in(state->call, piece.start),
-                 call_bytes(state->call, piece));
+      copy_across_cores(place_of(state, board->rank, owner, round),
+                        call_in(state->call, piece.start), call_bytes(state->call, piece));
   }
 }
 
@@ -94,9 +96,8 @@ static void fold_own_piece(const struct slicing *state, size_t round) {
   char *shared = result_of(state, rank, round), *out = shared;
   call_keeps_slice(call, rank, piece.start, &out);
   fold_cells(state->self, call, state->first_step + round, offset_of(state, rank),
-             call_in(call, piece.start), out, piece.count);
-  if (others_need_result(call, rank))
-    copy_bytes(shared, out, call_bytes(call, piece));
+             call_in(call, piece.start), out, others_need_result(call, rank) ? shared : out,
+             piece.count);
 }
 
 static void collect_results(const struct slicing *state, size_t round) {
@@ -106,8 +107,8 @@ static void collect_results(const struct slicing *state, size_t round) {
   for (int owner = 0; owner < board->size; owner++) {
     struct range piece = piece_of(state, owner, round);
     if (owner != board->rank)
-      copy_bytes(call_out(state->call, piece.start), result_of(state, owner, round),
-                 call_bytes(state->call, piece));
+      copy_across_cores(call_out(state->call, piece.start), result_of(state, owner, round),
+                        call_bytes(state->call, piece));
   }
 }
 
@@ -133,10 +134,18 @@ static c10d_status reduce_sliced(struct shm *self, const struct call *call) {
   return C10D_OK;
 }
 
+static c10d_status reduce_in_slices(struct shm *self, const struct call *call) {
+  struct partition slices = call_slices(call, self->board.size);
+  bool found = false;
+  if (shm_may_go_directly(self, slices.longest * call->element_size))
+    TRY(shm_find_tensors(self, call, &found));
+  return found ? shm_reduce_directly(self, call) : reduce_sliced(self, call);
+}
+
 c10d_status shm_allreduce(struct backend *backend, const struct call *call) {
   switch (algorithm_for_reduction(backend, call, true)) {
   case ALGORITHM_SHM_WHOLE: return reduce_whole((struct shm *)backend, call);
-  case ALGORITHM_SHM_SLICED: return reduce_sliced((struct shm *)backend, call);
+  case ALGORITHM_SHM_SLICED: return reduce_in_slices((struct shm *)backend, call);
   default: return composite_allreduce(backend, call);
   }
 }
@@ -145,5 +154,5 @@ c10d_status shm_reduce_scatter(struct backend *backend, const struct call *call)
   enum algorithm forced = backend->forced_algorithm;
   if (forced == ALGORITHM_DOUBLING || forced == ALGORITHM_SLICED)
     return composite_reduce_scatter(backend, call);
-  return reduce_sliced((struct shm *)backend, call);
+  return reduce_in_slices((struct shm *)backend, call);
 }

@@ -11,7 +11,9 @@ static c10d_status shm_barrier(struct backend *backend, const struct call *call)
 static void destroy(struct backend *backend, bool failed, struct patience *patience) {
   struct shm *self = (struct shm *)backend;
   board_close(&self->board);
+  regions_close(&self->regions);
   free(self->factors);
+  free(self->tensors);
   gloo_tcp_release(&self->links, failed, patience);
   free(self);
 }
@@ -66,7 +68,8 @@ c10d_status shm_create(struct mesh *mesh, const struct settings *settings,
   *out = &self->links.backend;
   TRY(gloo_tcp_init(&self->links, &boardless_type, mesh, settings));
   self->factors = calloc((size_t)mesh->size, sizeof *self->factors);
-  if (!self->factors)
+  self->tensors = calloc((size_t)mesh->size, sizeof *self->tensors);
+  if (!self->factors || !self->tensors)
     return FAIL_MEMORY("a backend");
 
   struct saved_error trouble;

@@ -4,14 +4,25 @@
 
 #include "backends/gloo_tcp/gloo_tcp.h"
 #include "backends/shm/board.h"
+#include "backends/shm/copy.h"
+#include "backends/shm/regions.h"
 
 struct shm {
   struct gloo_tcp links;
   struct board board;
+  struct regions regions;
   union wide_factor *factors; /* one a rank */
+  struct tensors_of_rank {
+    char *in, *out;
+  } * tensors; /* one a rank, from shm_find_tensors */
 };
 
 extern const struct backend_type shm_type;
+
+/* Where c10d_group_alloc can get memory that the other ranks reach, or NULL. */
+static inline struct regions *shm_regions(struct backend *backend) {
+  return backend->type == &shm_type ? &((struct shm *)backend)->regions : NULL;
+}
 
 /* Whether all ranks are near each other. They all get the same answer. */
 bool shm_suits(const struct mesh *mesh);
@@ -23,3 +34,17 @@ c10d_status shm_create(struct mesh *mesh, const struct settings *settings,
 
 collective_function shm_allreduce, shm_reduce_scatter; /* the first serves reduce too */
 collective_function shm_broadcast, shm_allgather, shm_gather, shm_scatter, shm_alltoall;
+
+/* ---- Without a copy. ---- */
+
+/* Whether a call in which a rank reads this much from another is worth a step to find out if it can
+ * go without copies. All ranks get the same answer. */
+static inline bool shm_may_go_directly(const struct shm *self, size_t bytes) {
+  return self->regions.were_asked_for && bytes >= 2 * KIB;
+}
+
+/* Takes a step, and fills in `tensors` if all that the call needs of them are in regions. */
+c10d_status shm_find_tensors(struct shm *self, const struct call *call, bool *found);
+
+/* The rest of a reduction whose tensors were found. */
+c10d_status shm_reduce_directly(struct shm *self, const struct call *call);

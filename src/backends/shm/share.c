@@ -1,0 +1,61 @@
+#include "backends/shm/share.h"
+
+#include "base/descriptor.h"
+
+#include <sys/sysinfo.h>
+
+/* The kernel would go on reserving pages until it had to kill a process. */
+static c10d_status create(size_t part_bytes, int ranks, int *fd) {
+  struct sysinfo host;
+  if (sysinfo(&host) == 0 &&
+      part_bytes > (host.totalram + host.totalswap) * host.mem_unit / (size_t)ranks)
+    return FAIL(C10D_E_MEMORY, "%zu bytes for each of %d ranks are more than this host's memory",
+                part_bytes, ranks);
+  return segment_create((size_t)ranks * part_bytes, fd);
+}
+
+static c10d_status hand_out(struct mesh *mesh, int fd, struct patience *patience) {
+  for (int peer = 1; peer < mesh->size; peer++) {
+    struct dial dial = dial_to(peer, PURPOSE_SEGMENT, fd);
+    TRY(mesh_dial(mesh, &dial, patience));
+    descriptor_close(&dial.fd);
+  }
+  return C10D_OK;
+}
+
+/* Rank 0 makes the segment. Every rank ends with its descriptor, or with -1 and maybe a reason. */
+static c10d_status get_descriptor(struct mesh *mesh, size_t part_bytes, struct patience *patience,
+                                  struct saved_error *trouble, int *fd) {
+  if (mesh->rank == 0) {
+    error_save(trouble, create(part_bytes, mesh->size, fd));
+    return hand_out(mesh, *fd, patience);
+  }
+  struct arrival arrival;
+  TRY(mesh_await(mesh, 0, PURPOSE_SEGMENT, patience, &arrival));
+  descriptor_close(&arrival.fd);
+  *fd = arrival.passed;
+  return C10D_OK;
+}
+
+static c10d_status map_own_part(const struct mesh *mesh, int fd, size_t part_bytes,
+                                struct segment *out) {
+  size_t offset = (size_t)mesh->rank * part_bytes;
+  TRY(segment_map(fd, (size_t)mesh->size * part_bytes, out));
+  c10d_status status = segment_reserve(fd, offset, part_bytes);
+  if (status == C10D_OK)
+    segment_ask_for_huge_pages(out, offset, part_bytes);
+  else
+    segment_unmap(out);
+  return status;
+}
+
+c10d_status segment_share(struct mesh *mesh, struct patience *patience, size_t part_bytes,
+                          struct saved_error *trouble, struct segment *out) {
+  int fd = -1;
+  trouble->status = C10D_OK;
+  c10d_status status = get_descriptor(mesh, part_bytes, patience, trouble, &fd);
+  if (status == C10D_OK && trouble->status == C10D_OK)
+    error_save(trouble, map_own_part(mesh, fd, part_bytes, out));
+  descriptor_close(&fd);
+  return status;
+}
