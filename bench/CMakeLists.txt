@@ -3,3 +3,6 @@ target_link_libraries(mpi_bench PRIVATE c10d_tools MPI::MPI_C)
 
 add_executable(lists_bench lists.c)
 target_link_libraries(lists_bench PRIVATE c10d::c10d)
+
+add_executable(limits_bench limits.c)
+target_link_libraries(limits_bench PRIVATE c10d_tools)

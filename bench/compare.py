@@ -1,99 +1,110 @@
 #!/usr/bin/env python3
-"""Compares c10d with Open MPI, on the same benchmark loop.
+"""Compares c10d with Open MPI, MPICH and PyTorch's Gloo, and with its own targets.
 
-Each round runs both, one after the other, so that a noisy machine slows both alike. A speed-up is
-the median of the rounds' ratios, and the range beside it is their least and greatest.
+It prints Markdown, and saves the samples. docs/performance.md has the method. The suites:
+
+  host         allreduce on one host, in the caller's memory and in the group's
+  tcp          allreduce with everyone on TCP
+  crowded      allreduce with twice as many ranks as cores, against Open MPI
+  collectives  the other collectives
+  ops          AVG, PREMUL_SUM, bfloat16 and float16, against float32 SUM
+  work         a call with `work`, against a blocking one
+  cliffs       sizes between the powers of two, with 2 to 9 ranks
+  large        640 MiB against 64 MiB, in time and memory
 """
 
 from __future__ import annotations
 
 import argparse
-import json
-import os
-import statistics
+import platform
+import re
+import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from comparison.chart import svg
+from comparison.contenders import ROOT, Field, note
+from comparison.jobs import Failure, Jobs, cores
+from comparison.results import Results
+from comparison.suites import COLLECTIVES, SUITES, Choices, run_suite
+from comparison.tables import markdown
 
-WITH_PARTS = ["reduce_scatter", "allgather", "gather", "scatter", "alltoall"]
-ALL = ["allreduce", "allreduce_many", "reduce", "broadcast", *WITH_PARTS]
-ALL += [f"{name}_uneven" for name in WITH_PARTS] + ["barrier"]
 
-Times = dict[int, float]  # microseconds, by size in bytes
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def sizes(text: str) -> list[int]:
+    def size(word: str) -> int:
+        if not (match := re.fullmatch(r"(\d+)(?:([KMG])I?)?B?", word.upper())):
+            raise ValueError
+        return count(match[1]) << 10 * " KMG".index(match[2] or " ")
+
+    return sorted({size(word) for word in text.split(",")})
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build/release", help="build folder")
-    parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--sizes", default="8,1K,16K,256K,1M,4M,64M")
-    parser.add_argument("--collectives", default="allreduce", help="apart by commas, or all")
-    parser.add_argument("--tcp", action="store_true", help="make both use TCP on loopback")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help="by default, all")
+    add("--build", type=Path, default=ROOT / "build/release", help="the build folder")
+    add("--mpi", type=Path, action="append", default=[], metavar="PREFIX", help="one more MPI")
+    add("--torch", metavar="PYTHON", help="a Python that has PyTorch; by default, python3")
+    add("--peers", default="", metavar="REGEX", help="only the peers whose names match")
+    add("--rounds", type=count, default=7)
+    add("--budget", type=count, metavar="MS", help="for each measurement; by default, the suite's")
+    add("--sizes", type=sizes, help="such as 8,1K,64M; by default, the suite's")
+    add("--ranks", type=count, help="by default, the suite's")
+    add("--collectives", default=",".join(COLLECTIVES), help="for that suite, apart by commas")
+    add("--save", type=Path, metavar="JSON", help="by default, comparison.json in the build folder")
+    add("--load", type=Path, nargs="+", metavar="JSON", help="show saved samples; measure nothing")
+    add("--chart", type=Path, metavar="SVG", help="draw the suites host and tcp")
     arguments = parser.parse_args()
-    if arguments.rounds < 1 or arguments.ranks < 1:
-        parser.error("--rounds and --ranks must be at least 1")
+    arguments.collectives = arguments.collectives.split(",")
+    for given, known in ((arguments.suites, list(SUITES)), (arguments.collectives, COLLECTIVES)):
+        for name in given:
+            if name not in known:
+                parser.error(f"{name} is not one of {', '.join(known)}")
     return arguments
 
 
-def mpirun_command(arguments: argparse.Namespace) -> list[str]:
-    command = ["mpirun", "-np", str(arguments.ranks)]
-    if os.geteuid() == 0:
-        command.append("--allow-run-as-root")
-    if arguments.ranks > len(os.sched_getaffinity(0)):
-        command.append("--oversubscribe")
-    if arguments.tcp:
-        command += ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp"]
-        command += ["--mca", "btl_tcp_if_include", "lo", "-x", "C10D_TRANSPORT=tcp"]
-    return command
+def machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{model[1] if model else platform.machine()}, {len(cores())} cores"
 
 
-def measure(program: list[str], collective: str, arguments: argparse.Namespace) -> Times:
-    options = ["--json", "--collective", collective, "--sizes", arguments.sizes]
-    command = mpirun_command(arguments) + program + options
-    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(f"failed with status {result.returncode}: {' '.join(command)}")
-    rows = [json.loads(line) for line in result.stdout.splitlines()]
-    return {row["bytes"]: row["microseconds"] for row in rows}
-
-
-def size_text(size: int) -> str:
-    for unit, shift in (("MiB", 20), ("KiB", 10)):
-        if size and size % (1 << shift) == 0:
-            return f"{size >> shift} {unit}"
-    return f"{size} B"
-
-
-def print_rows(collective: str, rounds: list[tuple[Times, Times]]) -> None:
-    for size in rounds[0][0]:
-        ours = statistics.median(c10d[size] for c10d, _ in rounds)
-        theirs = statistics.median(mpi[size] for _, mpi in rounds)
-        ratios = [mpi[size] / c10d[size] for c10d, mpi in rounds]
-        print(
-            f"| {collective} | {size_text(size)} | {ours:.2f} | {theirs:.2f} "
-            f"| {statistics.median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} |",
-            flush=True,
-        )
+def measure(arguments: argparse.Namespace) -> Results:
+    field = Field(arguments.build, arguments.mpi, arguments.torch, arguments.peers)
+    choices = Choices(field, arguments.sizes, arguments.collectives, arguments.ranks)
+    results, path = Results(machine()), arguments.save or arguments.build / "comparison.json"
+    with closing(Jobs()) as jobs:
+        for name in arguments.suites or SUITES:
+            results.suites[name] = run_suite(
+                name, choices, jobs, arguments.rounds, arguments.budget
+            )
+            results.save(path)
+    note(f"the samples are in {path}")
+    return results
 
 
 def main() -> None:
     arguments = parse_arguments()
-    c10d = [str(arguments.build / "bin/c10d"), "bench"]
-    mpi = [str(arguments.build / "bin/mpi_bench")]
-    for program in (c10d[0], mpi[0]):
-        if not Path(program).exists():
-            sys.exit(f"{program} is missing; run scripts/test first, or pass --build")
-    print("| collective | size | c10d (µs) | Open MPI (µs) | speed-up | range |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for collective in ALL if arguments.collectives == "all" else arguments.collectives.split(","):
-        rounds = [
-            (measure(c10d, collective, arguments), measure(mpi, collective, arguments))
-            for _ in range(arguments.rounds)
-        ]
-        print_rows(collective, rounds)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the jobs are ended
+    try:
+        results = Results.load(arguments.load) if arguments.load else measure(arguments)
+        print(markdown(results))
+        if arguments.chart:
+            arguments.chart.write_text(svg(results))
+    except (Failure, OSError, ValueError, re.error, subprocess.SubprocessError) as error:
+        sys.exit(f"compare.py: {error}")
+    except KeyboardInterrupt:
+        sys.exit("compare.py: interrupted")
 
 
 if __name__ == "__main__":

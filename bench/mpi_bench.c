@@ -77,12 +77,14 @@ static bool call(const struct trial *trial) {
                             : run_collective)(trial) == MPI_SUCCESS;
 }
 
-static bool is_supported(const struct bench_options *options) {
+static bool supports(const struct bench_options *options) {
+  bool good = options->dtype == C10D_FLOAT32 && options->op_kind == C10D_OP_SUM && !options->cuda &&
+              !options->group_memory && !options->work;
   for (size_t i = 0; i < options->size_count; i++)
-    if (options->sizes[i] > INT_MAX)
-      return false;
-  return options->dtype == C10D_FLOAT32 && options->op_kind == C10D_OP_SUM && !options->cuda &&
-         !options->group_memory && !options->work;
+    good &= options->sizes[i] <= INT_MAX;
+  if (!good)
+    usage_error("mpi_bench", "only blocking float32 SUM on the heap, below 2 GiB, is compared");
+  return good;
 }
 
 int main(int argc, char **argv) {
@@ -90,11 +92,12 @@ int main(int argc, char **argv) {
   int status = bench_parse("mpi_bench", argc, argv, &options);
   if (status != BENCH_GO_ON)
     return status;
-  if (!is_supported(&options))
-    return usage_error("mpi_bench",
-                       "only blocking float32 SUM on the heap, below 2 GiB, is compared");
-  struct contender contender = {
-      .name = "MPI", .barrier = barrier, .maximum = maximum, .call = call, .prepare = prepare};
+  struct contender contender = {.name = "MPI",
+                                .supports = supports,
+                                .barrier = barrier,
+                                .maximum = maximum,
+                                .call = call,
+                                .prepare = prepare};
   MPI_Init(NULL, NULL);
   MPI_Comm_rank(MPI_COMM_WORLD, &contender.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &contender.size);

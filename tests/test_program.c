@@ -111,6 +111,30 @@ START_TEST(bench_takes_group_memory_and_work) {
                "c10d run -n 3 c10d bench -s 8,300k -i 1 -c $c $how || exit; done; done");
 }
 
+START_TEST(bench_runs_a_batch_within_a_budget) {
+  EXPECT_SHELL(0, "\"calls\": 2000,", "c10d run -n 2 c10d bench -s 8 --budget 100000 --json");
+  EXPECT_SHELL(0, "\"calls\": 3,", "c10d run -n 2 c10d bench -s 32M --budget 1 --json");
+  EXPECT_SHELL(0, "int8         MAX",
+               "printf '%%s\\n' '-s 8' '-s 8 -d int8 -o max' | c10d bench --batch");
+  EXPECT_SHELL(2, "does not go with --batch", "echo --cuda | c10d bench --batch");
+  EXPECT_SHELL(2, "too many options", "seq -s ' ' 100 | c10d bench --batch");
+  EXPECT_SHELL(2, "too long", "seq -s ' ' 2000 | c10d bench --batch");
+}
+
+START_TEST(the_comparison_measures_and_redraws) {
+#ifdef SANITIZED
+  note_skipped("the comparison links MPI programs without the sanitizer's runtime");
+#else
+  EXPECT_SHELL(0, "Open MPI",
+               "cd '" BUILD_DIR "' && compare='python3 -B " SOURCE_DIR "/bench/compare.py' && "
+               "$compare --build . --peers 'Open MPI' --rounds 1 --budget 1 --sizes 8,1K "
+               "--collectives gather --save trial.json >trial.md && "
+               "$compare --load trial.json --chart trial.svg | diff - trial.md && "
+               "grep -q '<polyline' trial.svg && test $(grep -c '^## ' trial.md) = 8 && "
+               "grep '^| 1 KiB' trial.md");
+#endif
+}
+
 START_TEST(info_shows_settings_and_the_table) {
   EXPECT_SHELL(0, "C10D_TIMEOUT=90s\nC10D_TRANSPORT=tcp",
                "C10D_TIMEOUT=1.5m C10D_TRANSPORT=TCP c10d info");
@@ -147,6 +171,8 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, bench_prints_checked_results);
   tcase_add_test(tests, bench_covers_every_collective);
   tcase_add_test(tests, bench_takes_group_memory_and_work);
+  tcase_add_test(tests, bench_runs_a_batch_within_a_budget);
+  tcase_add_test(tests, the_comparison_measures_and_redraws);
   tcase_add_test(tests, info_shows_settings_and_the_table);
   tcase_add_test(tests, examples_print_what_they_should);
   tcase_add_test(tests, the_readme_shows_the_first_example);

@@ -30,7 +30,9 @@ struct bench_options {
   bool group_memory; /* tensors from c10d_group_alloc */
   bool work;         /* each call is made with `work`, and waited for at once */
   bool cuda, json;
-  int iterations; /* 0: by the size */
+  bool batch;     /* the options of each run come from the standard input */
+  int iterations; /* 0: by the budget, or else by the size */
+  int budget_ms;
   size_t sizes[MOST_SIZES];
   size_t size_count;
 };
@@ -55,6 +57,7 @@ enum { BENCH_FACTOR = 2 };
 struct contender {
   const char *name;
   int rank, size;
+  bool (*supports)(const struct bench_options *options); /* may be NULL */
   bool (*barrier)(void);
   bool (*maximum)(double *values, int count);  /* over the ranks, in place */
   bool (*call)(const struct trial *trial);     /* the part that is timed */

@@ -124,6 +124,8 @@ static bool cut_into_pieces(c10d_tensor tensor) {
 
 static bool prepare(const struct trial *trial) {
   const struct bench_options *options = trial->options;
+  op = options->op_kind == C10D_OP_PREMUL_SUM ? C10D_PREMUL_SUM((int)BENCH_FACTOR)
+                                              : c10d_reduce_op_of(options->op_kind, C10D_NO_FACTOR);
   if (!counts && !(counts = calloc((size_t)trial->size, sizeof *counts)))
     return succeeded(FAIL_MEMORY("the counts"));
   for (int rank = 0; rank < trial->size; rank++)
@@ -164,8 +166,6 @@ int command_bench(int argc, char **argv) {
   int status = bench_parse("c10d bench", argc, argv, &options);
   if (status != BENCH_GO_ON)
     return status;
-  op = options.op_kind == C10D_OP_PREMUL_SUM ? C10D_PREMUL_SUM((int)BENCH_FACTOR)
-                                             : c10d_reduce_op_of(options.op_kind, C10D_NO_FACTOR);
   if (!succeeded(c10d_group_create(NULL, &group)))
     return EXIT_FAILURE;
   status = run_in_group(&options);

@@ -32,10 +32,13 @@ static const char help[] =
     "  -o, --op NAME           sum (the default), avg, product, min, max, band, bor, bxor or\n"
     "                          premul_sum\n"
     "  -i, --iterations N      calls at each size; by default fewer for larger sizes\n"
+    "      --budget MS         or as many as fit in this time, from 3 to 2000\n"
     "      --memory KIND       own (the default): the heap; or group: from c10d_group_alloc\n"
     "      --work              make each call with `work`, and wait for it at once\n"
     "      --cuda              use the GPU of each rank's local rank\n"
     "      --json              print one JSON object a line\n"
+    "      --batch             each rank reads lines of options from its standard input, the same\n"
+    "                          on all ranks, and runs them in turn\n"
     "  -h, --help              show this text\n";
 
 const char *benchmark_name(enum benchmark benchmark) {
@@ -95,6 +98,8 @@ static bool parse_value(struct parser *parser, int option, char *value) {
   case 'e': return parse_size(value, &parser->most);
   case 'f': return parse_count(value, 1024, &parser->factor) && parser->factor > 1;
   case 'i': return parse_count(value, 10000000, &options->iterations);
+  case 'T': return parse_count(value, 3600000, &options->budget_ms);
+  case 'B': return options->batch = true;
   case 'M':
     options->group_memory = strcmp(value, "group") == 0;
     return options->group_memory || strcmp(value, "own") == 0;
@@ -112,6 +117,8 @@ static const struct option known[] = {{"collective", required_argument, NULL, 'c
                                       {"dtype", required_argument, NULL, 'd'},
                                       {"op", required_argument, NULL, 'o'},
                                       {"iterations", required_argument, NULL, 'i'},
+                                      {"budget", required_argument, NULL, 'T'},
+                                      {"batch", no_argument, NULL, 'B'},
                                       {"memory", required_argument, NULL, 'M'},
                                       {"work", no_argument, NULL, 'W'},
                                       {"cuda", no_argument, NULL, 'C'},
@@ -129,6 +136,7 @@ static int bad_value(const char *command, int option) {
 int bench_parse(const char *command, int argc, char **argv, struct bench_options *out) {
   struct parser parser = {out, 8, 64 * MIB, 2};
   *out = (struct bench_options){.dtype = C10D_FLOAT32};
+  optind = 0; /* getopt starts afresh */
   for (int option; (option = getopt_long(argc, argv, ":c:s:b:e:f:d:o:i:h", known, NULL)) != -1;) {
     if (option == 'h') {
       printf(help, command);
@@ -141,8 +149,9 @@ int bench_parse(const char *command, int argc, char **argv, struct bench_options
   }
   if (optind < argc)
     return usage_error(command, "unexpected \"%s\"", argv[optind]);
-  if (out->group_memory && out->cuda)
-    return usage_error(command, "--memory group is for host memory, and does not go with --cuda");
+  if (out->cuda && (out->group_memory || out->batch))
+    return usage_error(command, "--cuda does not go with %s",
+                       out->batch ? "--batch" : "--memory group");
   if (out->benchmark == BENCH_BARRIER)
     out->sizes[0] = 0, out->size_count = 1;
   if (out->size_count == 0)

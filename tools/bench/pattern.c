@@ -88,6 +88,16 @@ static bool is_close(const struct trial *trial, const char *got, const char *exp
   return a - b + 2 <= 4;
 }
 
+static size_t count_wrong(const struct trial *trial, const char *got, const char *expected,
+                          size_t count) {
+  size_t size = dtype_size(trial->out.dtype), wrong = 0;
+  if (memcmp(got, expected, count * size) == 0)
+    return 0;
+  for (size_t i = 0; i < count; i++)
+    wrong += !is_close(trial, got + i * size, expected + i * size);
+  return wrong;
+}
+
 size_t pattern_check(const struct trial *trial, int round) {
   enum benchmark benchmark = trial->options->benchmark;
   if ((benchmark == BENCH_REDUCE || benchmark == BENCH_GATHER) && trial->rank != 0)
@@ -101,8 +111,8 @@ size_t pattern_check(const struct trial *trial, int round) {
   for (int from = 0; from < parts; from++, data += count * size) {
     for (size_t i = 0; i < min_size(PERIOD, count); i++)
       encode(trial->out.dtype, output_value(trial, i, round, from), tile + i * size);
-    for (size_t i = 0; i < count; i++)
-      wrong += !is_close(trial, data + i * size, tile + i % PERIOD * size);
+    for (size_t i = 0; i < count; i += PERIOD)
+      wrong += count_wrong(trial, data + i * size, tile, min_size(PERIOD, count - i));
   }
   return wrong;
 }
