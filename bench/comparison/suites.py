@@ -23,6 +23,7 @@ OPS = {
 }
 WORK = "with work"
 FINALISTS = 3
+HOPELESS = 4  # times slower than the fastest peer
 
 Entry = tuple[Contender, Case] | Limit
 
@@ -43,7 +44,7 @@ class Heat:
 
     row: Row
     entries: dict[str, Entry]
-    thins_out: bool = False  # after the first round, only the fastest peers go on
+    thins_out: bool = False  # saves time: only the faster peers run in every round
 
 
 def entries_of(contenders: list[Contender], case: Case) -> dict[str, Entry]:
@@ -82,7 +83,7 @@ def collectives(choices: Choices) -> Iterator[Heat]:
     contenders = [choices.field.c10d(ranks), *choices.field.peers(ranks)]
     for name in choices.collectives:
         for size in [0] if name == "barrier" else choices.sizes or SIZES:
-            yield Heat(Row(name, size), entries_of(contenders, Case(size, name)), size > 4 * MIB)
+            yield Heat(Row(name, size), entries_of(contenders, Case(size, name)), True)
 
 
 def ops(choices: Choices) -> Iterator[Heat]:
@@ -145,6 +146,15 @@ SUITES = {
 }
 
 
+def outclassed(row: Row) -> list[str]:
+    if row.size > 4 * MIB:
+        return row.peers()[FINALISTS:]
+    if len(row.times[OWN]) != 2:  # one short sample may be a mishap
+        return []
+    best = {label: min(row.times[label]) for label in row.peers()}
+    return [label for label in best if best[label] > HOPELESS * min(best.values())]
+
+
 def run_heat(heat: Heat, jobs: Jobs, budget_ms: int, order: random.Random) -> None:
     row = heat.row
     for label in order.sample(list(heat.entries), len(heat.entries)):
@@ -157,7 +167,7 @@ def run_heat(heat: Heat, jobs: Jobs, budget_ms: int, order: random.Random) -> No
         if label == OWN:
             row.peaks.setdefault(label, []).append(result["peak_bytes"])
     if heat.thins_out:
-        for label in row.peers()[FINALISTS:]:
+        for label in outclassed(row):
             del heat.entries[label]
 
 
