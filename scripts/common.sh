@@ -11,6 +11,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
   demo_packages=("${build_packages[@]}" openmpi-bin)
   test_packages=("${demo_packages[@]}" g++ pkg-config check libopenmpi-dev locales python3
     iproute2 libsodium-dev libdlpack-dev)
+  aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 }
 
 is_installed() {

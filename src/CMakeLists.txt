@@ -166,27 +166,39 @@ function(add_cpu_kernels isa)
   target_compile_options(c10d_kernels_${isa} PRIVATE
     -fvisibility=hidden -fopenmp-simd -fno-trapping-math
     $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> ${ARGN})
-  if(NOT isa STREQUAL AVX2) # so that clang-tidy reads the file once, with its float16 loops
+  if(NOT isa MATCHES "AVX2|NEON") # so that clang-tidy reads the file once, with its float16 loops
     set_target_properties(c10d_kernels_${isa} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
   # Instrumenting one copy takes a minute, and the copies have the same source. No fuzzer reaches any.
-  if(C10D_SANITIZE MATCHES fuzzer OR (C10D_SANITIZE AND NOT isa STREQUAL sanitized_isa))
+  if(C10D_SANITIZE MATCHES fuzzer OR (C10D_SANITIZE AND isa STREQUAL BASELINE))
     target_compile_options(c10d_kernels_${isa} PRIVATE -fno-sanitize=all -O1)
   endif()
   target_sources(c10d_internal PRIVATE $<TARGET_OBJECTS:c10d_kernels_${isa}>)
 endfunction()
 
-# So that a square root is an instruction, and needs no libm.
-set_source_files_properties(kernels/cpu_list_kernels.c PROPERTIES COMPILE_OPTIONS -fno-math-errno)
+# The kernels have their own levels, so that the quick cross build checks the code that users get.
+# Without errno a square root is an instruction, and needs no libm.
+set_source_files_properties(kernels/cpu_list_kernels.c PROPERTIES
+  COMPILE_OPTIONS "-fno-math-errno;$<$<CONFIG:Release>:-O3>")
+
+# -O3, and a second vector loop for each remainder, would only make it slower to compile.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set(for_clang_tidy -Wno-unused-command-line-argument)
+  set_source_files_properties(kernels/cpu_kernels.c PROPERTIES
+    COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>;--param=vect-epilogues-nomask=0;${for_clang_tidy}")
+endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(sanitized_isa AVX2)
+  add_cpu_kernels(BASELINE)
   add_cpu_kernels(AVX2 -mavx2 -mf16c)
-  add_cpu_kernels(AVX512 -mavx512bw -mavx512dq -mavx512vl -mf16c -mprefer-vector-width=512)
+  if(C10D_SANITIZE) # a CPU that has it would choose it over the instrumented copy
+    set_source_files_properties(kernels/cpu_choice.c PROPERTIES COMPILE_DEFINITIONS WITHOUT_AVX512)
+  else()
+    add_cpu_kernels(AVX512 -mavx512bw -mavx512dq -mavx512vl -mf16c -mprefer-vector-width=512)
+  endif()
 else()
-  set(sanitized_isa BASELINE)
+  add_cpu_kernels(NEON)
 endif()
-add_cpu_kernels(BASELINE)
 
 # One object in which every internal name is local, so that none can clash with a user's, even in
 # the static library.

@@ -1,5 +1,7 @@
 #include "support/jobs.h"
 
+#include "kernels/fold.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -23,16 +25,14 @@ START_TEST(each_algorithm_gives_the_same_bits) {
     EXPECT_JOB(.ranks = ranks, .cases = "allreduce_many_sizes", .settings = algorithms[_i]);
 }
 
-static const char *const instruction_sets[] = {"baseline", "avx2", "avx512"};
-
 START_TEST(each_instruction_set_gives_the_same_bits) {
-  char settings[64];
-  snprintf(settings, sizeof settings, "C10D_ISA=%s", instruction_sets[_i]);
-  if (shell("%s c10d bench -s 8 -i 1", settings) != 0) {
-    ck_assert_msg(strstr(shell_output, "which this CPU lacks"), "%s", shell_output);
-    note_skipped(shell_output);
+  const struct cpu_kernels *kernels;
+  if (cpu_kernels_choose(_i, &kernels) != C10D_OK) {
+    note_skipped(c10d_last_error());
     return;
   }
+  char settings[32];
+  snprintf(settings, sizeof settings, "C10D_ISA=%s", isa_name(_i));
   EXPECT_JOB(.ranks = 1, .cases = "allreduce_every_dtype_and_op", .settings = settings);
   EXPECT_JOB(.ranks = 2, .cases = "allreduce_every_dtype_and_op allreduce_every_small_float",
              .settings = settings);
@@ -47,6 +47,16 @@ START_TEST(no_kernel_fuses_a_multiply_and_an_add) {
       "$2 ~ /^v?mul[ps]s$|^fmul$/ { plain = 1 } $2 ~ /^v?fn?m(add|sub)|^fml[as]$/ { fused = 1 }"
       "END { printf \"multiplies: %%s, fused: %%s\", plain ? \"yes\" : \"no\", "
       "fused ? \"yes\" : \"no\" }'");
+}
+
+START_TEST(each_kernel_has_vector_loops) {
+#if defined(SANITIZED) || defined(__clang__) || !defined(NDEBUG)
+  note_skipped("the list of scalar loops is for gcc's release build");
+#else
+  EXPECT_SHELL(0, "vector loops",
+               "python3 '" SOURCE_DIR "/tests/vector_loops.py' objdump '" BUILD_DIR
+               "'/src/CMakeFiles/c10d_kernels_*/kernels/cpu_kernels.c.o");
+#endif
 }
 
 START_TEST(gets_right_what_others_get_wrong) {
@@ -89,8 +99,9 @@ START_TEST(large_tensors_need_little_other_memory) {
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, matches_the_model_at_each_group_size, 0, MOST_RANKS * TRANSPORT_COUNT);
   tcase_add_loop_test(tests, each_algorithm_gives_the_same_bits, 0, 6);
-  tcase_add_loop_test(tests, each_instruction_set_gives_the_same_bits, 0, 3);
+  tcase_add_loop_test(tests, each_instruction_set_gives_the_same_bits, ISA_BASELINE, ISA_LIMIT);
   tcase_add_test(tests, no_kernel_fuses_a_multiply_and_an_add);
+  tcase_add_test(tests, each_kernel_has_vector_loops);
   tcase_add_loop_test(tests, gets_right_what_others_get_wrong, 0, 4 * TRANSPORT_COUNT);
   tcase_add_loop_test(tests, ignores_the_float_mode, 0, TRANSPORT_COUNT);
   tcase_add_loop_test(tests, refuses_bad_arguments, 0, TRANSPORT_COUNT);

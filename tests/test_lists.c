@@ -12,7 +12,7 @@ static const char *const disagreements[] = {"lists_calls_must_agree=kind",
 START_TEST(match_the_model_on_each_instruction_set) {
   const struct cpu_kernels *kernels;
   if (cpu_kernels_choose(_i, &kernels) != C10D_OK) {
-    note_skipped("this CPU lacks one of the instruction sets");
+    note_skipped(c10d_last_error());
     return;
   }
   char settings[32];
@@ -54,7 +54,7 @@ START_TEST(work_on_gpus) {
 
 void add_tests(TCase *tests) {
   tcase_add_test(tests, work_on_gpus);
-  tcase_add_loop_test(tests, match_the_model_on_each_instruction_set, ISA_BASELINE, ISA_AVX512 + 1);
+  tcase_add_loop_test(tests, match_the_model_on_each_instruction_set, ISA_BASELINE, ISA_LIMIT);
   tcase_add_loop_test(tests, work_over_a_group, 0, TRANSPORT_COUNT);
   tcase_add_loop_test(tests, must_agree_over_a_group, 0, 3);
 }

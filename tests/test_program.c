@@ -138,7 +138,11 @@ START_TEST(the_comparison_measures_and_redraws) {
 START_TEST(info_shows_settings_and_the_table) {
   EXPECT_SHELL(0, "C10D_TIMEOUT=90s\nC10D_TRANSPORT=tcp",
                "C10D_TIMEOUT=1.5m C10D_TRANSPORT=TCP c10d info");
+#ifdef __aarch64__
+  EXPECT_SHELL(0, "baseline, neon (using neon)\nCUDA:", "C10D_ISA=baseline c10d info");
+#else
   EXPECT_SHELL(0, "(using baseline)\nCUDA:", "C10D_ISA=baseline c10d info");
+#endif
   ck_assert(strstr(shell_output, "\nallreduce        native     composite"));
   ck_assert(strstr(shell_output, "\nallreduce_many   composite  composite"));
   EXPECT_SHELL(1, "C10D_ISA is \"mmx\"", "C10D_ISA=mmx c10d info");

@@ -23,7 +23,7 @@ static const char help[] =
 static void print_cpu(const struct cpu_kernels *chosen) {
   const struct cpu_kernels *kernels;
   printf("CPU:     ");
-  for (enum isa isa = ISA_BASELINE; isa <= ISA_AVX512; isa++)
+  for (enum isa isa = ISA_BASELINE; isa < ISA_LIMIT; isa++)
     if (cpu_kernels_choose(isa, &kernels) == C10D_OK)
       printf("%s%s", isa == ISA_BASELINE ? "" : ", ", isa_name(isa));
   printf(" (using %s)\n", isa_name(cpu_kernels_isa(chosen)));

@@ -24,7 +24,7 @@ struct setting {
 static const char *const transports[] = {"auto", "tcp", NULL};
 static const char *const algorithms[] = {"auto",       "doubling", "sliced", "shm_whole",
                                          "shm_sliced", "by_host",  NULL};
-static const char *const isas[] = {"auto", "baseline", "avx2", "avx512", NULL};
+static const char *const isas[] = {"auto", "baseline", "avx2", "avx512", "neon", NULL};
 static const char *const gpu_backends[] = {"auto", "nccl", "staged", NULL};
 static const char *const off_or_on[] = {"0", "1", NULL};
 

@@ -7,7 +7,8 @@
  */
 enum pass_inputs { ONE_RAW, RAW_RAW, PARTIAL_RAW, PARTIAL_PARTIAL };
 
-/* One pass over one or two sources. */
+/* One pass over one or two sources. A raw source is one rank, so a pass that finishes raw sources
+ * alone is for a group of that many. */
 struct pass {
   void *out;
   const void *left, *right;
@@ -24,4 +25,5 @@ struct cpu_kernels {
   pass_function *passes[DTYPE_LIMIT][OP_KIND_LIMIT];
 };
 
-extern const struct cpu_kernels cpu_kernels_BASELINE, cpu_kernels_AVX2, cpu_kernels_AVX512;
+extern const struct cpu_kernels cpu_kernels_BASELINE, cpu_kernels_AVX2, cpu_kernels_AVX512,
+    cpu_kernels_NEON;

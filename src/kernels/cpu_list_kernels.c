@@ -3,12 +3,9 @@
 #include "kernels/cpu_list_kernels.h"
 
 #include "base/numbers.h"
+#include "kernels/cpu_runs.h"
 
-#ifdef __F16C__
-#include <immintrin.h>
-#endif
-
-#define VECTOR_LOOP _Pragma("omp simd")
+_Static_assert((int)RUN == NORM_LANES, "a run has an element for each lane of a norm");
 
 #define FOR_EACH_TENSOR(list, wanted, tensor)                                                      \
   for (const c10d_tensor *tensor = (list)->tensors, *end = (tensor) + (list)->count;               \
@@ -22,32 +19,6 @@ ELEMENT_FUNCTION void prefetch_ahead(const c10d_tensor *tensor, const c10d_tenso
     __builtin_prefetch((const void *)((uintptr_t)tensor[TENSORS_AHEAD].data + line * CACHE_LINE));
 }
 
-/* ---- Runs: as many elements as a norm has lanes, which is several vectors. ---- */
-
-enum { RUN = NORM_LANES };
-
-/* Compilers do not vectorize float16 with the conversion instructions. */
-ELEMENT_FUNCTION void widen_float16_run(float *wide, const void *run) {
-  const uint16_t *raw = run;
-#ifdef __F16C__
-  for (int i = 0; i < RUN; i += 8)
-    _mm256_storeu_ps(wide + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(raw + i))));
-#else
-  VECTOR_LOOP for (int i = 0; i < RUN; i++) wide[i] = float16_widen(raw[i]);
-#endif
-}
-
-ELEMENT_FUNCTION void narrow_float16_run(void *run, const float *wide) {
-  uint16_t *raw = run;
-#ifdef __F16C__
-  for (int i = 0; i < RUN; i += 8)
-    _mm_storeu_si128((__m128i *)(raw + i),
-                     _mm256_cvtps_ph(_mm256_loadu_ps(wide + i), _MM_FROUND_TO_NEAREST_INT));
-#else
-  VECTOR_LOOP for (int i = 0; i < RUN; i++) raw[i] = float16_narrow(wide[i]);
-#endif
-}
-
 /* ---- Scaling. ---- */
 
 #define DEFINE_SCALE(DTYPE, WAY, format, operation)                                                \
@@ -56,11 +27,11 @@ ELEMENT_FUNCTION void narrow_float16_run(void *run, const float *wide) {
 /* Little-endian, so a narrow factor is the first bytes of the union. */
 #define DEFINE_SCALE_LOOPS(K, kernel_dtype, format, operation)                                     \
   ELEMENT_FUNCTION void K##_run(format##_raw *data, format##_wide factor) {                        \
-    if ((kernel_dtype) == C10D_FLOAT16) {                                                          \
+    if (HAS_RUNS(kernel_dtype, true)) {                                                            \
       float wide[RUN];                                                                             \
-      widen_float16_run(wide, data);                                                               \
+      widen_run(kernel_dtype, wide, data);                                                         \
       VECTOR_LOOP for (int i = 0; i < RUN; i++) wide[i] = operation(wide[i], (float)factor);       \
-      narrow_float16_run(data, wide);                                                              \
+      narrow_run(kernel_dtype, data, wide);                                                        \
     } else {                                                                                       \
       VECTOR_LOOP for (int i = 0; i < RUN; i++) data[i] = K##_element(data[i], factor);            \
     }                                                                                              \
@@ -103,10 +74,10 @@ ELEMENT_FUNCTION void add_tile(c10d_norm_kind kind, struct slots *slots, struct 
 #define DEFINE_MEASURE_LOOPS(K, dtype, kind, format, parts)                                        \
   ELEMENT_FUNCTION void K##_run(double *lanes, int range, const format##_raw *data) {              \
     float wide[RUN];                                                                               \
-    if ((dtype) == C10D_FLOAT16)                                                                   \
-      widen_float16_run(wide, data);                                                               \
+    if (HAS_RUNS(dtype, false))                                                                    \
+      widen_run(dtype, wide, data);                                                                \
     VECTOR_LOOP for (size_t i = 0; i < RUN; i++) {                                                 \
-      double real = (dtype) == C10D_FLOAT16 ? wide[i] : format##_widen(data[i * (parts)]);         \
+      double real = HAS_RUNS(dtype, false) ? wide[i] : format##_widen(data[i * (parts)]);          \
       double imaginary = (parts) == 2 ? format##_widen(data[i * (parts) + 1]) : 0;                 \
       lanes[i] =                                                                                   \
           norm_join(kind, lanes[i], square_in(range, RANGES_OF(format), real, imaginary, parts));  \

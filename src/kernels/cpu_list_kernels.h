@@ -22,4 +22,4 @@ struct cpu_list_kernels {
 };
 
 extern const struct cpu_list_kernels cpu_list_kernels_BASELINE, cpu_list_kernels_AVX2,
-    cpu_list_kernels_AVX512;
+    cpu_list_kernels_AVX512, cpu_list_kernels_NEON;

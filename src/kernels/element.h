@@ -133,7 +133,11 @@ DEFINE_FLOAT_ORDER(double)
   X(UINT##bits, PRODUCT, uint##bits, ELEMENT_KEEP, ELEMENT_WRAPPING_MULTIPLY, ELEMENT_KEEP)        \
   X(UINT##bits, PREMUL_SUM, uint##bits, ELEMENT_WRAPPING_MULTIPLY, ELEMENT_ADD, ELEMENT_KEEP)
 
-#define FOLD_KERNELS(X)                                                                            \
+#define HALF_FLOAT_KERNELS(X)                                                                      \
+  FLOAT_KERNELS(X, FLOAT16, float16, float)                                                        \
+  FLOAT_KERNELS(X, BFLOAT16, bfloat16, float)
+
+#define OTHER_KERNELS(X)                                                                           \
   BITWISE_KERNELS(X, BOOL, truth)                                                                  \
   INTEGER_KERNELS(X, 8)                                                                            \
   INTEGER_KERNELS(X, 16)                                                                           \
@@ -141,12 +145,12 @@ DEFINE_FLOAT_ORDER(double)
   INTEGER_KERNELS(X, 64)                                                                           \
   FLOAT_KERNELS(X, FLOAT8_E4M3, e4m3, float)                                                       \
   FLOAT_KERNELS(X, FLOAT8_E5M2, e5m2, float)                                                       \
-  FLOAT_KERNELS(X, FLOAT16, float16, float)                                                        \
-  FLOAT_KERNELS(X, BFLOAT16, bfloat16, float)                                                      \
   FLOAT_KERNELS(X, FLOAT32, float32, float)                                                        \
   FLOAT_KERNELS(X, FLOAT64, float64, double)                                                       \
   X(COMPLEX64, PRODUCT, complex64, ELEMENT_KEEP, complex64_multiply, ELEMENT_KEEP)                 \
   X(COMPLEX128, PRODUCT, complex128, ELEMENT_KEEP, complex128_multiply, ELEMENT_KEEP)
+
+#define FOLD_KERNELS(X) HALF_FLOAT_KERNELS(X) OTHER_KERNELS(X)
 
 /* Defines fold_FLOAT32_SUM_load and the like. K_scale and K_divide are the arithmetic of K_load and
  * K_finish, for loops that convert with an instruction of their own. */

@@ -2,9 +2,6 @@
 
 #include "base/float_mode.h"
 #include "kernels/cpu_list_kernels.h"
-#include "kernels/fold.h"
-
-#include <stdatomic.h>
 
 static c10d_status lower_for(const c10d_reduce_op *op, c10d_dtype dtype, c10d_device device,
                              struct scaling *scaling) {
@@ -35,30 +32,6 @@ c10d_status scaling_lower(const struct tensor_list *list, enum scale_way way, c1
     if (status != C10D_OK)
       return FAIL(status, "tensor %zu: %s", first_of(list, dtype), c10d_last_error());
   }
-  return C10D_OK;
-}
-
-static const struct cpu_list_kernels *kernels_for(enum isa isa) {
-  switch (isa) {
-#ifdef __x86_64__
-  case ISA_AVX2: return &cpu_list_kernels_AVX2;
-  case ISA_AVX512: return &cpu_list_kernels_AVX512;
-#endif
-  default: return &cpu_list_kernels_BASELINE;
-  }
-}
-
-/* Once, as asking the CPU takes longer than a small list does. */
-c10d_status cpu_list_kernels_choose(const struct cpu_list_kernels **out) {
-  static _Atomic(const struct cpu_list_kernels *) chosen;
-  *out = chosen;
-  if (*out)
-    return C10D_OK;
-  enum isa isa;
-  const struct cpu_kernels *folds;
-  TRY(settings_read_isa(&isa));
-  TRY(cpu_kernels_choose(isa, &folds));
-  chosen = *out = kernels_for(cpu_kernels_isa(folds));
   return C10D_OK;
 }
 

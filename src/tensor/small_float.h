@@ -5,6 +5,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
 #ifdef __CUDACC__
 #define ELEMENT_FUNCTION static __host__ __device__ __forceinline__
 #else
@@ -63,11 +67,18 @@ ELEMENT_FUNCTION uint32_t narrow_e5(float value, uint32_t mantissa) {
   return sign | (bits > FLOAT_INFINITY ? infinity | 1U << (mantissa - 1) : number);
 }
 
-/* A GPU has instructions for these two, with the same results but for a NaN's payload. */
+/* Most processors have instructions for these two, with the same results but for a NaN's payload.
+ */
 ELEMENT_FUNCTION float float16_widen(uint16_t raw) {
 #ifdef __CUDA_ARCH__
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(raw));
+  return value;
+#elif defined(__F16C__)
+  return _cvtsh_ss(raw);
+#elif defined(__aarch64__) && !defined(__CUDACC__)
+  __fp16 value;
+  memcpy(&value, &raw, sizeof raw);
   return value;
 #else
   return widen_e5(raw, 10);
@@ -78,6 +89,13 @@ ELEMENT_FUNCTION uint16_t float16_narrow(float value) {
 #ifdef __CUDA_ARCH__
   uint16_t raw;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(raw) : "f"(value));
+  return raw;
+#elif defined(__F16C__)
+  return (uint16_t)_mm_extract_epi16(_mm_cvtps_ph(_mm_set_ss(value), _MM_FROUND_TO_NEAREST_INT), 0);
+#elif defined(__aarch64__) && !defined(__CUDACC__)
+  __fp16 narrow = (__fp16)value;
+  uint16_t raw;
+  memcpy(&raw, &narrow, sizeof raw);
   return raw;
 #else
   return (uint16_t)narrow_e5(value, 10);
@@ -103,7 +121,7 @@ ELEMENT_FUNCTION uint8_t e4m3_narrow(float value) {
   uint32_t bits = float_to_bits(value) & ~FLOAT_SIGN;
   uint32_t rounded = narrow_magnitude(bits, 3, 7);
   uint32_t number = rounded < 0x7e ? rounded : 0x7e;
-  return (uint8_t)(float_to_bits(value) >> 31 << 7 | (bits >= FLOAT_INFINITY ? 0x7f : number));
+  return (uint8_t)(float_to_bits(value) >> 31 << 7 | (number + (bits >= FLOAT_INFINITY)));
 }
 
 ELEMENT_FUNCTION float bfloat16_widen(uint16_t raw) {
