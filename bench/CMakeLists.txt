@@ -6,3 +6,6 @@ target_link_libraries(lists_bench PRIVATE c10d::c10d)
 
 add_executable(limits_bench limits.c)
 target_link_libraries(limits_bench PRIVATE c10d_tools)
+
+add_executable(call_cost call_cost.c)
+target_link_libraries(call_cost PRIVATE c10d::c10d)

@@ -49,6 +49,13 @@ file(STRINGS failing_calls.c wrapped REGEX "^WRAP")
 list(TRANSFORM wrapped REPLACE "^WRAP[^,]*, ([a-z_0-9]+),.*" "LINKER:--wrap=\\1")
 target_link_options(failing_calls PRIVATE ${wrapped} LINKER:--wrap=epoll_ctl)
 
+add_executable(counted_allocations counted_allocations.c
+  ranks/support/rank.c ranks/support/bare_backend.c)
+target_include_directories(counted_allocations PRIVATE .)
+target_link_libraries(counted_allocations PRIVATE c10d_tools)
+target_link_options(counted_allocations PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=mmap)
+
 set(chaos_backends shm,tcp)
 if(C10D_HAVE_CUDA)
   string(APPEND chaos_backends ,gpu)

@@ -17,6 +17,10 @@ static const struct job jobs[] = {
     {.ranks = 2,
      .cases = "cpu_work_runs_while_the_caller_computes cpu_send_waits_only_for_earlier_work "
               "cpu_unread_messages_do_not_hold_up_destroy"},
+    {.ranks = 2,
+     .cases = "cpu_work_runs_when_an_expected_wait_does_not_come "
+              "cpu_pending_receive_goes_on_after_blocking_messages "
+              "cpu_work_may_be_awaited_while_its_group_is_destroyed"},
     {.ranks = 3,
      .cases = "cpu_destroy_cancels_an_unmatched_receive cpu_receive_from_any_starves_nobody"},
     {.ranks = 3,
@@ -47,6 +51,12 @@ START_TEST(random_programs_match_the_model) {
              .settings = transport_settings[_i % TRANSPORT_COUNT]);
 }
 
+START_TEST(blocking_calls_allocate_nothing) {
+  EXPECT_SHELL(0, "no allocations",
+               "%s c10d run -n %d counted_allocations repeated_calls_allocate_nothing",
+               transport_settings[_i % TRANSPORT_COUNT], 2 + _i / TRANSPORT_COUNT);
+}
+
 /* In namespaces of its own, where nobody else can have left anything. */
 START_TEST(a_killed_job_leaves_no_file) {
   if (shell("unshare --mount --ipc true") != 0) {
@@ -63,5 +73,6 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, cases_pass_on_both_transports, 0,
                       sizeof jobs / sizeof *jobs * TRANSPORT_COUNT);
   tcase_add_loop_test(tests, random_programs_match_the_model, 0, 3 * TRANSPORT_COUNT);
+  tcase_add_loop_test(tests, blocking_calls_allocate_nothing, 0, 2 * TRANSPORT_COUNT);
   tcase_add_test(tests, a_killed_job_leaves_no_file);
 }

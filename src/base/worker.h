@@ -1,4 +1,5 @@
-/* A thread that runs queued tasks in order. */
+/* A thread that runs queued tasks in order. A thread that would wait for a task may run it instead.
+ */
 #pragma once
 
 #include "base/list.h"
@@ -7,12 +8,18 @@
 struct task {
   struct list_node node;
   void (*run)(struct task *task); /* and frees it */
+
+  struct worker *worker;
+  uint64_t turn;     /* how many tasks came before it */
+  atomic_bool taken; /* whoever sets this keeps the task, and so its worker, from ending */
+  bool borrowed;     /* for `run`: this is not the worker's thread */
 };
 
 struct worker {
   atomic_size_t unfinished;
   pthread_mutex_t lock;
-  pthread_cond_t has_task, has_finished;
+  struct lookout lookout;
+  pthread_cond_t has_finished;
   uint64_t finished; /* tasks, ever */
   uint64_t awaited;  /* the least value of `finished` that a thread is waiting for */
   struct list queue;
@@ -25,6 +32,17 @@ void worker_init(struct worker *worker);
 /* After this has succeeded, worker_add cannot fail. */
 c10d_status worker_start(struct worker *worker);
 void worker_add(struct worker *worker, struct task *task);
+
+/* For a task that will probably be borrowed: the worker finds it only after its nap. */
+void worker_add_quietly(struct worker *worker, struct task *task);
+
+/* These two are for a task whose memory the caller keeps. It may have ended, and its worker too. */
+
+/* Has the worker look now. */
+void task_announce(struct task *task);
+
+/* Unless it has begun, runs the task on this thread, after the earlier ones. */
+void task_borrow(struct task *task);
 
 /* Once this is false, all that the tasks wrote is visible. */
 static inline bool worker_is_busy(const struct worker *worker) {

@@ -12,30 +12,40 @@ c10d_status spread_factors(struct backend *backend, const struct call *call,
                       &(struct partition){NULL, 1, (size_t)backend->size}, sizeof *factors);
 }
 
-static c10d_status reduce_alone(struct backend *backend, const struct call *call) {
-  char *factor = NULL;
-  if (reduction_is_scaled(&call->reduction)) {
-    TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM, sizeof(union wide_factor),
-                                    &factor));
-    TRY(backend->primitives.load_factor(backend, call, (union wide_factor *)factor));
-  }
-  struct fold fold = {call->out,
-                      true,
-                      &(struct fold_source){call->in, 1, false},
-                      1,
-                      (union wide_factor *)factor,
-                      call->signature.count};
-  return backend->primitives.fold(backend, call, &fold);
+static inline c10d_status fold_alone(struct backend *backend, const struct call *call,
+                                     const union wide_factor *factor) {
+  struct fold_source own = {call->in, 1, false};
+  return backend->primitives.fold(
+      backend, call, &(struct fold){call->out, true, &own, 1, factor, call->signature.count});
 }
 
-c10d_status composite_allreduce(struct backend *backend, const struct call *call) {
-  if (backend->size == 1)
-    return reduce_alone(backend, call);
+/* A device cannot read the factor where the call has it. */
+OUT_OF_LINE c10d_status fold_alone_on_device(struct backend *backend, const struct call *call) {
+  if (!reduction_is_scaled(&call->reduction))
+    return fold_alone(backend, call, NULL);
+  char *factor;
+  TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM, sizeof(union wide_factor),
+                                  &factor));
+  TRY(backend->primitives.load_factor(backend, call, (union wide_factor *)factor));
+  return fold_alone(backend, call, (union wide_factor *)factor);
+}
+
+static inline c10d_status reduce_alone(struct backend *backend, const struct call *call) {
+  if (call->signature.device_type != C10D_DEVICE_CPU)
+    return fold_alone_on_device(backend, call);
+  return fold_alone(backend, call, &call->reduction.factor);
+}
+
+OUT_OF_LINE c10d_status reduce_together(struct backend *backend, const struct call *call) {
   switch (algorithm_for_reduction(backend, call, false)) {
   case ALGORITHM_DOUBLING: return reduce_by_doubling(backend, call);
   case ALGORITHM_BY_HOST: return reduce_by_host(backend, call);
   default: return reduce_by_slices(backend, call);
   }
+}
+
+c10d_status composite_allreduce(struct backend *backend, const struct call *call) {
+  return backend->size == 1 ? reduce_alone(backend, call) : reduce_together(backend, call);
 }
 
 c10d_status composite_reduce(struct backend *backend, const struct call *call) {

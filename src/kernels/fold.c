@@ -23,21 +23,26 @@ struct operand {
   bool partial;
 };
 
-static struct operand take_source(struct walk *walk) {
-  int index = walk->next_source++;
-  const struct fold_source *source = &walk->fold->sources[index];
-  size_t size = source->partial ? walk->reduction->partial_size : walk->reduction->raw_size;
-  struct operand operand = {(const char *)source->data + walk->start * size, {0}, source->partial};
-  if (!source->partial && reduction_is_scaled(walk->reduction))
-    operand.factor = walk->fold->factors[index];
+/* A source, from element `start` on. */
+static inline struct operand operand_at(const struct reduction *reduction, const struct fold *fold,
+                                        int index, size_t start) {
+  const struct fold_source *source = &fold->sources[index];
+  size_t size = source->partial ? reduction->partial_size : reduction->raw_size;
+  struct operand operand = {(const char *)source->data + start * size, {0}, source->partial};
+  if (reduction_is_scaled(reduction) && !source->partial)
+    operand.factor = fold->factors[index];
   return operand;
 }
 
-static inline void combine(const struct walk *walk, void *out, struct operand left,
+static struct operand take_source(struct walk *walk) {
+  return operand_at(walk->reduction, walk->fold, walk->next_source++, walk->start);
+}
+
+/* `count` is in kernel elements. */
+static inline void combine(pass_function *run, size_t count, void *out, struct operand left,
                            struct operand right, int group_size) {
-  struct pass pass = {out,         left.data,    right.data,
-                      left.factor, right.factor, walk->count * walk->reduction->lanes,
-                      RAW_RAW,     group_size};
+  struct pass pass = {out,          left.data, right.data, left.factor,
+                      right.factor, count,     RAW_RAW,    group_size};
   if (left.partial) {
     pass.inputs = right.partial ? PARTIAL_PARTIAL : PARTIAL_RAW;
   } else if (right.partial) {
@@ -46,7 +51,7 @@ static inline void combine(const struct walk *walk, void *out, struct operand le
     pass.right = left.data;
     pass.right_factor = left.factor;
   }
-  walk->run(&pass);
+  run(&pass);
 }
 
 /* Folds the subtree of the next `ranks` ranks into `out`. Its left half may go through `work`. */
@@ -64,52 +69,64 @@ static void fold_subtree(struct walk *walk, int ranks, void *out, void *work, in
   int left_ranks = (int)power_of_two_within((size_t)ranks - 1);
   struct operand left = subtree_operand(walk, left_ranks, work);
   struct operand right = subtree_operand(walk, ranks - left_ranks, right_space);
-  combine(walk, out, left, right, group_size);
+  combine(walk->run, walk->count * walk->reduction->lanes, out, left, right, group_size);
 }
 
-static void fold_in_blocks(struct walk *walk) {
-  const struct fold *fold = walk->fold;
+OUT_OF_LINE void fold_in_blocks(pass_function *run, const struct reduction *reduction,
+                                const struct fold *fold) {
   _Alignas(CACHE_LINE) char work[BLOCK_BYTES];
-  size_t block = BLOCK_BYTES / walk->reduction->partial_size;
-  size_t out_size = fold->final ? walk->reduction->raw_size : walk->reduction->partial_size;
+  size_t block = BLOCK_BYTES / reduction->partial_size;
+  size_t out_size = fold->final ? reduction->raw_size : reduction->partial_size;
   int ranks = 0;
   for (int i = 0; i < fold->source_count; i++)
     ranks += fold->sources[i].ranks;
-  for (walk->start = 0; walk->start < fold->count; walk->start += block) {
-    walk->count = min_size(block, fold->count - walk->start);
-    walk->next_source = 0;
-    fold_subtree(walk, ranks, (char *)fold->out + walk->start * out_size, work,
-                 fold->final ? ranks : 0);
+  for (size_t start = 0; start < fold->count; start += block) {
+    struct walk walk = {run, reduction, fold, start, min_size(block, fold->count - start), 0};
+    fold_subtree(&walk, ranks, (char *)fold->out + start * out_size, work, fold->final ? ranks : 0);
   }
+}
+
+OUT_OF_LINE void fold_two(pass_function *run, const struct reduction *reduction,
+                          const struct fold *fold) {
+  int ranks = fold->sources[0].ranks + fold->sources[1].ranks;
+  combine(run, fold->count * reduction->lanes, fold->out, operand_at(reduction, fold, 0, 0),
+          operand_at(reduction, fold, 1, 0), fold->final ? ranks : 0);
+}
+
+static void fold_one(pass_function *run, const struct reduction *reduction,
+                     const struct fold *fold) {
+  struct pass pass; /* it has no right side */
+  pass.out = fold->out;
+  pass.left = fold->sources->data;
+  if (reduction_is_scaled(reduction))
+    pass.left_factor = *fold->factors;
+  pass.count = fold->count * reduction->lanes;
+  pass.inputs = ONE_RAW;
+  pass.group_size = fold->final;
+  run(&pass);
+}
+
+__attribute__((cold)) OUT_OF_LINE void fold_in_default_mode(const struct cpu_kernels *kernels,
+                                                            const struct reduction *reduction,
+                                                            const struct fold *fold) {
+  uint64_t mode = float_mode_enter();
+  fold_on_cpu(kernels, reduction, fold);
+  float_mode_leave(mode);
 }
 
 void fold_on_cpu(const struct cpu_kernels *kernels, const struct reduction *reduction,
                  const struct fold *fold) {
   if (fold->count == 0)
     return;
-  struct walk walk = {kernels->passes[reduction->kernel_dtype][reduction->kernel_kind],
-                      reduction,
-                      fold,
-                      0,
-                      fold->count,
-                      0};
-  uint64_t mode = float_mode_enter();
-  if (fold->source_count == 1) {
-    struct operand only = take_source(&walk);
-    walk.run(&(struct pass){fold->out,
-                            only.data,
-                            NULL,
-                            only.factor,
-                            {0},
-                            fold->count * reduction->lanes,
-                            ONE_RAW,
-                            fold->final});
-  } else if (fold->source_count == 2) {
-    struct operand left = take_source(&walk), right = take_source(&walk);
-    int ranks = fold->sources[0].ranks + fold->sources[1].ranks;
-    combine(&walk, fold->out, left, right, fold->final ? ranks : 0);
-  } else {
-    fold_in_blocks(&walk);
+  if ((float_mode_read() & FLOAT_MODE_CONTROLS) != FLOAT_MODE_DEFAULT) {
+    fold_in_default_mode(kernels, reduction, fold);
+    return;
   }
-  float_mode_leave(mode);
+  pass_function *run = kernels->passes[reduction->kernel_dtype][reduction->kernel_kind];
+  if (fold->source_count == 1)
+    fold_one(run, reduction, fold);
+  else if (fold->source_count == 2)
+    fold_two(run, reduction, fold);
+  else
+    fold_in_blocks(run, reduction, fold);
 }

@@ -3,7 +3,7 @@
 
 typedef c10d_status describer(struct request *request, const struct arguments *arguments);
 
-static inline c10d_status make_call(c10d_group *group, const c10d_call *options,
+ALWAYS_INLINE c10d_status make_call(c10d_group *group, const c10d_call *options,
                                     const char *function, describer *describe,
                                     const struct arguments *arguments) {
   struct request request;

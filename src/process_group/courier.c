@@ -10,6 +10,9 @@
 
 enum { LAST_LISTEN_MS = 1000 };
 
+/* After this many callers in a row another is expected, and the thread is not woken in between. */
+enum { MANY_CALLERS = 4 };
+
 static struct errand *errand_of(struct list_node *node) {
   return node ? CONTAINER_OF(node, struct errand, node) : NULL;
 }
@@ -18,25 +21,35 @@ void courier_init(struct courier *courier, struct health *health) {
   *courier =
       (struct courier){.health = health, .lock = PTHREAD_MUTEX_INITIALIZER, .listen_until = NEVER};
   condition_init(&courier->changed);
+  lookout_init(&courier->lookout);
 }
 
-/* The errand is in no list. Its owner may free it as soon as the lock is released. */
+/* Needs the lock. The errand has ended, and once none is left the group may be freed. */
+static void retire(struct errand *errand) {
+  if (--errand->courier->unfinished == 0)
+    pthread_cond_broadcast(&errand->courier->changed);
+}
+
+/* The errand is in no list. A caller that holds it retires it. */
 static void end_errand(struct errand *errand, c10d_status status) {
   struct courier *courier = errand->courier;
   c10d_work *work = errand->work;
   recorder_end(&courier->health->messages, errand->number, status);
   if (status == C10D_OK && errand->sender)
     *errand->sender = errand->letters[0].peer;
+  pthread_mutex_lock(&courier->lock);
+  bool is_held = !work || !atomic_exchange(&work->errand, NULL);
   if (work)
     work_complete(work, status);
-  pthread_mutex_lock(&courier->lock);
   errand->status = status;
   errand->ended = true;
   courier->background -= work != NULL;
-  if (--courier->unfinished == 0 || !work)
+  if (is_held)
     pthread_cond_broadcast(&courier->changed);
+  else
+    retire(errand);
   pthread_mutex_unlock(&courier->lock);
-  if (work)
+  if (!is_held)
     free(errand);
 }
 
@@ -124,7 +137,7 @@ static void describe_letter(struct drive *drive, const struct letter *letter) {
 /* Waits on behalf of the errand whose deadline is nearest. */
 static c10d_status nap(struct drive *drive) {
   struct patience *patience = &drive->supervision.patience;
-  const struct errand *urgent = NULL;
+  struct errand *urgent = NULL;
   int64_t now = clock_now();
   for (struct list_node *node = drive->courier->posted.first; node; node = node->next) {
     struct errand *errand = errand_of(node);
@@ -141,8 +154,10 @@ static c10d_status nap(struct drive *drive) {
   describe_letter(drive, letter);
   patience->started = urgent->started;
   patience->timeout_ms = urgent->timeout_ms;
+  drive->supervision.warned = urgent->warned; /* an errand may see many drives */
   TRY(patience_check(patience,
                      letter->peer == drive->courier->health->mesh->rank ? NO_RANK : letter->peer));
+  urgent->warned = drive->supervision.warned;
   return mail_sleep(drive->courier->mail, patience);
 }
 
@@ -172,8 +187,12 @@ static c10d_status take_turn(struct drive *drive) {
   return C10D_OK;
 }
 
-/* Drives until `own` has ended or, if that is NULL, until no errand with a work is left. The lock
- * is held before and after. */
+static bool needs_thread(const struct courier *courier) {
+  return courier->background > 0 && courier->callers == 0;
+}
+
+/* Drives until `own` has ended or, if that is NULL, while the thread is needed. The lock is held
+ * before and after. */
 static void drive_mail(struct courier *courier, const struct errand *own) {
   struct drive drive;
   drive.courier = courier;
@@ -186,7 +205,7 @@ static void drive_mail(struct courier *courier, const struct errand *own) {
   pthread_mutex_unlock(&courier->lock);
 
   c10d_status status = C10D_OK;
-  while (status == C10D_OK && (own ? !own->ended : courier->background > 0))
+  while (status == C10D_OK && (own ? !own->ended : needs_thread(courier)))
     status = take_turn(&drive);
   status = supervision_end(&drive.supervision, status);
   if (status != C10D_OK)
@@ -194,7 +213,7 @@ static void drive_mail(struct courier *courier, const struct errand *own) {
 
   pthread_mutex_lock(&courier->lock);
   courier->driven = false;
-  if (courier->unfinished > 0)
+  if (courier->callers > 0)
     pthread_cond_broadcast(&courier->changed);
 }
 
@@ -202,38 +221,69 @@ static void drive_mail(struct courier *courier, const struct errand *own) {
 static void hand_in(struct courier *courier, struct errand *errand) {
   errand->courier = courier;
   errand->started = 0;
-  errand->ended = false;
+  errand->ended = errand->warned = false;
   list_append(&courier->inbox, &errand->node);
   courier->has_inbox = true;
   courier->unfinished++;
-  if (courier->driven)
-    doorbell_ring(courier->health->mesh->mail_doorbell);
 }
 
-c10d_status courier_run(struct courier *courier, struct errand *errand) {
-  pthread_mutex_lock(&courier->lock);
-  hand_in(courier, errand);
+/* Needs the lock. The thread gives way, as a message that went through it would wake two threads.
+ */
+static void see_through(struct courier *courier, struct errand *errand) {
+  courier->callers++;
+  if (courier->driven && !errand->ended)
+    doorbell_ring(courier->health->mesh->mail_doorbell);
   while (!errand->ended) {
     if (courier->driven)
       pthread_cond_wait(&courier->changed, &courier->lock);
     else
       drive_mail(courier, errand);
   }
+  courier->callers--;
+  courier->callers_in_a_row += courier->callers_in_a_row < MANY_CALLERS;
+  if (needs_thread(courier))
+    (courier->callers_in_a_row == MANY_CALLERS ? lookout_keep_dozing
+                                               : lookout_wake)(&courier->lookout);
+  retire(errand);
+}
+
+c10d_status courier_run(struct courier *courier, struct errand *errand) {
+  pthread_mutex_lock(&courier->lock);
+  hand_in(courier, errand);
+  see_through(courier, errand);
   pthread_mutex_unlock(&courier->lock);
   return errand->status == C10D_OK ? C10D_OK : health_check(courier->health);
+}
+
+void courier_adopt(c10d_work *work) {
+  struct errand *errand = atomic_exchange(&work->errand, NULL);
+  if (!errand)
+    return;
+  struct courier *courier = errand->courier;
+  pthread_mutex_lock(&courier->lock);
+  see_through(courier, errand);
+  pthread_mutex_unlock(&courier->lock);
+  free(errand);
 }
 
 static void *drive_in_background(void *argument) {
   struct courier *courier = argument;
   pthread_mutex_lock(&courier->lock);
   while (!courier->stopping) {
-    if (courier->driven || courier->background == 0)
-      pthread_cond_wait(&courier->changed, &courier->lock);
+    if (!needs_thread(courier))
+      lookout_wait(&courier->lookout, &courier->lock);
     else
       drive_mail(courier, NULL);
   }
   pthread_mutex_unlock(&courier->lock);
   return NULL;
+}
+
+/* Needs the lock. */
+static void call_for_thread(struct courier *courier) {
+  courier->callers_in_a_row = 0;
+  if (!courier->driven)
+    lookout_wake(&courier->lookout);
 }
 
 c10d_status courier_hand_over(struct courier *courier, struct errand *errand) {
@@ -245,15 +295,39 @@ c10d_status courier_hand_over(struct courier *courier, struct errand *errand) {
     courier->started = true;
     courier->background++;
     hand_in(courier, errand);
-    if (!courier->driven)
-      pthread_cond_broadcast(&courier->changed);
+    errand->work->errand = errand;
+    if (courier->driven)
+      doorbell_ring(courier->health->mesh->mail_doorbell);
+    if (errand->work->unannounced)
+      lookout_keep_dozing(&courier->lookout);
+    else
+      call_for_thread(courier);
   }
   pthread_mutex_unlock(&courier->lock);
   return status;
 }
 
+void courier_announce(c10d_work *work) {
+  struct errand *errand = atomic_exchange(&work->errand, NULL);
+  if (!errand)
+    return;
+  struct courier *courier = errand->courier;
+  pthread_mutex_lock(&courier->lock);
+  call_for_thread(courier);
+  bool has_ended = errand->ended;
+  if (has_ended)
+    retire(errand);
+  else
+    work->errand = errand;
+  pthread_mutex_unlock(&courier->lock);
+  if (has_ended)
+    free(errand);
+}
+
 bool courier_drain(struct courier *courier, int64_t deadline) {
   pthread_mutex_lock(&courier->lock);
+  if (needs_thread(courier))
+    call_for_thread(courier);
   while (courier->unfinished > 0 && condition_wait(&courier->changed, &courier->lock, deadline))
     continue;
   bool idle = courier->unfinished == 0;
@@ -268,10 +342,11 @@ void courier_wind_down(struct courier *courier) {
 void courier_stop(struct courier *courier, int64_t deadline) {
   pthread_mutex_lock(&courier->lock);
   courier->stopping = true;
-  pthread_cond_broadcast(&courier->changed);
+  lookout_wake(&courier->lookout);
   pthread_mutex_unlock(&courier->lock);
   if (courier->started)
     pthread_join(courier->thread, NULL);
   mail_destroy(courier->mail, deadline);
   pthread_cond_destroy(&courier->changed);
+  pthread_cond_destroy(&courier->lookout.woken);
 }

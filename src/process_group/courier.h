@@ -1,6 +1,7 @@
-/* Decides which thread drives a group's mail. A blocking call drives it on the caller's thread, and
- * a thread of the courier's own does while only calls with `work` are pending. One thread drives at
- * a time, for everyone's letters; the others hand theirs in and sleep. */
+/* Decides which thread drives a group's mail. A caller that blocks, or waits for a work, drives it
+ * on its own thread. A thread of the courier's does while calls with `work` are pending and no
+ * caller is there. One thread drives at a time, for everyone's letters; the others hand theirs in
+ * and sleep. */
 #pragma once
 
 #include "backends/gloo_tcp/mail.h"
@@ -26,7 +27,7 @@ struct errand {
   uint64_t number; /* in the recorder */
   size_t undelivered;
   int64_t started;
-  bool ended;
+  bool ended, warned;
   c10d_status status;
 };
 
@@ -41,6 +42,9 @@ struct courier {
   atomic_bool has_inbox;
   size_t unfinished;        /* errands */
   atomic_size_t background; /* those among them with a work */
+  atomic_size_t callers;    /* threads that wait for one */
+  int callers_in_a_row;     /* since the last errand that was left to the thread */
+  struct lookout lookout;
   bool driven, started, stopping;
   pthread_t thread;
   _Atomic int64_t listen_until; /* when the group is being destroyed, and otherwise NEVER */
@@ -55,8 +59,16 @@ void courier_init(struct courier *courier, struct health *health);
 /* Blocks until the errand has ended. */
 c10d_status courier_run(struct courier *courier, struct errand *errand);
 
-/* The errand has a work and came from malloc. Unless this fails, the courier frees it. */
+/* The errand has a work and came from malloc. Unless this fails, the courier frees it. The thread
+ * is woken unless the work is `unannounced`. */
 c10d_status courier_hand_over(struct courier *courier, struct errand *errand);
+
+/* Blocks until the errand has ended, as courier_run does. It does nothing for a work that has no
+ * pending errand, so the group may be gone. */
+void courier_adopt(c10d_work *work);
+
+/* Wakes the thread for the errand, if that is still pending. */
+void courier_announce(c10d_work *work);
 
 /* False if errands are still pending at the deadline. */
 bool courier_drain(struct courier *courier, int64_t deadline);

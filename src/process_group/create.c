@@ -114,6 +114,7 @@ c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank,
   group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
   group->courier.may_spin = group->may_spin;
   group->courier.timeout_ms = group->settings.timeout_ms;
+  group_supervise(group, &group->supervision, 0);
   struct supervision supervision;
   group_supervise(group, &supervision, 0);
   c10d_status status = start_backends(group, &supervision.patience);

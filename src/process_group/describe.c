@@ -12,47 +12,11 @@ static c10d_status check_apart(const c10d_tensor *out, const c10d_tensor *in, bo
   return FAIL(C10D_E_ARGUMENT, "`out` and `in` overlap, but not as an in-place call needs");
 }
 
-c10d_status check_same_shape(const c10d_tensor *out, const c10d_tensor *in) {
+c10d_status check_same_shape_in_full(const c10d_tensor *out, const c10d_tensor *in) {
   TRY(check_alike(out, in));
   if (out->count != in->count)
     return FAIL(C10D_E_ARGUMENT, "`out` has %zu elements, but `in` has %zu", out->count, in->count);
   return check_apart(out, in, out->data == in->data);
-}
-
-/* Fills in what all collectives share. `typed` is a tensor that this rank uses. */
-static inline c10d_status fill_in(struct request *request, const struct arguments *arguments,
-                                  const c10d_tensor *typed, size_t count) {
-  struct call *call = &request->call;
-  request->device = typed->device;
-  call->signature = (struct signature){.count = count,
-                                       .root = arguments->root,
-                                       .collective = (uint8_t)arguments->collective,
-                                       .dtype = (uint8_t)typed->dtype};
-  call->out = arguments->out->data;
-  call->in = arguments->in->data;
-  call->element_size = dtype_size(typed->dtype);
-  if (!arguments->op) {
-    call->reduction = (struct reduction){0};
-    return C10D_OK;
-  }
-  call->signature.op_kind = (uint8_t)reduce_op_inside(arguments->op)->kind;
-  return reduction_lower(arguments->op, typed->dtype, typed->device, &call->reduction);
-}
-
-static bool is_root(const struct request *request, const struct arguments *arguments) {
-  return request->group->mesh.rank == arguments->root;
-}
-
-c10d_status describe_whole(struct request *request, const struct arguments *arguments) {
-  const c10d_tensor *in = arguments->in;
-  TRY(group_check_rank(request->group, arguments->root, "the root"));
-  if (arguments->collective == COLLECTIVE_BROADCAST)
-    TRY(tensor_check(in, "the tensor"));
-  else if (arguments->collective == COLLECTIVE_REDUCE && !is_root(request, arguments))
-    TRY(tensor_check(in, "`in`"));
-  else
-    TRY(check_same_shape(arguments->out, in));
-  return fill_in(request, arguments, in, in->count);
 }
 
 static c10d_status find_parts(struct request *request, const struct arguments *arguments,

@@ -14,11 +14,53 @@ struct arguments {
   const size_t *in_counts; /* of an uneven alltoall, whose `counts` are the output's */
 };
 
+__attribute__((cold)) c10d_status check_same_shape_in_full(const c10d_tensor *out,
+                                                           const c10d_tensor *in);
+
 /* Checks one pair of an allreduce. */
-c10d_status check_same_shape(const c10d_tensor *out, const c10d_tensor *in);
+ALWAYS_INLINE c10d_status check_same_shape(const c10d_tensor *out, const c10d_tensor *in) {
+  return LIKELY(tensors_pair_up(out, in)) ? C10D_OK : check_same_shape_in_full(out, in);
+}
+
+/* Fills in what all collectives share. `typed` is a tensor that this rank uses. */
+ALWAYS_INLINE c10d_status fill_in(struct request *request, const struct arguments *arguments,
+                                  const c10d_tensor *typed, size_t count) {
+  struct call *call = &request->call;
+  request->device = typed->device;
+  call->signature = (struct signature){
+      .count = count,
+      .root = arguments->root,
+      .collective = (uint8_t)arguments->collective,
+      .dtype = (uint8_t)typed->dtype,
+      .op_kind = arguments->op ? (uint8_t)reduce_op_inside(arguments->op)->kind : 0};
+  call->out = arguments->out->data;
+  call->in = arguments->in->data;
+  call->element_size = dtype_size(typed->dtype);
+  if (!arguments->op) {
+    call->reduction = (struct reduction){0};
+    return C10D_OK;
+  }
+  return reduction_lower(arguments->op, typed->dtype, typed->device, &call->reduction);
+}
+
+static inline bool is_root(const struct request *request, const struct arguments *arguments) {
+  return request->group->mesh.rank == arguments->root;
+}
 
 /* Allreduce, reduce and broadcast: the tensors are alike. */
-c10d_status describe_whole(struct request *request, const struct arguments *arguments);
+ALWAYS_INLINE c10d_status describe_whole(struct request *request,
+                                         const struct arguments *arguments) {
+  const c10d_tensor *in = arguments->in;
+  if (arguments->collective != COLLECTIVE_ALLREDUCE)
+    TRY(group_check_rank(request->group, arguments->root, "the root"));
+  if (arguments->collective == COLLECTIVE_BROADCAST)
+    TRY(tensor_check(in, "the tensor"));
+  else if (arguments->collective == COLLECTIVE_REDUCE && !is_root(request, arguments))
+    TRY(tensor_check(in, "`in`"));
+  else
+    TRY(check_same_shape(arguments->out, in));
+  return fill_in(request, arguments, in, in->count);
+}
 
 /* Allgather, gather, reduce_scatter and scatter: one tensor is a part of the other's shape. */
 c10d_status describe_parts(struct request *request, const struct arguments *arguments);

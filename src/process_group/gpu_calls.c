@@ -43,7 +43,7 @@ static c10d_status make_collective(struct request *request, bool *refused) {
   TRY(check_addresses(request));
   TRY(gpu_queue_prepare(queue, request->options, request->function, &pending));
   *refused = false;
-  request_take_number(request);
+  request_take_number(request->group, request);
   pending->signature = request->call.signature;
   confirm_collective(&pending->confirmation, request);
   return gpu_queue_launch(queue, pending, &request->call,

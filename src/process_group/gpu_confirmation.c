@@ -28,7 +28,7 @@ static c10d_status meet(struct request *request) {
 static void run_twin(struct task *task) {
   struct confirmation *self = CONTAINER_OF(task, struct confirmation, task);
   if (!health_has_failed(&self->twin.group->health))
-    request_run_queued(&self->twin);
+    request_run_in_turn(&self->twin, true);
   self->running = false;
 }
 

@@ -26,6 +26,7 @@ struct c10d_group {
   bool was_shrunk;
   atomic_int holders;      /* the caller, and a successor that needs its sockets to stay open */
   c10d_group *predecessor; /* the failed group that this one holds, or NULL */
+  struct supervision supervision; /* of the numbered calls, which run one at a time */
   struct worker worker;
   struct courier courier;
   struct settings settings;

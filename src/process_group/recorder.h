@@ -17,11 +17,12 @@ struct record {
   uint64_t started, ended;    /* ticks */
 };
 
-enum { RECORD_WORDS = sizeof(struct record) / sizeof(uint64_t) };
+enum { RECORD_WORDS = sizeof(struct record) / sizeof(uint64_t), SLOT_WORDS = 8 };
+_Static_assert(RECORD_WORDS <= SLOT_WORDS, "a slot is a record, rounded up to a power of two");
 
 struct recorder {
   _Atomic uint64_t latest;
-  _Atomic uint64_t slots[RECORDER_LENGTH][RECORD_WORDS];
+  _Atomic uint64_t slots[RECORDER_LENGTH][SLOT_WORDS];
 };
 
 #define RECORD_WORD(member) (offsetof(struct record, member) / sizeof(uint64_t))
@@ -30,26 +31,39 @@ static inline void recorder_store(_Atomic uint64_t *word, uint64_t value) {
   atomic_store_explicit(word, value, memory_order_release);
 }
 
-/* A slot's first word is its sequence number. It is zero while the others change. */
-static inline void recorder_start(struct recorder *recorder, const struct signature *signature) {
-  _Atomic uint64_t *slot = recorder->slots[signature->sequence % RECORDER_LENGTH];
-  uint64_t words[RECORD_WORD(outcome)];
-  memcpy(words, signature, sizeof *signature);
+static inline _Atomic uint64_t *recorder_slot(struct recorder *recorder, uint64_t sequence) {
+  return recorder->slots[sequence % RECORDER_LENGTH];
+}
+
+/* A slot's first word is its sequence number. It is zero while the others change. Returns the slot.
+ */
+static inline _Atomic uint64_t *recorder_start(struct recorder *recorder,
+                                               const struct signature *signature) {
+  uint64_t words[] = {signature->sequence, signature_word(signature, 1),
+                      signature_word(signature, 2), signature_word(signature, 3)};
+  _Atomic uint64_t *slot = recorder_slot(recorder, words[0]);
   recorder_store(&slot[0], 0);
-  for (size_t i = 1; i < RECORD_WORD(outcome); i++)
-    recorder_store(&slot[i], words[i]);
+  recorder_store(&slot[1], words[1]);
+  recorder_store(&slot[2], words[2]);
+  recorder_store(&slot[3], words[3]);
   recorder_store(&slot[RECORD_WORD(outcome)], (uint64_t)STILL_RUNNING);
   recorder_store(&slot[RECORD_WORD(started)], clock_ticks());
-  recorder_store(&slot[0], signature->sequence);
-  recorder_store(&recorder->latest, signature->sequence);
+  recorder_store(&slot[0], words[0]);
+  recorder_store(&recorder->latest, words[0]);
+  return slot;
+}
+
+/* For a call that no other has followed. */
+static inline void recorder_end_slot(_Atomic uint64_t *slot, c10d_status status) {
+  recorder_store(&slot[RECORD_WORD(ended)], clock_ticks());
+  recorder_store(&slot[RECORD_WORD(outcome)], status);
 }
 
 static inline void recorder_end(struct recorder *recorder, uint64_t sequence, c10d_status status) {
-  _Atomic uint64_t *slot = recorder->slots[sequence % RECORDER_LENGTH];
-  if (atomic_load_explicit(&slot[0], memory_order_relaxed) != sequence)
-    return; /* many later messages have begun since */
-  recorder_store(&slot[RECORD_WORD(ended)], clock_ticks());
-  recorder_store(&slot[RECORD_WORD(outcome)], status);
+  _Atomic uint64_t *slot = recorder_slot(recorder, sequence);
+  if (atomic_load_explicit(&slot[0], memory_order_relaxed) ==
+      sequence) /* or it has left the ring */
+    recorder_end_slot(slot, status);
 }
 
 /* Zeroed if that call has not started, or has left the ring. */

@@ -129,10 +129,11 @@ static c10d_status run_in_background(c10d_group *group, const struct transfers *
   if (errand) {
     write_errand(errand, (struct letter *)(errand + 1), transfers, timeout_ms);
     errand->work = work;
+    atomic_init(&work->unannounced, work_wait_is_expected());
     status = courier_hand_over(&group->courier, errand);
   }
   if (status == C10D_OK) {
-    *out = work;
+    work_hand_out(work, out);
   } else {
     free(errand);
     work_discard(work);

@@ -48,35 +48,26 @@ c10d_status request_meet(const struct request *request) {
   return host->table[COLLECTIVE_BARRIER](host, &request->call);
 }
 
-static inline c10d_status run(struct request *request, bool background) {
+c10d_status request_settle(struct request *request, c10d_status status) {
   c10d_group *group = request->group;
-  struct call *call = &request->call;
-  struct supervision supervision;
-  group_supervise(group, &supervision, request->timeout_ms);
-  supervision.signature = &call->signature;
-  supervision.call = call;
-  supervision.patience.background = background;
-  call->patience = &supervision.patience;
-  recorder_start(&group->health.recorder, &call->signature);
-  c10d_status status = request->perform ? request->perform(request)
-                                        : backend_run(group->backends[C10D_DEVICE_CPU], call);
-  c10d_status settled = supervision_end(&supervision, request->spares_group ? C10D_OK : status);
+  c10d_status settled =
+      supervision_end(&group->supervision, request->spares_group ? C10D_OK : status);
   status = request->spares_group ? error_within(request->function, status) : settled;
-  recorder_end(&group->health.recorder, call->signature.sequence, status);
-  call->patience = NULL;
+  recorder_end(&group->health.recorder, request->call.signature.sequence, status);
+  group_supervise(group, &group->supervision, 0);
   return status;
 }
 
-c10d_status request_run_queued(struct request *request) {
-  return run(request, true);
-}
-
-void request_take_number(struct request *request) {
+/* Between calls, the group's patience is that of a blocking call with no options. */
+c10d_status request_run_in_turn(struct request *request, bool background) {
   c10d_group *group = request->group;
-  struct signature *signature = &request->call.signature;
-  signature->sequence = ++group->sequence;
-  signature->history = group->history;
-  group->history = signature_digest(signature);
+  struct patience *patience = &group->supervision.patience;
+  patience->timeout_ms = group_timeout(group, request->timeout_ms);
+  patience->background = background;
+  c10d_status status = request_run(group, request);
+  patience->timeout_ms = group_timeout(group, 0);
+  patience->background = false;
+  return status;
 }
 
 c10d_status request_run_now(struct request *request) {
@@ -85,43 +76,43 @@ c10d_status request_run_now(struct request *request) {
     group_await_queue(group);
     TRY(health_check(&group->health));
   }
-  request_take_number(request);
-  return run(request, false);
+  request_take_number(group, request);
+  return request_run_in_turn(request, false);
 }
 
 struct queued_request {
+  c10d_work work; /* first, as freeing it frees the whole */
   struct task task;
   struct request request;
-  c10d_work *work;
 };
 
 static void run_queued(struct task *task) {
-  struct queued_request *queued = (struct queued_request *)task;
+  struct queued_request *queued = CONTAINER_OF(task, struct queued_request, task);
   c10d_status status = health_check(&queued->request.group->health);
   if (status == C10D_OK)
-    status = request_run_queued(&queued->request);
-  work_complete(queued->work, status);
+    status = request_run_in_turn(&queued->request, !task->borrowed);
   free(queued->request.arguments);
-  free(queued);
+  work_complete(&queued->work, status);
 }
 
 /* Takes no number if it fails. */
 static c10d_status enqueue(struct request *request, c10d_work **out) {
   c10d_group *group = request->group;
-  c10d_work *work;
   TRY(worker_start(&group->worker));
-  TRY(work_create(&work));
   struct queued_request *queued = malloc(sizeof *queued);
-  if (!queued) {
-    work_discard(work);
+  if (!queued)
     return FAIL_MEMORY("a queued call");
-  }
   if (request->arguments)
     group->space = NULL; /* it goes with the call */
-  request_take_number(request);
-  *queued = (struct queued_request){{.run = run_queued}, *request, work};
-  *out = work;
-  worker_add(&group->worker, &queued->task);
+  request_take_number(group, request);
+  queued->request = *request;
+  queued->task.run = run_queued;
+  work_init(&queued->work);
+  queued->work.task = &queued->task;
+  bool quietly = work_wait_is_expected();
+  atomic_init(&queued->work.unannounced, quietly);
+  (quietly ? worker_add_quietly : worker_add)(&group->worker, &queued->task);
+  work_hand_out(&queued->work, out);
   return C10D_OK;
 }
 
@@ -146,7 +137,7 @@ __attribute__((cold)) static c10d_status refuse(const struct request *refused,
   return verdict;
 }
 
-c10d_status submit(struct request *request, c10d_status verdict) {
+c10d_status submit_in_full(struct request *request, c10d_status verdict) {
   const c10d_call *options = request->options;
   if (options && verdict == C10D_OK)
     verdict = call_options_check(options);

@@ -22,17 +22,19 @@ struct request {
   struct call call;
   c10d_group *group;
   const char *function;
-  const c10d_call *options; /* good until submit returns */
-  int64_t timeout_ms;
-  c10d_device device;
-  procedure *perform;                         /* NULL for the backend's entry */
+  const c10d_call *options;                   /* good until submit returns */
   const struct gpu_procedure *perform_on_gpu; /* read only where `perform` is set */
-  void *arguments;                            /* from request_space, or NULL */
+
+  /* These start as zero. */
+  int64_t timeout_ms;
+  procedure *perform; /* NULL for the backend's entry */
+  void *arguments;    /* from request_space, or NULL */
+  c10d_device device;
   bool spares_group; /* set by a procedure whose failure leaves the ranks in step */
 };
 
 /* Fails if the group is unusable. */
-static inline c10d_status request_start(struct request *request, c10d_group *group,
+ALWAYS_INLINE c10d_status request_start(struct request *request, c10d_group *group,
                                         const c10d_call *options, const char *function) {
   if (call_options_work(options))
     *options->work = NULL;
@@ -40,32 +42,68 @@ static inline c10d_status request_start(struct request *request, c10d_group *gro
   request->group = group;
   request->function = function;
   request->options = options;
-  request->device = C10D_CPU;
-  request->perform = NULL;
-  request->arguments = NULL;
-  request->spares_group = false;
+  memset((char *)request + offsetof(struct request, timeout_ms), 0,
+         sizeof *request - offsetof(struct request, timeout_ms));
   return C10D_OK;
 }
 
 /* Sets `arguments` to room for what the call must copy, such as its lists. Call it once. */
 c10d_status request_space(struct request *request, size_t bytes);
 
+static inline void request_take_number(c10d_group *group, struct request *request) {
+  struct signature *signature = &request->call.signature;
+  signature->sequence = ++group->sequence;
+  signature->history = group->history;
+  group->history = signature_digest(signature);
+}
+
+/* Ends a call that failed or stalled. */
+c10d_status request_settle(struct request *request, c10d_status status);
+
+/* Runs a request that has its number, when all earlier ones have ended. */
+ALWAYS_INLINE c10d_status request_run(c10d_group *group, struct request *request) {
+  struct backend *backend = group->backends[C10D_DEVICE_CPU];
+  struct call *call = &request->call;
+  struct supervision *supervision = &group->supervision;
+  supervision->signature = &call->signature;
+  supervision->call = call;
+  call->patience = &supervision->patience;
+  _Atomic uint64_t *record = recorder_start(&group->health.recorder, &call->signature);
+  c10d_status status =
+      UNLIKELY(request->perform) ? request->perform(request) : backend_run(backend, call);
+  if (UNLIKELY(status != C10D_OK || supervision->stalled))
+    return request_settle(request, status);
+  recorder_end_slot(record, C10D_OK);
+  return C10D_OK;
+}
+
+/* The same, with the request's own timeout. `background` says that this is a thread of the
+ * library's. */
+c10d_status request_run_in_turn(struct request *request, bool background);
+
+/* The blocking half of submit, for a request that is complete. */
+c10d_status request_run_now(struct request *request);
+
+/* The rest of submit: refusals, options, GPUs, and calls that have others before them. */
+c10d_status submit_in_full(struct request *request, c10d_status verdict);
+
 /* Takes the group's next number for the call, and runs or queues it. `verdict` is what came of
  * describing it: a call that was refused takes its number too, so that it is never paired with the
  * next one. */
-c10d_status submit(struct request *request, c10d_status verdict);
+ALWAYS_INLINE c10d_status submit(struct request *request, c10d_status verdict) {
+  c10d_group *group = request->group;
+  if (UNLIKELY(verdict != C10D_OK || request->options || !device_equal(request->device, C10D_CPU) ||
+               worker_is_busy(&group->worker)))
+    return submit_in_full(request, verdict);
+  request->call.stream = NULL;
+  request_take_number(group, request);
+  return request_run(group, request);
+}
 
 /* The same for a call that was refused before it had a request. With no group it takes no number.
  */
 c10d_status submit_refusal(c10d_group *group, const c10d_call *options, const char *function,
                            c10d_status verdict);
-
-/* The blocking half of submit, for a request that is complete. */
-c10d_status request_run_now(struct request *request);
-
-/* The same in two steps, for a request that the worker runs. */
-void request_take_number(struct request *request);
-c10d_status request_run_queued(struct request *request);
 
 /* For procedures: a broadcast or an allgather of bytes in host memory, within the running call. */
 c10d_status request_broadcast(const struct request *request, void *data, size_t bytes);

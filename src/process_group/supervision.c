@@ -121,7 +121,7 @@ c10d_status supervise(struct patience *patience) {
   int64_t now = clock_now();
   if (!self->stalled) {
     self->stalled = true;
-    self->probing = self->warned = self->looks_around = false;
+    self->probing = self->looks_around = false;
     self->looked_around = 0;
     self->gone = NO_RANK;
     self->next_probe = now + FIRST_PROBE;

@@ -12,9 +12,10 @@ struct supervision {
   const struct call *call;           /* where the signature is a running call's */
   const char *activity;              /* what messages call it otherwise */
 
+  bool stalled, warned;
+
   /* Untouched until the call stalls. */
-  bool stalled;
-  bool probing, warned;
+  bool probing;
   int gone;          /* a rank found gone, or NO_RANK */
   int looked_around; /* how many other ranks it has asked while the awaited one was late */
   bool looks_around;
@@ -31,7 +32,7 @@ static inline void supervision_start(struct supervision *self, struct health *he
   self->signature = NULL;
   self->call = NULL;
   self->activity = "set-up";
-  self->stalled = false;
+  self->stalled = self->warned = false;
 }
 
 c10d_status supervision_settle(struct supervision *self, c10d_status status);

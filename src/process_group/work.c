@@ -22,14 +22,21 @@ c10d_status call_options_check(const c10d_call *options) {
   return C10D_OK;
 }
 
-c10d_status work_create(c10d_work **out) {
-  c10d_work *work = malloc(sizeof *work);
-  if (!work)
-    return FAIL_MEMORY("a work");
+void work_init(c10d_work *work) {
   atomic_init(&work->state, RUNNING);
   atomic_init(&work->holders, 2);
   work->generation = fork_generation;
   work->device = C10D_CPU;
+  work->task = NULL;
+  atomic_init(&work->errand, NULL);
+  atomic_init(&work->unannounced, false);
+}
+
+c10d_status work_create(c10d_work **out) {
+  c10d_work *work = malloc(sizeof *work);
+  if (!work)
+    return FAIL_MEMORY("a work");
+  work_init(work);
   *out = work;
   return C10D_OK;
 }
@@ -38,16 +45,62 @@ void work_discard(c10d_work *work) {
   free(work);
 }
 
-void c10d_work_release(c10d_work *work) {
-  if (work && atomic_fetch_sub(&work->holders, 1) == 1)
+/* A wait is at once if the caller has done less since the call than it takes to wake a thread. It
+ * takes several in a row to make a habit, so that a mix of uses never delays a call. */
+#define AT_ONCE (10 * MICROSECOND)
+enum { HABIT = 4 };
+
+static _Thread_local struct {
+  uintptr_t latest; /* the work last handed out, until it is waited for */
+  int64_t handed_out;
+  int waits_at_once; /* in a row, up to HABIT */
+} habit;
+
+bool work_wait_is_expected(void) {
+  if (habit.latest)
+    habit.waits_at_once = 0;
+  return habit.waits_at_once == HABIT;
+}
+
+void work_hand_out(c10d_work *work, c10d_work **out) {
+  habit.latest = (uintptr_t)work;
+  habit.handed_out = clock_now();
+  *out = work;
+}
+
+static void note_wait(const c10d_work *work) {
+  bool at_once = habit.latest == (uintptr_t)work && clock_now() - habit.handed_out < AT_ONCE;
+  habit.waits_at_once = at_once ? habit.waits_at_once + (habit.waits_at_once < HABIT) : 0;
+  habit.latest = 0;
+}
+
+/* For a caller that turns out not to wait. */
+static void announce(c10d_work *work) {
+  if (work->generation != fork_generation || !atomic_exchange(&work->unannounced, false))
+    return;
+  if (work->task)
+    task_announce(work->task);
+  else
+    courier_announce(work);
+}
+
+static void let_go(c10d_work *work) {
+  if (atomic_fetch_sub(&work->holders, 1) == 1)
     free(work);
+}
+
+void c10d_work_release(c10d_work *work) {
+  if (!work)
+    return;
+  announce(work);
+  let_go(work);
 }
 
 void work_complete(c10d_work *work, c10d_status status) {
   error_save(&work->outcome, status);
   if (atomic_exchange(&work->state, DONE) == AWAITED)
     futex_wake_all(&work->state);
-  c10d_work_release(work);
+  let_go(work);
 }
 
 bool work_has_ended(const c10d_work *work) {
@@ -77,9 +130,14 @@ static c10d_status check_work(const c10d_work *work, const char *function) {
 
 c10d_status c10d_work_wait(c10d_work *work) {
   TRY(check_work(work, __func__));
+  note_wait(work);
+  if (work->task)
+    task_borrow(work->task);
+  else
+    courier_adopt(work);
   await_end(work, INT64_MAX); /* the call has a deadline of its own */
   c10d_status status = error_restore(&work->outcome);
-  c10d_work_release(work);
+  let_go(work);
   return status;
 }
 
@@ -90,6 +148,7 @@ c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done) {
   TRY(check_work(work, __func__));
   if (wait_ms < 0)
     return FAIL(C10D_E_ARGUMENT, "%s: wait_ms is negative", __func__);
+  announce(work);
   *done = await_end(work, wait_ms);
   return *done ? error_restore(&work->outcome) : C10D_OK;
 }

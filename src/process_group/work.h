@@ -1,12 +1,14 @@
 /* The inside of a c10d_work: the outcome of one call, shared by its runner and the caller. */
 #pragma once
 
-#include "base/error.h"
+#include "base/worker.h"
 
 #include <c10d/tensor.h>
 #include <c10d/work.h>
 
 #include <stdatomic.h>
+
+struct errand;
 
 struct c10d_work {
   atomic_uint state;
@@ -14,11 +16,25 @@ struct c10d_work {
   unsigned generation; /* fork_generation in the process that made it */
   c10d_device device;  /* of the call's tensors */
   void *gpu_end;       /* a CUDA call's event, until the call has ended */
+
+  /* How a thread that waits for the call can run it instead. It has at most one of these. */
+  struct task *task;             /* lies in the work's own allocation */
+  struct errand *_Atomic errand; /* until it ends or is adopted */
+  atomic_bool unannounced;       /* the library's thread has not been woken for it */
+
   struct saved_error outcome;
 };
 
 /* It starts with two holders: the caller, and whoever will complete it. */
 c10d_status work_create(c10d_work **out);
+
+/* The same, at the start of a larger allocation from malloc. */
+void work_init(c10d_work *work);
+
+/* Whether this thread has been waiting for each work as soon as it had it, so that waking another
+ * thread for the next would be wasted. Ask once for each call, and follow with work_hand_out. */
+bool work_wait_is_expected(void);
+void work_hand_out(c10d_work *work, c10d_work **out);
 
 /* Sets the outcome, with this thread's last error, and lets go of the work. */
 void work_complete(c10d_work *work, c10d_status status);

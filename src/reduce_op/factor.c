@@ -37,13 +37,9 @@ bool factor_valid(const struct factor *factor) {
   if (factor->kind == C10D_FACTOR_TENSOR)
     return tensor_valid(&factor->tensor) && factor->tensor.count == 1 &&
            is_real_dtype(factor->tensor.dtype);
-  if (factor->words[1] || factor->words[2])
-    return false;
-  switch (factor->kind) {
-  case C10D_FACTOR_NONE: return factor->bits == 0;
-  case C10D_FACTOR_UNSIGNED: return factor->bits > INT64_MAX;
-  default: return factor->kind < C10D_FACTOR_UNSIGNED;
-  }
+  if (factor->kind == C10D_FACTOR_NONE)
+    return (factor->words[0] | factor->words[1] | factor->words[2]) == 0;
+  return factor_is_scalar(factor);
 }
 
 c10d_status factor_check(const struct factor *factor) {

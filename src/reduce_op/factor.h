@@ -23,6 +23,13 @@ static inline const struct factor *factor_inside(const c10d_factor *factor) {
   return (const struct factor *)factor;
 }
 
+/* Whether this is a real or an integer, as a constructor makes it. */
+static inline bool factor_is_scalar(const struct factor *factor) {
+  return (factor->words[1] | factor->words[2]) == 0 &&
+         (factor->kind == C10D_FACTOR_REAL || factor->kind == C10D_FACTOR_INTEGER ||
+          (factor->kind == C10D_FACTOR_UNSIGNED && factor->bits > INT64_MAX));
+}
+
 /* Whether this is something that a constructor makes and an op can use. */
 c10d_status factor_check(const struct factor *factor);
 bool factor_valid(const struct factor *factor); /* the same, leaving no message */

@@ -18,13 +18,9 @@ c10d_reduce_op c10d_reduce_op_of(c10d_op_kind kind, c10d_factor factor) {
 }
 
 static bool is_valid(const struct reduce_op *op) {
-  const struct factor *factor = &op->factor;
-  if (op->tag != REDUCE_OP_TAG)
-    return false;
-  if (op->kind == C10D_OP_PREMUL_SUM)
-    return factor->kind != C10D_FACTOR_NONE && factor_valid(factor);
-  return op->kind < OP_KIND_LIMIT &&
-         (factor->kind | factor->words[0] | factor->words[1] | factor->words[2]) == 0;
+  if (op->tag == REDUCE_OP_TAG && op->kind == C10D_OP_PREMUL_SUM)
+    return op->factor.kind != C10D_FACTOR_NONE && factor_valid(&op->factor);
+  return reduce_op_has_no_factor(op);
 }
 
 __attribute__((cold)) static c10d_status explain_invalid(const struct reduce_op *op) {

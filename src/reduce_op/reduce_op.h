@@ -18,6 +18,18 @@ static inline const struct reduce_op *reduce_op_inside(const c10d_reduce_op *op)
   return (const struct reduce_op *)op;
 }
 
+/* A valid op is one of these two, or a PREMUL_SUM with a tensor. */
+static inline bool reduce_op_has_no_factor(const struct reduce_op *op) {
+  const struct factor *factor = &op->factor;
+  return LIKELY(op->tag == REDUCE_OP_TAG) && LIKELY(op->kind < C10D_OP_PREMUL_SUM) &&
+         (factor->kind | factor->words[0] | factor->words[1] | factor->words[2]) == 0;
+}
+
+static inline bool reduce_op_has_scalar(const struct reduce_op *op) {
+  return op->tag == REDUCE_OP_TAG && op->kind == C10D_OP_PREMUL_SUM &&
+         factor_is_scalar(&op->factor);
+}
+
 /* c10d_reduce_op_valid, with the reason. */
 c10d_status reduce_op_check_value(const struct reduce_op *op);
 

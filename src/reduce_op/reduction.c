@@ -1,60 +1,65 @@
 #include "reduce_op/reduction.h"
 
-static c10d_op_kind bool_kind(c10d_op_kind kind) {
-  switch (kind) {
-  case C10D_OP_SUM:
-  case C10D_OP_MAX: return C10D_OP_BOR;
-  case C10D_OP_PRODUCT:
-  case C10D_OP_MIN: return C10D_OP_BAND;
-  default: return kind;
+/* The entry for KIND, which runs the kernel of AS_DTYPE and AS_KIND. */
+#define ENTRY(KIND, AS_DTYPE, AS_KIND, lanes, size, partial_size)                                  \
+  [C10D_OP_##KIND] = {C10D_##AS_DTYPE, C10D_OP_##AS_KIND, lanes, size, partial_size, {0}, NULL, 0}
+#define REAL(KIND, AS_DTYPE, size, partial_size) ENTRY(KIND, AS_DTYPE, KIND, 1, size, partial_size)
+#define LOGICAL(KIND, AS_KIND) ENTRY(KIND, BOOL, AS_KIND, 1, 1, 1)
+
+/* AVG's partial result is a sum that cannot overflow. */
+#define INTEGER(DTYPE, UNSIGNED, size)                                                             \
+  [C10D_##DTYPE] = {                                                                               \
+      REAL(SUM, UNSIGNED, size, size),       REAL(AVG, DTYPE, size, (size) == 8 ? 16 : 8),         \
+      REAL(PRODUCT, UNSIGNED, size, size),   REAL(MIN, DTYPE, size, size),                         \
+      REAL(MAX, DTYPE, size, size),          REAL(BAND, UNSIGNED, size, size),                     \
+      REAL(BOR, UNSIGNED, size, size),       REAL(BXOR, UNSIGNED, size, size),                     \
+      REAL(PREMUL_SUM, UNSIGNED, size, size)}
+
+#define FLOAT(DTYPE, size, wide)                                                                   \
+  [C10D_##DTYPE] = {REAL(SUM, DTYPE, size, wide),     REAL(AVG, DTYPE, size, wide),                \
+                    REAL(PRODUCT, DTYPE, size, wide), REAL(MIN, DTYPE, size, wide),                \
+                    REAL(MAX, DTYPE, size, wide),     REAL(PREMUL_SUM, DTYPE, size, wide)}
+
+#define COMPLEX(DTYPE, PART, size)                                                                 \
+  [C10D_##DTYPE] = {ENTRY(SUM, PART, SUM, 2, size, size), ENTRY(AVG, PART, AVG, 2, size, size),    \
+                    ENTRY(PRODUCT, DTYPE, PRODUCT, 1, size, size),                                 \
+                    ENTRY(PREMUL_SUM, PART, PREMUL_SUM, 2, size, size)}
+
+const struct reduction reduction_table[DTYPE_LIMIT][OP_KIND_LIMIT] = {
+    [C10D_BOOL] = {LOGICAL(SUM, BOR), LOGICAL(PRODUCT, BAND), LOGICAL(MIN, BAND), LOGICAL(MAX, BOR),
+                   LOGICAL(BAND, BAND), LOGICAL(BOR, BOR), LOGICAL(BXOR, BXOR)},
+    INTEGER(INT8, UINT8, 1),
+    INTEGER(UINT8, UINT8, 1),
+    INTEGER(INT16, UINT16, 2),
+    INTEGER(UINT16, UINT16, 2),
+    INTEGER(INT32, UINT32, 4),
+    INTEGER(UINT32, UINT32, 4),
+    INTEGER(INT64, UINT64, 8),
+    INTEGER(UINT64, UINT64, 8),
+    FLOAT(FLOAT8_E4M3, 1, 4),
+    FLOAT(FLOAT8_E5M2, 1, 4),
+    FLOAT(FLOAT16, 2, 4),
+    FLOAT(BFLOAT16, 2, 4),
+    FLOAT(FLOAT32, 4, 4),
+    FLOAT(FLOAT64, 8, 8),
+    COMPLEX(COMPLEX64, FLOAT32, 8),
+    COMPLEX(COMPLEX128, FLOAT64, 16),
+};
+
+static void lower_tensor(const c10d_tensor *factor, struct reduction *out) {
+  if (factor->device.type == C10D_DEVICE_CUDA) {
+    out->device_factor = factor->data;
+    out->device_factor_dtype = factor->dtype;
+  } else {
+    c10d_factor scalar = factor_of_element(factor->data, factor->dtype);
+    reduction_set_scalar(factor_inside(&scalar), out);
   }
 }
 
-static void choose_kernel(c10d_op_kind kind, c10d_dtype dtype, struct reduction *out) {
-  uint8_t size = dtype_table[dtype].size;
-  *out = (struct reduction){(uint8_t)dtype, (uint8_t)kind, 1, size, size, {0}, NULL, 0};
-  switch (dtype_family(dtype)) {
-  case FAMILY_FLOAT: out->partial_size = size < sizeof(float) ? sizeof(float) : size; break;
-  case FAMILY_BOOL: out->kernel_kind = (uint8_t)bool_kind(kind); break;
-  case FAMILY_COMPLEX:
-    if (kind != C10D_OP_PRODUCT) {
-      out->kernel_dtype = dtype == C10D_COMPLEX64 ? C10D_FLOAT32 : C10D_FLOAT64;
-      out->lanes = 2;
-    }
-    break;
-  default:
-    if (kind == C10D_OP_AVG)
-      out->partial_size = size == 8 ? 16 : 8; /* a sum that cannot overflow */
-    else if (dtype_family(dtype) == FAMILY_SIGNED && kind != C10D_OP_MIN && kind != C10D_OP_MAX)
-      out->kernel_dtype++; /* each unsigned dtype follows its signed one */
-  }
-}
-
-static void lower_factor(const struct factor *factor, struct reduction *out) {
-  c10d_factor scalar;
-  if (factor->kind == C10D_FACTOR_TENSOR) {
-    if (factor->tensor.device.type == C10D_DEVICE_CUDA) {
-      out->device_factor = factor->tensor.data;
-      out->device_factor_dtype = factor->tensor.dtype;
-      return;
-    }
-    scalar = factor_of_element(factor->tensor.data, factor->tensor.dtype);
-    factor = factor_inside(&scalar);
-  }
-  if (dtype_is_integer(out->kernel_dtype))
-    factor_to_wrapped(factor, &out->factor.as_integer);
-  else if (out->kernel_dtype == C10D_FLOAT64)
-    out->factor.as_double = factor_to_double(factor);
-  else
-    out->factor.as_float = factor_to_float(factor);
-}
-
-c10d_status reduction_lower(const c10d_reduce_op *op, c10d_dtype dtype, c10d_device device,
-                            struct reduction *out) {
-  const struct reduce_op *inside = reduce_op_inside(op);
-  TRY(reduce_op_check_use(inside, dtype, device));
-  choose_kernel(inside->kind, dtype, out);
-  if (inside->kind == C10D_OP_PREMUL_SUM)
-    lower_factor(&inside->factor, out);
+c10d_status reduction_lower_the_rest(const struct reduce_op *op, c10d_dtype dtype,
+                                     c10d_device device, struct reduction *out) {
+  TRY(reduce_op_check_use(op, dtype, device));
+  *out = reduction_table[dtype][op->kind];
+  lower_tensor(&op->factor.tensor, out);
   return C10D_OK;
 }

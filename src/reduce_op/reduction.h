@@ -24,9 +24,39 @@ struct reduction {
   c10d_dtype device_factor_dtype;
 };
 
+/* An entry is zero where the kind cannot reduce the dtype. */
+extern const struct reduction reduction_table[DTYPE_LIMIT][OP_KIND_LIMIT];
+
+/* False if integers are to be scaled by a fraction. */
+static inline bool reduction_set_scalar(const struct factor *scalar, struct reduction *out) {
+  if (out->kernel_dtype == C10D_FLOAT64)
+    out->factor.as_double = factor_to_double(scalar);
+  else if (out->kernel_dtype >= C10D_FLOAT8_E4M3)
+    out->factor.as_float = factor_to_float(scalar);
+  else
+    return factor_to_wrapped(scalar, &out->factor.as_integer);
+  return true;
+}
+
+/* What reduction_lower leaves over: a tensor factor, or a refusal and its reason. */
+c10d_status reduction_lower_the_rest(const struct reduce_op *op, c10d_dtype dtype,
+                                     c10d_device device, struct reduction *out);
+
 /* Checks that `op` suits the data, and reads a CPU factor. The dtype and device exist. */
-c10d_status reduction_lower(const c10d_reduce_op *op, c10d_dtype dtype, c10d_device device,
-                            struct reduction *out);
+ALWAYS_INLINE c10d_status reduction_lower(const c10d_reduce_op *op, c10d_dtype dtype,
+                                          c10d_device device, struct reduction *out) {
+  const struct reduce_op *inside = reduce_op_inside(op);
+  if (LIKELY(reduce_op_has_no_factor(inside))) {
+    *out = reduction_table[dtype][inside->kind];
+    if (LIKELY(out->lanes))
+      return C10D_OK;
+  } else if (reduce_op_has_scalar(inside)) {
+    *out = reduction_table[dtype][C10D_OP_PREMUL_SUM];
+    if (LIKELY(out->lanes && reduction_set_scalar(&inside->factor, out)))
+      return C10D_OK;
+  }
+  return reduction_lower_the_rest(inside, dtype, device, out);
+}
 
 static inline bool reduction_is_scaled(const struct reduction *reduction) {
   return reduction->kernel_kind == C10D_OP_PREMUL_SUM;

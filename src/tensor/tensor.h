@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/hints.h"
 #include "tensor/dtype.h"
 
 #include <string.h>
@@ -11,11 +12,11 @@ static inline size_t tensor_bytes(const c10d_tensor *tensor) {
 }
 
 static inline bool device_equal(c10d_device a, c10d_device b) {
-  return a.type == b.type && a.index == b.index;
+  return memcmp(&a, &b, sizeof a) == 0;
 }
 
 static inline bool device_valid(c10d_device device) {
-  return device.type == C10D_DEVICE_CUDA || device_equal(device, C10D_CPU);
+  return device_equal(device, C10D_CPU) || device.type == C10D_DEVICE_CUDA;
 }
 
 /* "cpu" or "cuda:1", by value so that it can stand in an argument list. */
@@ -64,6 +65,20 @@ static inline bool tensors_overlap(const c10d_tensor *a, const c10d_tensor *b) {
   uintptr_t a_start = (uintptr_t)a->data, b_start = (uintptr_t)b->data;
   return a->count && b->count && a_start < b_start + tensor_bytes(b) &&
          b_start < a_start + tensor_bytes(a);
+}
+
+/* Whether two tensors are valid and not empty, have one dtype, device and count, and are the same
+ * or apart. It is quicker than the checks that can say what is wrong. */
+static inline bool tensors_pair_up(const c10d_tensor *out, const c10d_tensor *in) {
+  uintptr_t to = (uintptr_t)out->data, from = (uintptr_t)in->data;
+  size_t type_bytes = sizeof in->dtype + sizeof in->device;
+  if (memcmp((const char *)out + offsetof(c10d_tensor, dtype),
+             (const char *)in + offsetof(c10d_tensor, dtype), type_bytes) != 0 ||
+      out->count != in->count || !dtype_valid(in->dtype) || !device_valid(in->device) ||
+      in->count - 1 >= TENSOR_MAX_COUNT || !from ||
+      ((to | from) & (dtype_table[in->dtype].alignment - 1U)))
+    return false;
+  return to == from || (to && to - from >= tensor_bytes(in) && from - to >= tensor_bytes(in));
 }
 
 /* c10d_tensor_copy, without its name in the message. */

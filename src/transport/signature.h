@@ -68,13 +68,17 @@ static inline bool signature_equal(const struct signature *a, const struct signa
   return memcmp(a, b, sizeof *a) == 0;
 }
 
-/* The `history` of the next call. */
+static inline uint64_t signature_word(const struct signature *signature, size_t index) {
+  uint64_t word;
+  memcpy(&word, (const char *)signature + index * sizeof word, sizeof word);
+  return word;
+}
+
+/* The `history` of the next call. It is one-to-one in this call's, so no difference ever fades. */
 static inline uint32_t signature_digest(const struct signature *signature) {
   const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-  uint64_t words[4];
-  memcpy(words, signature, sizeof words);
-  uint64_t mixed = ((words[1] * odd + words[2]) * odd + words[3]) * odd;
-  return (uint32_t)(mixed >> 32) + signature->history * 31;
+  uint64_t mixed = signature_word(signature, 1) * odd + signature_word(signature, 2);
+  return (uint32_t)((mixed * odd + signature_word(signature, 3)) * odd >> 32);
 }
 
 /* The first field in which two signatures differ, and its two values in words. */

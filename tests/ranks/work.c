@@ -1,6 +1,7 @@
 /* Calls with a work. */
 #include "ranks/support/rank.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -34,11 +35,21 @@ CASE(thousands_of_works_end_in_order) {
   EXPECT(value == expected);
 }
 
-/* Rank 0 makes no call into the library until rank 1, whose calls block, has left a file. */
-CASE(cpu_work_runs_while_the_caller_computes) {
-  enum { COUNT = 1 << 20 };
+/* Rank 0 makes no call into the library until rank 1 has left a file. */
+static void await_other_rank_without_the_library(const struct rank *self) {
   char path[64];
   snprintf(path, sizeof path, "/tmp/c10d-test-%d", getppid());
+  if (self->rank == 1) {
+    FILE *file = fopen(path, "w");
+    EXPECT(file && fclose(file) == 0);
+  }
+  while (self->rank == 0 && unlink(path) != 0)
+    sleep_ms(1);
+}
+
+/* Rank 1's calls block. */
+CASE(cpu_work_runs_while_the_caller_computes) {
+  enum { COUNT = 1 << 20 };
   c10d_tensor tensors[3];
   c10d_work *works[3];
   int32_t *ones = must_allocate(COUNT * sizeof *ones);
@@ -51,12 +62,7 @@ CASE(cpu_work_runs_while_the_caller_computes) {
   for (int i = 1; i < 3; i++)
     EXPECT_OK((i - 1 == self->rank ? c10d_send : c10d_recv)(self->group, tensors[i], !self->rank, i,
                                                             CALL(i)));
-  if (self->rank == 1) {
-    FILE *file = fopen(path, "w");
-    EXPECT(file && fclose(file) == 0);
-  }
-  while (self->rank == 0 && unlink(path) != 0)
-    continue;
+  await_other_rank_without_the_library(self);
   for (int i = 0; i < 3; i++) {
     if (self->rank == 0)
       EXPECT_OK(c10d_work_wait(works[i]));
@@ -123,4 +129,87 @@ CASE(cpu_works_report_a_failure) {
   EXPECT(done);
   EXPECT_ERROR(c10d_work_wait(works[0]), C10D_E_MISMATCH, "SUM");
   EXPECT_ERROR(c10d_work_wait(works[2]), C10D_E_MISMATCH, "SUM");
+}
+
+/* Enough waits at once for the library to expect another. */
+static void wait_at_once_many_times(struct rank *self, bool with_messages) {
+  for (int64_t i = 0; i < 100; i++) {
+    int64_t value = i;
+    c10d_work *work;
+    c10d_call call = {.work = &work};
+    EXPECT_OK(with_messages ? (self->rank == i % 2 ? c10d_send : c10d_recv)(
+                                  self->group, one_long(&value), !self->rank, 0, &call)
+                            : c10d_allreduce(self->group, one_long(&value), one_long(&value),
+                                             C10D_SUM, &call));
+    EXPECT_OK(c10d_work_wait(work));
+    EXPECT(value == (with_messages ? i : 2 * i));
+  }
+}
+
+/* Rank 0 breaks its habit, and rank 1's blocking call needs rank 0's work to run all the same. */
+CASE(cpu_work_runs_when_an_expected_wait_does_not_come) {
+  enum { LEAVE, LEAVE_AFTER_A_PAUSE, TEST, RELEASE, SYNC, WAYS };
+  for (int round = 0; round < 2 * WAYS; round++) {
+    int way = round / 2;
+    bool with_messages = round % 2, done;
+    int64_t value = self->rank + 1;
+    c10d_work *work = NULL;
+    c10d_call call = {.work = self->rank == 0 ? &work : NULL};
+    wait_at_once_many_times(self, with_messages);
+    sleep_ms(way == LEAVE_AFTER_A_PAUSE ? 100 : 0);
+    EXPECT_OK(with_messages ? (self->rank == 0 ? c10d_send : c10d_recv)(
+                                  self->group, one_long(&value), !self->rank, 0, &call)
+                            : c10d_allreduce(self->group, one_long(&value), one_long(&value),
+                                             C10D_SUM, &call));
+    if (work && way == TEST)
+      EXPECT_OK(c10d_work_test(work, 0, &done));
+    if (way == SYNC)
+      EXPECT_OK(c10d_group_sync(self->group));
+    if (way == RELEASE)
+      c10d_work_release(work);
+    await_other_rank_without_the_library(self);
+    EXPECT_OK(work && way != RELEASE ? c10d_work_wait(work) : c10d_group_sync(self->group));
+    EXPECT(value == (with_messages ? 1 : 3));
+  }
+}
+
+/* The message is too large to go unasked, so rank 1's send ends only if rank 0's thread has taken
+ * the mail back from the blocking calls. */
+CASE(cpu_pending_receive_goes_on_after_blocking_messages) {
+  enum { COUNT = 1 << 16 };
+  int64_t *values = must_allocate(COUNT * sizeof *values), ball = 0;
+  c10d_tensor large = c10d_tensor_wrap(values, COUNT, C10D_INT64, C10D_CPU);
+  c10d_work *work = NULL;
+  values[COUNT - 1] = self->rank;
+  if (self->rank == 0)
+    EXPECT_OK(c10d_recv(self->group, large, 1, 1, &(c10d_call){.work = &work}));
+  for (int i = 0; i < 100; i++)
+    EXPECT_OK((self->rank == i % 2 ? c10d_recv : c10d_send)(self->group, one_long(&ball),
+                                                            !self->rank, 0, NULL));
+  if (self->rank == 1)
+    EXPECT_OK(c10d_send(self->group, large, 0, 1, NULL));
+  await_other_rank_without_the_library(self);
+  if (work)
+    EXPECT_OK(c10d_work_wait(work));
+  EXPECT(values[COUNT - 1] == 1);
+  free(values);
+}
+
+static void *wait_for_barrier(void *work) {
+  EXPECT_OK(c10d_work_wait(work));
+  return NULL;
+}
+
+/* The other thread may be running the call when the group is destroyed. */
+CASE(cpu_work_may_be_awaited_while_its_group_is_destroyed) {
+  c10d_work *work;
+  pthread_t thread;
+  wait_at_once_many_times(self, false);
+  sleep_ms(self->rank * 20);
+  EXPECT_OK(c10d_barrier(self->group, &(c10d_call){.work = &work}));
+  EXPECT(pthread_create(&thread, NULL, wait_for_barrier, work) == 0);
+  sleep_ms(5);
+  EXPECT_OK(c10d_group_destroy(self->group));
+  self->group = NULL;
+  EXPECT(pthread_join(thread, NULL) == 0);
 }
