@@ -25,6 +25,7 @@ add_library(c10d_internal STATIC
   kernels/fold.c
   kernels/list.c
   transport/card.c
+  transport/copy.c
   transport/dial.c
   transport/handshake.c
   transport/link.c
@@ -68,7 +69,6 @@ add_library(c10d_internal STATIC
   backends/gloo_tcp/mail_wire.c
   backends/gloo_tcp/transfer.c
   backends/shm/board.c
-  backends/shm/copy.c
   backends/shm/direct.c
   backends/shm/moves.c
   backends/shm/reductions.c

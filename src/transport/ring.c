@@ -1,6 +1,6 @@
 #include "transport/ring.h"
 
-#include <string.h>
+#include "transport/copy.h"
 
 /* Progress is published this often, so that the reader copies out while the writer copies in. */
 #define STRIDE (32 * KIB)
@@ -32,9 +32,9 @@ static size_t move_piece(struct ring *ring, char *data, size_t bytes) {
     size_t to_stride = min_size(STRIDE - offset % STRIDE, ring->capacity - offset);
     size_t length = min_size(min_size(bytes - moved, ring->limit - ring->position), to_stride);
     if (ring->writer)
-      memcpy(ring->bytes + offset, data + moved, length);
+      copy_across_cores(ring->bytes + offset, data + moved, length);
     else
-      memcpy(data + moved, ring->bytes + offset, length);
+      copy_and_consume(data + moved, ring->bytes + offset, length);
     moved += length;
     ring->position += length;
     if (length == to_stride)

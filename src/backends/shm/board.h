@@ -8,6 +8,7 @@
 
 #include "backends/shm/share.h"
 #include "collectives/call.h"
+#include "transport/copy.h"
 
 enum { CELLS = 4 };
 
@@ -50,14 +51,21 @@ static inline char *board_bytes(const struct board *board, int rank, uint64_t st
   return (char *)board_cell(board, rank, step) + offset;
 }
 
+/* Where two ranks send each other a piece, they trade places each time that the cells come round.
+ * Each then writes the lines that it last read, which halves the time where cores share no cache.
+ */
+static inline bool board_trades_places(uint64_t step, size_t offset) {
+  return offset == LARGE_PAYLOAD_OFFSET && step / CELLS % 2;
+}
+
 /* How many elements go in each of a cell's `slots`, to move up to `longest` through it. A short
- * tensor is cut finer, so that its copies in and out overlap too. */
+ * tensor is cut finer, down to `least` bytes a step, so that its copies in and out overlap too. */
 static inline size_t board_piece(const struct board *board, const struct call *call, size_t longest,
-                                 size_t slots) {
+                                 size_t slots, size_t least) {
   size_t bytes = longest * call->element_size;
-  if (bytes * slots <= 16 * KIB)
+  if (bytes * slots <= least)
     return max_size(1, longest);
-  size_t piece = min_size(max_size(bytes / 8, 16 * KIB / slots), board->capacity / slots);
+  size_t piece = min_size(max_size(bytes / 8, least / slots), board->capacity / slots);
   return max_size(piece / CACHE_LINE, 1) * CACHE_LINE / call->element_size;
 }
 

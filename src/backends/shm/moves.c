@@ -42,18 +42,17 @@ static struct route route_of(const struct move *move, int from, int to, size_t r
   return (struct route){route.in + piece.start, route.out + piece.start, piece.count};
 }
 
-/* Where two ranks send each other a piece, they trade places each time that the cells come round.
- * Each then writes the lines that it last read, which halves the time where cores share no cache.
- */
-static bool trades_places(const struct move *move, uint64_t step) {
-  return move->sender == EVERYONE && move->receiver == EVERYONE &&
-         (move->personal || move->board->size == 2) && move->offset == LARGE_PAYLOAD_OFFSET &&
-         step / CELLS % 2;
+static bool is_mutual(const struct move *move) {
+  return move->sender == EVERYONE && move->receiver == EVERYONE;
+}
+
+static bool has_one_reader(const struct move *move) {
+  return move->personal || move->receiver != EVERYONE || move->board->size == 2;
 }
 
 static char *place_of(const struct move *move, int from, int to, size_t round) {
   uint64_t step = move->first_step + round;
-  if (trades_places(move, step)) {
+  if (is_mutual(move) && has_one_reader(move) && board_trades_places(step, move->offset)) {
     int sender = from;
     from = move->personal ? to : !from;
     to = sender;
@@ -86,8 +85,8 @@ static void keep_own_piece(const struct move *move, size_t round) {
   if (!is_among(rank, move->sender) || !is_among(rank, move->receiver))
     return;
   struct route route = route_of(move, rank, rank, round);
-  copy_bytes(call_out(move->call, route.out), call_in(move->call, route.in),
-             route.count * move->call->element_size);
+  copy_across_cores(call_out(move->call, route.out), call_in(move->call, route.in),
+                    route.count * move->call->element_size);
 }
 
 static void receive_round(const struct move *move, size_t round) {
@@ -96,8 +95,11 @@ static void receive_round(const struct move *move, size_t round) {
     if (from == rank || !is_among(from, move->sender))
       continue;
     struct route route = route_of(move, from, rank, round);
-    copy_across_cores(call_out(move->call, route.out), place_of(move, from, rank, round),
-                      route.count * move->call->element_size);
+    char *out = call_out(move->call, route.out), *place = place_of(move, from, rank, round);
+    if (has_one_reader(move) && !is_mutual(move))
+      copy_and_consume(out, place, route.count * move->call->element_size);
+    else
+      copy_across_cores(out, place, route.count * move->call->element_size);
   }
 }
 
@@ -124,10 +126,11 @@ static c10d_status move_through_cells(struct move move) {
   const struct call *call = move.call;
   size_t slots = move.personal ? (size_t)board->size - 1 : 1;
   move.first_step = board->step;
-  move.piece = board_piece(board, call, move.longest, slots);
+  move.piece =
+      board_piece(board, call, move.longest, slots, is_mutual(&move) ? 16 * KIB : 4 * KIB * slots);
   move.stride = move.piece * call->element_size;
   move.offset = payload_offset(slots * move.stride);
-  size_t rounds = max_size(1, divide_up(move.longest, move.piece));
+  size_t rounds = move.longest <= move.piece ? 1 : divide_up(move.longest, move.piece);
   for (size_t round = 0; round < rounds; round++) {
     send_round(&move, round);
     board_arrive(board, call);
@@ -150,28 +153,31 @@ static c10d_status run_move(struct backend *backend, const struct call *call, st
   return found ? move_directly(self, move) : move_through_cells(move);
 }
 
+/* Each entry gets a copy of the code above, in which its kind of move is a constant. */
+#define ENTRY __attribute__((flatten)) c10d_status
+
 #define MOVE(from, to, is_personal, count)                                                         \
   (struct move) {                                                                                  \
     .sender = (from), .receiver = (to), .personal = (is_personal), .longest = (count)              \
   }
 
-c10d_status shm_broadcast(struct backend *backend, const struct call *call) {
+ENTRY shm_broadcast(struct backend *backend, const struct call *call) {
   return run_move(backend, call,
                   MOVE(call->signature.root, EVERYONE, false, call->signature.count));
 }
 
-c10d_status shm_allgather(struct backend *backend, const struct call *call) {
+ENTRY shm_allgather(struct backend *backend, const struct call *call) {
   return run_move(backend, call, MOVE(EVERYONE, EVERYONE, false, call->parts.longest));
 }
 
-c10d_status shm_gather(struct backend *backend, const struct call *call) {
+ENTRY shm_gather(struct backend *backend, const struct call *call) {
   return run_move(backend, call, MOVE(EVERYONE, call->signature.root, false, call->parts.longest));
 }
 
-c10d_status shm_scatter(struct backend *backend, const struct call *call) {
+ENTRY shm_scatter(struct backend *backend, const struct call *call) {
   return run_move(backend, call, MOVE(call->signature.root, EVERYONE, true, call->parts.longest));
 }
 
-c10d_status shm_alltoall(struct backend *backend, const struct call *call) {
+ENTRY shm_alltoall(struct backend *backend, const struct call *call) {
   return run_move(backend, call, MOVE(EVERYONE, EVERYONE, true, call->parts.longest));
 }

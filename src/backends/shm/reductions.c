@@ -10,9 +10,9 @@
 #include "collectives/algorithm.h"
 #include "collectives/composite.h"
 
-/* Folds what each rank put at `offset` in its payload for `step`. This rank's is at `own`. */
-static void fold_cells(struct shm *self, const struct call *call, uint64_t step, size_t offset,
-                       const void *own, void *out, void *twin, size_t count) {
+/* Lists what each rank put at `offset` in its cell for `step`. This rank's is at `own`. */
+static struct fold fold_of_cells(struct shm *self, const struct call *call, uint64_t step,
+                                 size_t offset, const void *own) {
   struct backend *backend = &self->links.backend;
   bool scaled = reduction_is_scaled(&call->reduction);
   for (int rank = 0; rank < backend->size; rank++) {
@@ -22,27 +22,42 @@ static void fold_cells(struct shm *self, const struct call *call, uint64_t step,
       self->factors[rank] = cell->factor;
   }
   backend->sources[backend->rank].data = own;
-  fold_on_cpu_twice(
-      self->links.kernels, &call->reduction,
-      &(struct fold){out, true, backend->sources, backend->size, self->factors, count}, twin);
+  return (struct fold){NULL, true, backend->sources, backend->size, self->factors, 0};
+}
+
+/* One step: all ranks show `shown` of their inputs, and this one folds `kept` of that into `out`.
+ */
+static c10d_status reduce_in_one_step(struct shm *self, const struct call *call, struct range shown,
+                                      struct range kept, char *out) {
+  struct board *board = &self->board;
+  uint64_t step = board->step;
+  size_t bytes = call_bytes(call, shown), offset = payload_offset(bytes);
+  bool trades = board->size == 2 && call->signature.collective == COLLECTIVE_ALLREDUCE &&
+                board_trades_places(step, offset);
+  copy_across_cores(board_bytes(board, board->rank ^ trades, step, offset),
+                    call_in(call, shown.start), bytes);
+  TRY(board_step(board, call));
+  offset += (kept.start - shown.start) * call->element_size;
+  struct fold fold = fold_of_cells(self, call, step, offset, call_in(call, kept.start));
+  if (trades)
+    self->links.backend.sources[!board->rank].data = board_bytes(board, board->rank, step, offset);
+  fold.out = out;
+  fold.count = kept.count;
+  fold_on_cpu(self->links.kernels, &call->reduction, &fold);
+  return C10D_OK;
 }
 
 static c10d_status reduce_whole(struct shm *self, const struct call *call) {
-  struct board *board = &self->board;
-  size_t total = call->signature.count, start = 0;
+  struct range rest = {0, call->signature.count};
+  bool keeps = call_gives_result_to(call, self->board.rank);
   do {
-    size_t count = total - start;
-    if (count * call->element_size > board->capacity)
-      count = board->capacity / call->element_size;
-    uint64_t step = board->step;
-    size_t bytes = count * call->element_size, offset = payload_offset(bytes);
-    copy_bytes(board_bytes(board, board->rank, step, offset), call_in(call, start), bytes);
-    TRY(board_step(board, call));
-    if (call_gives_result_to(call, board->rank))
-      fold_cells(self, call, step, offset, call_in(call, start), call_out(call, start),
-                 call_out(call, start), count);
-    start += count;
-  } while (start < total);
+    struct range shown = rest;
+    if (call_bytes(call, shown) > self->board.capacity)
+      shown.count = self->board.capacity / call->element_size;
+    struct range kept = {shown.start, keeps ? shown.count : 0};
+    TRY(reduce_in_one_step(self, call, shown, kept, keeps ? call_out(call, shown.start) : NULL));
+    rest = (struct range){rest.start + shown.count, rest.count - shown.count};
+  } while (rest.count > 0);
   return C10D_OK;
 }
 
@@ -69,7 +84,8 @@ static char *place_of(const struct slicing *state, int rank, int owner, size_t r
 }
 
 /* A result overwrites a source that its owner has just read: the lines are already in its cache,
- * and go back to the rank that will write them next. */
+ * and go back to the rank that will write them next. That pays even where nobody needs the result.
+ */
 static char *result_of(const struct slicing *state, int owner, size_t round) {
   return place_of(state, rank_after(owner, 1, state->self->board.size), owner, round);
 }
@@ -84,20 +100,17 @@ static void stage_pieces(const struct slicing *state, size_t round) {
   }
 }
 
-static bool others_need_result(const struct call *call, int rank) {
-  return call->signature.collective == COLLECTIVE_ALLREDUCE ||
-         (call->signature.collective == COLLECTIVE_REDUCE && rank != call->signature.root);
-}
-
 static void fold_own_piece(const struct slicing *state, size_t round) {
   const struct call *call = state->call;
   int rank = state->self->board.rank;
   struct range piece = piece_of(state, rank, round);
   char *shared = result_of(state, rank, round), *out = shared;
   call_keeps_slice(call, rank, piece.start, &out);
-  fold_cells(state->self, call, state->first_step + round, offset_of(state, rank),
-             call_in(call, piece.start), out, others_need_result(call, rank) ? shared : out,
-             piece.count);
+  struct fold fold = fold_of_cells(state->self, call, state->first_step + round,
+                                   offset_of(state, rank), call_in(call, piece.start));
+  fold.out = out;
+  fold.count = piece.count;
+  fold_on_cpu_twice(state->self->links.kernels, &call->reduction, &fold, shared);
 }
 
 static void collect_results(const struct slicing *state, size_t round) {
@@ -115,7 +128,7 @@ static void collect_results(const struct slicing *state, size_t round) {
 static c10d_status reduce_sliced(struct shm *self, const struct call *call) {
   struct board *board = &self->board;
   struct slicing state = {self, call, call_slices(call, board->size), .first_step = board->step};
-  state.piece = board_piece(board, call, state.parts.longest, (size_t)board->size);
+  state.piece = board_piece(board, call, state.parts.longest, (size_t)board->size, 16 * KIB);
   state.stride = round_up(state.piece * call->element_size, CACHE_LINE);
   size_t rounds = max_size(1, divide_up(state.parts.longest, state.piece));
   for (size_t round = 0; round <= rounds; round++) {
@@ -154,5 +167,9 @@ c10d_status shm_reduce_scatter(struct backend *backend, const struct call *call)
   enum algorithm forced = backend->forced_algorithm;
   if (forced == ALGORITHM_DOUBLING || forced == ALGORITHM_SLICED)
     return composite_reduce_scatter(backend, call);
+  struct range all = {0, call->parts.total};
+  if (forced != ALGORITHM_SHM_SLICED && call_bytes(call, all) <= CACHE_LINE)
+    return reduce_in_one_step((struct shm *)backend, call, all,
+                              partition_part(&call->parts, backend->rank), call->out);
   return reduce_in_slices((struct shm *)backend, call);
 }

@@ -4,7 +4,6 @@
 
 #include "backends/gloo_tcp/gloo_tcp.h"
 #include "backends/shm/board.h"
-#include "backends/shm/copy.h"
 #include "backends/shm/regions.h"
 
 struct shm {

@@ -1,0 +1,28 @@
+/* Copies of which one side is in another core's cache. In each, the two sides do not overlap unless
+ * they are the same, and may be NULL if there are no bytes. */
+#pragma once
+
+#include "base/numbers.h"
+#include "tensor/tensor.h"
+
+/* Below this, memcpy is as good. */
+enum { LONG_COPY_BYTES = 512 };
+
+void copy_long(void *to, void *from, size_t bytes, bool consumes);
+
+static inline void copy_across_cores(void *to, const void *from, size_t bytes) {
+  if (bytes < LONG_COPY_BYTES)
+    copy_bytes(to, from, bytes);
+  else
+    copy_long(to, (void *)from, bytes, false);
+}
+
+/* For the only reader of `from`, which it leaves undefined. Its writer can then fill it again about
+ * twice as fast: a line that the reader has written moves back whole, and one that it has only read
+ * must be invalidated there first. */
+static inline void copy_and_consume(void *to, void *from, size_t bytes) {
+  if (bytes < LONG_COPY_BYTES)
+    copy_bytes(to, from, bytes);
+  else
+    copy_long(to, from, bytes, true);
+}
