@@ -19,7 +19,10 @@ EXCEPTIONS = {
 }
 
 X86_STORE = r"v?(mov([ua]p[sd]|dq[ua]\d*)|cvtps2ph|pmov[dqw][bdw]|extract\w+) .*mm\d+,.*\)$"
-X86_SCALAR = r"v?(add|sub|mul|div|min|max|u?comi)s[sd] |v?cvt\w*s[sd]\w* |i?(mul|div)[bwlq]? [^v]|cmov|set|call"
+X86_SCALAR = (
+    r"v?(add|sub|mul|div|min|max|u?comi)s[sd] |v?cvt\w*s[sd]\w* "
+    r"|i?(mul|div)[bwlq]? [^v]|cmov|set|call"
+)
 ARM_STORE = r"stu?r q|stp [dq]|st[12] \{.*\},"
 ARM_SCALAR = r"f(add|sub|mul|div|cmp|csel|cvt)\w* [hsd]\d|(mul|madd|[su]div|csel|cset) [wx]|bl "
 VECTOR_STORE = re.compile(f"{X86_STORE}|{ARM_STORE}")
