@@ -39,10 +39,10 @@ static struct operand take_source(struct walk *walk) {
 }
 
 /* `count` is in kernel elements. */
-static inline void combine(pass_function *run, size_t count, void *out, struct operand left,
-                           struct operand right, int group_size) {
-  struct pass pass = {out,          left.data, right.data, left.factor,
-                      right.factor, count,     RAW_RAW,    group_size};
+static inline void combine(pass_function *run, size_t count, void *out, void *twin,
+                           struct operand left, struct operand right, int group_size) {
+  struct pass pass = {out,   left.data, right.data, left.factor, right.factor,
+                      count, RAW_RAW,   group_size, twin};
   if (left.partial) {
     pass.inputs = right.partial ? PARTIAL_PARTIAL : PARTIAL_RAW;
   } else if (right.partial) {
@@ -69,11 +69,11 @@ static void fold_subtree(struct walk *walk, int ranks, void *out, void *work, in
   int left_ranks = (int)power_of_two_within((size_t)ranks - 1);
   struct operand left = subtree_operand(walk, left_ranks, work);
   struct operand right = subtree_operand(walk, ranks - left_ranks, right_space);
-  combine(walk->run, walk->count * walk->reduction->lanes, out, left, right, group_size);
+  combine(walk->run, walk->count * walk->reduction->lanes, out, out, left, right, group_size);
 }
 
 OUT_OF_LINE void fold_in_blocks(pass_function *run, const struct reduction *reduction,
-                                const struct fold *fold) {
+                                const struct fold *fold, char *twin) {
   _Alignas(CACHE_LINE) char work[BLOCK_BYTES];
   size_t block = BLOCK_BYTES / reduction->partial_size;
   size_t out_size = fold->final ? reduction->raw_size : reduction->partial_size;
@@ -82,14 +82,16 @@ OUT_OF_LINE void fold_in_blocks(pass_function *run, const struct reduction *redu
     ranks += fold->sources[i].ranks;
   for (size_t start = 0; start < fold->count; start += block) {
     struct walk walk = {run, reduction, fold, start, min_size(block, fold->count - start), 0};
-    fold_subtree(&walk, ranks, (char *)fold->out + start * out_size, work, fold->final ? ranks : 0);
+    char *out = (char *)fold->out + start * out_size;
+    fold_subtree(&walk, ranks, out, work, fold->final ? ranks : 0);
+    copy_bytes(twin + start * out_size, out, walk.count * out_size);
   }
 }
 
 OUT_OF_LINE void fold_two(pass_function *run, const struct reduction *reduction,
-                          const struct fold *fold) {
+                          const struct fold *fold, void *twin) {
   int ranks = fold->sources[0].ranks + fold->sources[1].ranks;
-  combine(run, fold->count * reduction->lanes, fold->out, operand_at(reduction, fold, 0, 0),
+  combine(run, fold->count * reduction->lanes, fold->out, twin, operand_at(reduction, fold, 0, 0),
           operand_at(reduction, fold, 1, 0), fold->final ? ranks : 0);
 }
 
@@ -108,25 +110,25 @@ static void fold_one(pass_function *run, const struct reduction *reduction,
 
 __attribute__((cold)) OUT_OF_LINE void fold_in_default_mode(const struct cpu_kernels *kernels,
                                                             const struct reduction *reduction,
-                                                            const struct fold *fold) {
+                                                            const struct fold *fold, void *twin) {
   uint64_t mode = float_mode_enter();
-  fold_on_cpu(kernels, reduction, fold);
+  fold_on_cpu_twice(kernels, reduction, fold, twin);
   float_mode_leave(mode);
 }
 
-void fold_on_cpu(const struct cpu_kernels *kernels, const struct reduction *reduction,
-                 const struct fold *fold) {
+void fold_on_cpu_twice(const struct cpu_kernels *kernels, const struct reduction *reduction,
+                       const struct fold *fold, void *twin) {
   if (fold->count == 0)
     return;
   if ((float_mode_read() & FLOAT_MODE_CONTROLS) != FLOAT_MODE_DEFAULT) {
-    fold_in_default_mode(kernels, reduction, fold);
+    fold_in_default_mode(kernels, reduction, fold, twin);
     return;
   }
   pass_function *run = kernels->passes[reduction->kernel_dtype][reduction->kernel_kind];
   if (fold->source_count == 1)
     fold_one(run, reduction, fold);
   else if (fold->source_count == 2)
-    fold_two(run, reduction, fold);
+    fold_two(run, reduction, fold, twin);
   else
-    fold_in_blocks(run, reduction, fold);
+    fold_in_blocks(run, reduction, fold, twin);
 }

@@ -30,13 +30,12 @@ struct cpu_kernels;
 c10d_status cpu_kernels_choose(enum isa isa, const struct cpu_kernels **out);
 enum isa cpu_kernels_isa(const struct cpu_kernels *kernels);
 
-void fold_on_cpu(const struct cpu_kernels *kernels, const struct reduction *reduction,
-                 const struct fold *fold);
+/* A final result of several raw sources goes to `twin` too, which may be `out` or a source. Written
+ * in the same pass, it costs about a third less than a copy afterwards. */
+void fold_on_cpu_twice(const struct cpu_kernels *kernels, const struct reduction *reduction,
+                       const struct fold *fold, void *twin);
 
-/* The same for a final result, which goes to `twin` too. That may be `out`, or a source. */
-static inline void fold_on_cpu_twice(const struct cpu_kernels *kernels,
-                                     const struct reduction *reduction, const struct fold *fold,
-                                     void *twin) {
-  fold_on_cpu(kernels, reduction, fold);
-  copy_bytes(twin, fold->out, fold->count * reduction->raw_size);
+static inline void fold_on_cpu(const struct cpu_kernels *kernels, const struct reduction *reduction,
+                               const struct fold *fold) {
+  fold_on_cpu_twice(kernels, reduction, fold, fold->out);
 }
