@@ -25,9 +25,6 @@ COUNT(mmap, (void *a, size_t b, int c, int d, int e, off_t f), (a, b, c, d, e, f
 
 enum { MOST_RANKS = 4 };
 
-/* A larger one is offered first, and its receiver allocates a note of the offer. */
-enum { LARGEST_UNASKED_MESSAGE = 64 << 10 };
-
 /* `out` and `in` have one part for each rank. */
 static void make_collectives(const struct rank *self, c10d_tensor out, c10d_tensor in) {
   c10d_group *group = self->group;
@@ -72,8 +69,7 @@ static int allocations_in_a_round(const struct rank *self, c10d_tensor out, c10d
   allocations = 0;
   for (size_t count = (size_t)self->size; count <= in.count; count *= 256) {
     make_collectives(self, slice_tensor(out, 0, count), slice_tensor(in, 0, count));
-    if (count * sizeof(float) <= LARGEST_UNASKED_MESSAGE)
-      pass_messages(self, slice_tensor(out, 0, count), slice_tensor(in, 0, count));
+    pass_messages(self, slice_tensor(out, 0, count), slice_tensor(in, 0, count));
   }
   return allocations;
 }

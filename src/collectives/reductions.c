@@ -33,7 +33,10 @@ OUT_OF_LINE c10d_status fold_alone_on_device(struct backend *backend, const stru
 static inline c10d_status reduce_alone(struct backend *backend, const struct call *call) {
   if (call->signature.device_type != C10D_DEVICE_CPU)
     return fold_alone_on_device(backend, call);
-  return fold_alone(backend, call, &call->reduction.factor);
+  if (!reduction_keeps_one(&call->reduction))
+    return fold_alone(backend, call, &call->reduction.factor);
+  copy_bytes(call->out, call->in, call->signature.count * call->element_size);
+  return C10D_OK;
 }
 
 OUT_OF_LINE c10d_status reduce_together(struct backend *backend, const struct call *call) {

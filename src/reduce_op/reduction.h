@@ -61,3 +61,9 @@ ALWAYS_INLINE c10d_status reduction_lower(const c10d_reduce_op *op, c10d_dtype d
 static inline bool reduction_is_scaled(const struct reduction *reduction) {
   return reduction->kernel_kind == C10D_OP_PREMUL_SUM;
 }
+
+/* Whether one rank's elements are their own result. Only a factor, or a bool's turning into 0 or 1,
+ * changes them. */
+static inline bool reduction_keeps_one(const struct reduction *reduction) {
+  return !reduction_is_scaled(reduction) && reduction->kernel_dtype != C10D_BOOL;
+}

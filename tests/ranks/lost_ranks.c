@@ -182,6 +182,7 @@ CASE(is_stopped) {
   EXPECT_ERROR(c10d_barrier(self->group, &(c10d_call){.timeout_ms = 700}), C10D_E_TIMEOUT,
                full_name(culprit(self), pid));
   EXPECT_MESSAGE("does not answer");
+  sleep_ms(300); /* another rank may still be asking it */
   kill(pid, SIGCONT);
 }
 

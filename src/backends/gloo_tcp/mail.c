@@ -140,6 +140,11 @@ c10d_status mail_make_stray(int from, const struct packet *packet, struct stray 
   return C10D_OK;
 }
 
+void mail_accept(struct route *route, struct letter *receive, uint64_t offer) {
+  receive->offer = offer;
+  list_append(&route->to_accept, &receive->node);
+}
+
 static void hand_to_receive(struct mail *mail, const struct stray *stray, struct letter *receive) {
   struct route *route = &mail->routes[stray->from];
   size_t bytes = bytes_of(&stray->packet);
@@ -150,8 +155,7 @@ static void hand_to_receive(struct mail *mail, const struct stray *stray, struct
     copy_bytes(receive->tensor.data, stray->data, bytes);
     *(stray->from == mail->mesh->rank ? &route->allowance : &route->freed) += message_cost(bytes);
   } else {
-    receive->offer = stray->packet.offer;
-    list_append(&route->to_accept, &receive->node);
+    mail_accept(route, receive, stray->packet.offer);
     return;
   }
   mail_deliver(mail, receive);

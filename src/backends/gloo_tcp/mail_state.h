@@ -89,6 +89,9 @@ struct packet mail_announce(struct mail *mail, struct letter *send);
 c10d_status mail_match(struct mail *mail, int from, const struct packet *packet,
                        struct letter **out);
 
+/* For a receive that has been matched with an offer. */
+void mail_accept(struct route *route, struct letter *receive, uint64_t offer);
+
 c10d_status mail_make_stray(int from, const struct packet *packet, struct stray **out);
 
 /* Gives a whole message or an offer to a receive, or keeps it for one. Takes over the stray. */

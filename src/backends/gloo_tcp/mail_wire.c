@@ -97,6 +97,17 @@ static c10d_status open_message(struct mail *mail, struct route *route, int from
   return C10D_OK;
 }
 
+static c10d_status open_offer(struct mail *mail, struct route *route, int from) {
+  struct letter *receive;
+  if (++route->offers_in > MOST_OFFERS)
+    return broken_packet(from);
+  TRY(mail_match(mail, from, &route->read, &receive));
+  if (!receive)
+    return mail_make_stray(from, &route->read, &route->in_stray);
+  mail_accept(route, receive, route->read.offer);
+  return C10D_OK;
+}
+
 static c10d_status open_accept(struct mail *mail, struct route *route, int from) {
   struct list *offered = &mail->offered[route->read.offer % BUCKETS];
   struct list_node *node = offered->first;
@@ -128,9 +139,7 @@ static c10d_status open_packet(struct mail *mail, struct route *route, int from)
     return broken_packet(from);
   switch (packet->kind) {
   case PACKET_MESSAGE: return open_message(mail, route, from);
-  case PACKET_OFFER:
-    return ++route->offers_in > MOST_OFFERS ? broken_packet(from)
-                                            : mail_make_stray(from, packet, &route->in_stray);
+  case PACKET_OFFER: return open_offer(mail, route, from);
   case PACKET_ACCEPT: return open_accept(mail, route, from);
   case PACKET_DATA: return open_data(route, from);
   case PACKET_CREDIT: return C10D_OK;
