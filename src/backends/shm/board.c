@@ -68,6 +68,8 @@ static void wake_sleepers(struct board *board) {
   int woken = NO_RANK;
   full_fence();
   for (int rank = 0; rank < board->size; rank++) {
+    if (rank == board->rank)
+      continue; /* its line has gone to the readers */
     const struct cell *cell = board_cell(board, rank, board->step);
     int awaited = atomic_load_explicit(&cell->sleeps_on, memory_order_relaxed) - 1;
     if (awaited < 0 || awaited >= board->size || awaited == woken)
