@@ -60,6 +60,8 @@ c10d_status composite_allreduce_many(struct backend *backend, const struct call 
     barrier.signature.collective = COLLECTIVE_BARRIER;
     return backend_run(backend, &barrier);
   }
+  if (call->signature.count == 1)
+    return reduce_item(backend, call, call->items);
   char *bucket;
   TRY(backend->primitives.scratch(backend, call, SCRATCH_BUCKET, BUCKET_BYTES, &bucket));
   const struct list_item *end = call->items + call->signature.count;

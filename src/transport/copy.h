@@ -26,3 +26,12 @@ static inline void copy_and_consume(void *to, void *from, size_t bytes) {
   else
     copy_long(to, from, bytes, true);
 }
+
+/* Starts to fetch a line that this core is about to write. */
+static inline void prefetch_for_writing(const void *line) {
+#ifdef __x86_64__ /* compilers want a flag for it, though a CPU that lacks it ignores it */
+  __asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}

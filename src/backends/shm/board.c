@@ -95,5 +95,6 @@ c10d_status board_wait(struct board *board, const struct call *call) {
   if (!slept)
     wake_sleepers(board);
   board->step++;
+  prefetch_for_writing(board_cell(board, board->rank, board->step)); /* its readers have the line */
   return C10D_OK;
 }
