@@ -8,7 +8,7 @@ static const struct row {
   size_t bytes_per_rank; /* of the tensor, divided by the group's size */
   size_t bytes_of_all;   /* of all ranks' tensors together */
 } rows[] = {
-    {ALGORITHM_SHM_WHOLE, .bytes = 64, .bytes_of_all = 16 * KIB},
+    {ALGORITHM_SHM_WHOLE, .bytes = 64, .bytes_of_all = 32 * KIB},
     {ALGORITHM_SHM_SLICED, .bytes = SIZE_MAX},
     {ALGORITHM_DOUBLING, .bytes = 64 * KIB, .bytes_per_rank = 2 * KIB},
     {ALGORITHM_BY_HOST, .bytes = SIZE_MAX},

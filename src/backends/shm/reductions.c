@@ -147,18 +147,23 @@ static c10d_status reduce_sliced(struct shm *self, const struct call *call) {
   return C10D_OK;
 }
 
-static c10d_status reduce_in_slices(struct shm *self, const struct call *call) {
-  struct partition slices = call_slices(call, self->board.size);
+typedef c10d_status reducer(struct shm *self, const struct call *call);
+
+static inline c10d_status reduce_directly_or(reducer *with_copies, struct backend *backend,
+                                             const struct call *call, size_t count) {
+  struct shm *self = (struct shm *)backend;
+  size_t bytes = count * call->element_size;
   bool found = false;
-  if (shm_may_go_directly(self, slices.longest * call->element_size))
+  if (self->regions.were_asked_for && shm_may_go_directly(self, bytes / (size_t)backend->size))
     TRY(shm_find_tensors(self, call, &found));
-  return found ? shm_reduce_directly(self, call) : reduce_sliced(self, call);
+  return (found ? shm_reduce_directly : with_copies)(self, call);
 }
 
 c10d_status shm_allreduce(struct backend *backend, const struct call *call) {
+  size_t count = call->signature.count;
   switch (algorithm_for_reduction(backend, call, true)) {
-  case ALGORITHM_SHM_WHOLE: return reduce_whole((struct shm *)backend, call);
-  case ALGORITHM_SHM_SLICED: return reduce_in_slices((struct shm *)backend, call);
+  case ALGORITHM_SHM_WHOLE: return reduce_directly_or(reduce_whole, backend, call, count);
+  case ALGORITHM_SHM_SLICED: return reduce_directly_or(reduce_sliced, backend, call, count);
   default: return composite_allreduce(backend, call);
   }
 }
@@ -171,5 +176,5 @@ c10d_status shm_reduce_scatter(struct backend *backend, const struct call *call)
   if (forced != ALGORITHM_SHM_SLICED && call_bytes(call, all) <= CACHE_LINE)
     return reduce_in_one_step((struct shm *)backend, call, all,
                               partition_part(&call->parts, backend->rank), call->out);
-  return reduce_in_slices((struct shm *)backend, call);
+  return reduce_directly_or(reduce_sliced, backend, call, all.count);
 }

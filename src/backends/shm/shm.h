@@ -39,7 +39,7 @@ collective_function shm_broadcast, shm_allgather, shm_gather, shm_scatter, shm_a
 /* Whether a call in which a rank reads this much from another is worth a step to find out if it can
  * go without copies. All ranks get the same answer. */
 static inline bool shm_may_go_directly(const struct shm *self, size_t bytes) {
-  return self->regions.were_asked_for && bytes >= 2 * KIB;
+  return self->regions.were_asked_for && bytes > 2 * KIB;
 }
 
 /* Takes a step, and fills in `tensors` if all that the call needs of them are in regions. */
