@@ -22,7 +22,11 @@ include(cmake/Flags.cmake)
 include(cmake/Cuda.cmake)
 
 find_path(SODIUM_INCLUDE_DIR sodium.h)
-find_library(SODIUM_LIBRARY sodium)
+if(SKBUILD) # a wheel carries all that it needs
+  find_library(SODIUM_LIBRARY libsodium.a)
+else()
+  find_library(SODIUM_LIBRARY sodium)
+endif()
 if(C10D_SODIUM AND SODIUM_INCLUDE_DIR AND SODIUM_LIBRARY)
   set(C10D_HAVE_SODIUM ON)
   set(pc_sodium -lsodium)
@@ -30,6 +34,10 @@ endif()
 
 add_subdirectory(src)
 add_subdirectory(tools)
+if(SKBUILD) # pip is building the Python package
+  add_subdirectory(python)
+  return()
+endif()
 include(cmake/Install.cmake)
 
 if(C10D_EXAMPLES)

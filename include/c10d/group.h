@@ -16,6 +16,11 @@ typedef struct c10d_group c10d_group;
 /* Gives every rank all ranks' `size` bytes, in rank order. */
 typedef c10d_status c10d_allgather_callback(void *all, const void *own, size_t size, void *context);
 
+/* Asked about every 50 ms, on the caller's own thread, while a call that runs there waits for
+ * another rank. True aborts the group. This is how a language's runtime honours Ctrl-C. Of the
+ * group's functions it may call only c10d_group_abort. */
+typedef bool c10d_interrupt_callback(void *context);
+
 /* Zero means "default", and a NULL pointer to the options means "all defaults". At most one of
  * `url`, `store` and `allgather` says how the ranks meet; with none, the launcher does. */
 typedef struct c10d_group_options {
@@ -29,14 +34,17 @@ typedef struct c10d_group_options {
   void *allgather_context;
   const char *interface; /* names or addresses, apart by commas; default C10D_INTERFACE, or all */
   const char *secret;    /* only processes that have it can join; default C10D_SECRET, or none */
-  int reserved[22];      /* must be zero */
+  c10d_interrupt_callback *interrupt; /* groups made from this one have it too */
+  void *interrupt_context;
+  int reserved[18]; /* must be zero */
 } c10d_group_options;
 
 C10D_STATIC_ASSERT(sizeof(c10d_group_options) == 160 && offsetof(c10d_group_options, url) == 8 &&
                    offsetof(c10d_group_options, timeout_ms) == 16 &&
                    offsetof(c10d_group_options, reproducible) == 24 &&
                    offsetof(c10d_group_options, store) == 32 &&
-                   offsetof(c10d_group_options, secret) == 64);
+                   offsetof(c10d_group_options, secret) == 64 &&
+                   offsetof(c10d_group_options, interrupt) == 72);
 
 /* Finds the job's other ranks and connects to them. Collective; blocks. C10D_E_RENDEZVOUS if the
  * launcher's variables are unusable or the ranks disagree, C10D_E_TIMEOUT if some never come. */

@@ -143,6 +143,7 @@ static void warn_of_unknown_variables(void) {
 c10d_status settings_read(struct settings *out) {
   static pthread_once_t warned = PTHREAD_ONCE_INIT;
   pthread_once(&warned, warn_of_unknown_variables);
+  out->interrupt = NULL;
   for (size_t i = 0; i < LENGTH(table); i++)
     TRY(read_setting(&table[i], out));
   const char *gloos = getenv("GLOO_SOCKET_IFNAME");

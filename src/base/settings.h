@@ -27,6 +27,10 @@ struct settings {
   int64_t reproducible;
   char trace_folder[TEXT_CAPACITY], interface[TEXT_CAPACITY], job[TEXT_CAPACITY]; /* "" for none */
   struct secret secret;
+
+  /* From a group's options alone. */
+  bool (*interrupt)(void *context);
+  void *interrupt_context;
 };
 
 /* A bad value is C10D_E_ARGUMENT. An unknown C10D_ variable gets one warning a process. */

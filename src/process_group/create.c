@@ -56,7 +56,7 @@ c10d_status group_open(const struct settings *settings, bool reproducible,
   group->reproducible = reproducible;
   group->holders = 1;
   group->health.mesh = &group->mesh;
-  group->health.trace_folder = group->settings.trace_folder;
+  group->health.settings = &group->settings;
   group->health.started = moment_now();
   worker_init(&group->worker);
   courier_init(&group->courier, &group->health);
@@ -143,6 +143,8 @@ static c10d_status create(const c10d_group_options *options, c10d_group **out) {
     return FAIL(C10D_E_ARGUMENT, "options.unused is not zero; start from {0}");
   TRY(settings_override(&settings, options->timeout_ms, options->secret, options->reserved,
                         LENGTH(options->reserved)));
+  settings.interrupt = options->interrupt;
+  settings.interrupt_context = options->interrupt_context;
   TRY(cpu_kernels_choose(settings.isa, &kernels));
   TRY(trace_prepare(&settings));
 

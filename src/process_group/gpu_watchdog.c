@@ -32,6 +32,7 @@ static void follow_oldest(struct gpu_queue *queue, struct vigil *vigil) {
   vigil->call.function = oldest->function;
   vigil->call.timeout_ms = oldest->timeout_ms;
   gpu_supervise(queue->group, &vigil->call, &vigil->supervision);
+  vigil->supervision.patience.background = true;
   vigil->is_supervised = true;
 }
 

@@ -14,7 +14,7 @@ struct health {
   _Atomic c10d_status status; /* C10D_OK, or that of `error`, which then never changes */
   struct saved_error error;
   struct mesh *mesh;
-  const char *trace_folder;
+  const struct settings *settings;
   struct moment started;
   struct recorder recorder; /* of the numbered calls */
   struct recorder messages; /* of sends and receives: `root` is the peer, and `layout` the tag */

@@ -116,6 +116,14 @@ static void warn_if_long(struct supervision *self, int64_t now) {
               diagnose_delay(self->health, sequence_of(self), self->patience.awaited).text);
 }
 
+static c10d_status check_interrupt(const struct supervision *self) {
+  const struct settings *settings = self->health->settings;
+  if (settings->interrupt && !self->patience.background &&
+      settings->interrupt(settings->interrupt_context))
+    return FAIL(C10D_E_ABORTED, "it was interrupted");
+  return C10D_OK;
+}
+
 c10d_status supervise(struct patience *patience) {
   struct supervision *self = (struct supervision *)patience;
   int64_t now = clock_now();
@@ -128,6 +136,7 @@ c10d_status supervise(struct patience *patience) {
     expose_call(self, true);
   }
   TRY(health_check(self->health));
+  TRY(check_interrupt(self));
   TRY(self->looks_around ? look_around(self, now) : probe_awaited(self, now));
   warn_if_long(self, now);
   return C10D_OK;

@@ -97,10 +97,10 @@ static bool write_file(const char *path, const struct health *health,
 void trace_write(const struct health *health, const struct saved_error *error) {
   const struct mesh *mesh = health->mesh;
   char path[PATH_MAX], draft[PATH_MAX + 8];
-  if (!health->trace_folder[0] || !mesh->cards)
+  if (!health->settings->trace_folder[0] || !mesh->cards)
     return;
-  snprintf(path, sizeof path, "%s/group-%016" PRIx64 "-rank-%d.trace", health->trace_folder,
-           mesh->cards[0].nonce, mesh->rank);
+  snprintf(path, sizeof path, "%s/group-%016" PRIx64 "-rank-%d.trace",
+           health->settings->trace_folder, mesh->cards[0].nonce, mesh->rank);
   snprintf(draft, sizeof draft, "%s.new",
            path); /* a death half way must not cost the earlier file */
   if (write_file(draft, health, error) && rename(draft, path) == 0)

@@ -1,0 +1,13 @@
+# The extension module, with the library inside it. One build serves every Python from 3.11 on.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+add_library(_native MODULE native/calls.c native/group.c native/module.c native/values.c)
+target_include_directories(_native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
+target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(_native PRIVATE -fvisibility=hidden)
+target_link_libraries(_native PRIVATE c10d_static)
+# Its copy of the library stays its own, beside any other in the process.
+target_link_options(_native PRIVATE LINKER:--exclude-libs=ALL)
+set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so)
+
+install(TARGETS _native DESTINATION c10d)
+install(TARGETS c10d_program DESTINATION ${SKBUILD_SCRIPTS_DIR})

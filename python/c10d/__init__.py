@@ -1,0 +1,45 @@
+"""Collective communications. `import c10d.torch` adds a backend to PyTorch."""
+
+from . import _native
+from ._errors import (
+    AbortedError,
+    ArgumentError,
+    DeviceError,
+    Error,
+    FormatError,
+    MismatchError,
+    OutOfMemoryError,
+    PeerError,
+    RendezvousError,
+    SystemCallError,
+    TensorTypeError,
+    TimedOutError,
+    UnsupportedError,
+)
+from ._group import CallOptions, Group
+from ._reduce_op import ReduceOp
+from ._work import Work
+
+__version__ = _native.version
+__all__ = [
+    "AbortedError",
+    "ArgumentError",
+    "CallOptions",
+    "DeviceError",
+    "Error",
+    "FormatError",
+    "Group",
+    "MismatchError",
+    "OutOfMemoryError",
+    "PeerError",
+    "ReduceOp",
+    "RendezvousError",
+    "SystemCallError",
+    "TensorTypeError",
+    "TimedOutError",
+    "UnsupportedError",
+    "Work",
+]
+
+for _name in __all__:  # pickles and tracebacks then have the names that will stay
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,164 @@
+"""The way of a call from Python: its turn, its options, and keeping its tensors alive."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from concurrent import futures
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+
+from . import _native
+from ._errors import Error
+from ._tensors import CPU, View
+from ._work import Pending, Work, milliseconds
+
+if TYPE_CHECKING:
+    from ._native import GroupHandle, WorkHandle
+
+Result = TypeVar("Result")
+
+# As native/calls.c has them.
+Collective = IntEnum(
+    "Collective",
+    "BARRIER ALLREDUCE REDUCE REDUCE_SCATTER BROADCAST ALLGATHER GATHER SCATTER ALLTOALL",
+    start=0,
+)
+
+
+class CallOptions(TypedDict, total=False):
+    """The keyword arguments that every call of a group takes."""
+
+    async_op: bool
+    """Return at once, and let the Work say when the call has ended. CUDA calls always do."""
+    timeout: float | None
+    """In seconds, from when the call starts to run. By default it is the group's."""
+    stream: int
+    """The cudaStream_t for CUDA tensors."""
+    capturing: bool
+    """The stream is being captured in a CUDA graph, for which the caller keeps the tensors."""
+
+
+Describer = Callable[[int], tuple[View | None, tuple[Any, ...]]]
+"""From the stream to one of a call's tensors, and the native function's own arguments."""
+
+
+class Caller:
+    """Makes one group's calls."""
+
+    def __init__(self, handle: GroupHandle) -> None:
+        self.handle = handle
+        self.turn = threading.Lock()  # collectives come from one thread at a time
+        self._queued = Pending()  # collectives on the CPU
+        self._others = Pending()
+
+    def collective(
+        self,
+        function: Callable[..., WorkHandle],
+        describe: Describer,
+        options: CallOptions,
+        op: object = None,
+    ) -> Work:
+        """One that is refused here takes its place in the order, as in the library."""
+        with self.turn:
+            try:
+                call = self._prepare(describe, options)
+            except BaseException:
+                _native.group_skip(self.handle)
+                raise
+            try:
+                return call.make(
+                    function, self.handle, self._others if call.on_gpu else self._queued, op
+                )
+            except (TypeError, OverflowError) as error:
+                if not isinstance(error, Error):  # an argument did not convert
+                    _native.group_skip(self.handle)
+                raise
+
+    def skip(self) -> None:
+        """For a collective that was refused before it came here."""
+        with self.turn:
+            _native.group_skip(self.handle)
+
+    def messages(self, describe: Describer, options: CallOptions) -> Work:
+        call = self._prepare(describe, options)
+        return call.make(_native.exchange, self.handle, self._others, None)
+
+    def _prepare(self, describe: Describer, options: CallOptions) -> _Call:
+        call = _Call(describe, options)
+        if self._queued.works and not call.has_work:
+            self._queued.wait()  # the library would too, but deaf to Ctrl-C
+        return call
+
+    def in_turn(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """For the blocking collectives that have no tensors."""
+        with self.turn:
+            self._queued.wait()
+            return function(self.handle, *arguments)
+
+    def sync(self) -> None:
+        self._others.wait()
+        self.in_turn(_native.group_sync)
+
+    def close(self) -> None:
+        if hasattr(sys, "last_value") and not hasattr(sys, "ps1") and self._queued.works:
+            _native.group_abort(self.handle)  # an uncaught exception is ending the program
+        try:
+            for work in tuple(self._queued.works):
+                work._settle()
+        except BaseException:
+            _native.group_abort(self.handle)
+            raise
+        finally:
+            if _native.group_close(self.handle):
+                self._queued.works.clear()
+                self._others.works.clear()
+
+
+class _Call:
+    __slots__ = ("arguments", "has_work", "on_gpu", "stream", "timeout_ms")
+
+    def __init__(self, describe: Describer, options: CallOptions) -> None:
+        if options and (unknown := options.keys() - CallOptions.__optional_keys__):
+            raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+        self.stream = options.get("stream", 0)
+        self.timeout_ms = milliseconds(options.get("timeout"))
+        view, self.arguments = describe(self.stream)
+        self.on_gpu = view is not None and view.gpu != CPU
+        if self.on_gpu:
+            self.has_work = not options.get("capturing", False)
+        else:
+            self.has_work = options.get("async_op", False)
+
+    def make(
+        self, function: Callable[..., WorkHandle], group: GroupHandle, pending: Pending, op: object
+    ) -> Work:
+        # Pending from before the call, so that no exception can free the tensors under it.
+        work = Work((self.arguments, op) if self.has_work else None)
+        if self.has_work:
+            pending.add(work)
+        try:
+            work._handle = function(
+                group, self.has_work, self.stream, self.timeout_ms, *self.arguments
+            )
+        except (Error, TypeError, ValueError, OverflowError):
+            work._borrowed = None
+            raise
+        return work
+
+
+def interruptibly(function: Callable[..., Result], *arguments: object) -> Result:
+    """For a call that cannot be interrupted. After Ctrl-C it runs on until its timeout, unseen."""
+    future: futures.Future[Result] = futures.Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="c10d-python", daemon=True).start()
+    while not future.done():
+        futures.wait([future], timeout=0.05)
+    return future.result()

@@ -1,0 +1,318 @@
+"""Process groups."""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from . import _native
+from ._calls import Caller, CallOptions, Collective, interruptibly
+from ._errors import ArgumentError
+from ._reduce_op import ReduceOp, value_of
+from ._tensors import Tensor, View, view_of
+from ._work import Work, milliseconds
+
+if TYPE_CHECKING:
+    from ._native import GroupHandle
+
+Counts = Sequence[int] | None
+_UNUSED = object()  # in the place of a tensor that this rank does not use
+
+
+class Group:
+    """The ranks of a job, or some of them.
+
+    All ranks make a group's collectives in the same order. A tensor is anything that offers DLPack
+    or the buffer protocol, in row-major order without gaps; it is never copied. `counts` gives each
+    rank's number of elements where they differ, and is the same on all ranks.
+    """
+
+    rank: int
+    size: int
+    local_rank: int
+    """Among the group's ranks on this host."""
+    local_size: int
+    backend: str
+    """What serves CPU tensors: "shm" or "gloo_tcp"."""
+
+    def __init__(
+        self,
+        *,
+        rank: int | None = None,
+        size: int | None = None,
+        url: str | None = None,
+        allgather: Callable[[bytes], bytes] | None = None,
+        timeout: float | None = None,
+        reproducible: bool = False,
+        interface: str | None = None,
+        secret: str | None = None,
+    ) -> None:
+        """Finds the job's other ranks and connects to them. The launcher fills in what is left out.
+
+        The ranks meet at `url` ("tcp://host:port" or "file:///path"), or through `allgather`, which
+        takes this rank's bytes and gives all ranks', joined. `timeout` is in seconds.
+        """
+        if (rank is None) != (size is None) or (allgather and size is None):
+            raise ArgumentError("`rank` and `size` go together, and `allgather` needs both")
+        settings = (url, milliseconds(timeout), reproducible, interface, secret, allgather)
+        self._adopt(interruptibly(_native.group_create, rank or 0, size or 0, *settings))
+
+    def _adopt(self, handle: GroupHandle) -> Self:
+        self._caller = Caller(handle)
+        self._close = weakref.finalize(self, self._caller.close)
+        facts = _native.group_describe(handle)
+        self.rank, self.size, self.local_rank, self.local_size, self.backend = facts
+        return self
+
+    def __repr__(self) -> str:
+        return f"<c10d.Group, rank {self.rank} of {self.size}>"
+
+    def __reduce__(self) -> str:
+        raise TypeError("a group belongs to its process, and cannot be copied or pickled")
+
+    # Reductions.
+
+    def allreduce(
+        self,
+        tensor: Tensor,
+        op: ReduceOp = ReduceOp.SUM,
+        *,
+        out: Tensor = None,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """Every rank gets all ranks' tensors combined: in `out`, or in place."""
+        return self._call(Collective.ALLREDUCE, tensor if out is None else out, tensor, options, op)
+
+    def reduce(
+        self,
+        tensor: Tensor,
+        op: ReduceOp = ReduceOp.SUM,
+        *,
+        root: int = 0,
+        out: Tensor = None,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """Only the root gets the result."""
+        out = self._on_root(root, tensor if out is None else out)
+        return self._call(Collective.REDUCE, out, tensor, options, op, root)
+
+    def reduce_scatter(
+        self,
+        out: Tensor,
+        tensor: Tensor,
+        op: ReduceOp = ReduceOp.SUM,
+        *,
+        counts: Counts = None,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """Rank r gets part r of the result."""
+        return self._call(Collective.REDUCE_SCATTER, out, tensor, options, op, counts=counts)
+
+    def allreduce_many(
+        self,
+        tensors: Iterable[Tensor],
+        op: ReduceOp = ReduceOp.SUM,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """An allreduce of each in place, with small ones sharing messages."""
+
+        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+            views = tuple(
+                view_of(tensor, f"tensor {index}", written=True, stream=stream)
+                for index, tensor in enumerate(tensors)
+            )
+            return views[0] if views else None, (views, views, value_of(op))
+
+        return self._caller.collective(_native.allreduce_many, describe, options, op)
+
+    # Moving data.
+
+    def broadcast(self, tensor: Tensor, *, root: int = 0, **options: Unpack[CallOptions]) -> Work:
+        """Every rank gets the root's tensor, which may be read-only there."""
+        out = _UNUSED if root == self.rank else tensor
+        return self._call(Collective.BROADCAST, out, tensor, options, root=root)
+
+    def allgather(
+        self, out: Tensor, tensor: Tensor, *, counts: Counts = None, **options: Unpack[CallOptions]
+    ) -> Work:
+        """Every rank gets rank r's tensor as part r of `out`."""
+        return self._call(Collective.ALLGATHER, out, tensor, options, counts=counts)
+
+    def gather(
+        self,
+        out: Tensor,
+        tensor: Tensor,
+        *,
+        root: int = 0,
+        counts: Counts = None,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """Only the root gets them. Elsewhere `out` is ignored, and may be None."""
+        out = self._on_root(root, out)
+        return self._call(Collective.GATHER, out, tensor, options, root=root, counts=counts)
+
+    def scatter(
+        self,
+        out: Tensor,
+        tensor: Tensor,
+        *,
+        root: int = 0,
+        counts: Counts = None,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """Rank r gets part r of the root's tensor. Elsewhere that is ignored, and may be None."""
+        tensor = self._on_root(root, tensor)
+        return self._call(Collective.SCATTER, out, tensor, options, root=root, counts=counts)
+
+    def alltoall(
+        self,
+        out: Tensor,
+        tensor: Tensor,
+        *,
+        out_counts: Counts = None,
+        in_counts: Counts = None,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """Part r of the tensor goes to rank r, and part r of `out` comes from rank r.
+
+        Rank a's `in_counts[b]` is rank b's `out_counts[a]`.
+        """
+        return self._call(
+            Collective.ALLTOALL, out, tensor, options, counts=out_counts, in_counts=in_counts
+        )
+
+    def barrier(self, **options: Unpack[CallOptions]) -> Work:
+        """Ends on no rank before all have called it."""
+        return self._call(Collective.BARRIER, _UNUSED, _UNUSED, options)
+
+    def _on_root(self, root: int, tensor: Tensor) -> Tensor:
+        return tensor if root == self.rank else _UNUSED
+
+    def _checked(self, counts: Counts) -> tuple[int, ...]:
+        checked = () if counts is None else tuple(map(operator.index, counts))
+        if len(checked) != self.size or min(checked) < 0:
+            raise ArgumentError(f"{counts} is not one count for each of {self.size} ranks")
+        return checked
+
+    def _call(
+        self,
+        kind: Collective,
+        out: Tensor,
+        tensor: Tensor,
+        options: CallOptions,
+        op: ReduceOp = ReduceOp.SUM,
+        root: int = 0,
+        counts: Counts = None,
+        in_counts: Counts = None,
+    ) -> Work:
+        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+            source = target = first = second = None
+            if tensor is not _UNUSED:
+                source = view_of(tensor, "the tensor", written=out is tensor, stream=stream)
+            if out is tensor or kind is Collective.BROADCAST:
+                target = source
+            elif out is not _UNUSED:
+                target = view_of(out, "`out`", written=True, stream=stream)
+            if counts is not None or in_counts is not None:
+                first = self._checked(counts)
+                second = self._checked(in_counts) if kind is Collective.ALLTOALL else None
+            return source or target, (kind, target, source, value_of(op), root, first, second)
+
+        return self._caller.collective(_native.collective, describe, options, op)
+
+    # Messages. Only two ranks take part in each, and any thread may make these calls.
+
+    def send(
+        self, tensor: Tensor, to: int, *, tag: int = 0, **options: Unpack[CallOptions]
+    ) -> Work:
+        """It may block until its receive."""
+        return self.exchange(sends=[(tensor, to, tag)], **options)
+
+    def recv(
+        self,
+        tensor: Tensor,
+        source: int | None = None,
+        *,
+        tag: int = 0,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """With no source it takes any rank's message, and the Work's `source` says whose."""
+        return self._exchange((), [(tensor, source, tag)], options)
+
+    def exchange(
+        self,
+        sends: Iterable[tuple[Tensor, int, int]] = (),
+        receives: Iterable[tuple[Tensor, int, int]] = (),
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """Each is (tensor, peer, tag). They progress together, so a ring cannot deadlock."""
+        return self._exchange(sends, receives, options)
+
+    def _exchange(
+        self,
+        sends: Iterable[tuple[Tensor, int, int]],
+        receives: Iterable[tuple[Tensor, int | None, int]],
+        options: CallOptions,
+    ) -> Work:
+        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+            lists = tuple(
+                tuple(
+                    (view_of(tensor, role, written=written, stream=stream), peer, tag)
+                    for tensor, peer, tag in transfers
+                )
+                for transfers, role, written in (
+                    (sends, "a tensor to send", False),
+                    (receives, "a tensor to receive", True),
+                )
+            )
+            return next((each[0][0] for each in lists if each), None), lists
+
+        return self._caller.messages(describe, options)
+
+    # The group itself.
+
+    def split(self, color: int, key: int = 0) -> Group | None:
+        """One group of each color, in the order of `key`. A negative color gives None."""
+        return _adopted(self._caller.in_turn(_native.group_split, color, key))
+
+    def from_ranks(self, ranks: Iterable[int]) -> Group | None:
+        """A group of these ranks. Only they need call it; any other that does gets None."""
+        return _adopted(interruptibly(_native.group_from_ranks, self._caller.handle, tuple(ranks)))
+
+    def shrink(self) -> Group:
+        """A group of a failed one's survivors, all of which call it."""
+        with self._caller.turn:
+            handle = interruptibly(_native.group_shrink, self._caller.handle)
+        return object.__new__(Group)._adopt(handle)
+
+    def bind(self, gpu: int) -> None:
+        """Ties the group to this rank's GPU. The first CUDA collective does it too."""
+        if not 0 <= gpu < 2**16:
+            raise ArgumentError(f"{gpu} is no GPU's index")
+        self._caller.in_turn(_native.group_bind, gpu)
+
+    def sync(self) -> None:
+        """Waits for all that this rank has under way, and raises the group's failure."""
+        self._caller.sync()
+
+    def abort(self) -> None:
+        """Fails the group on all ranks. Any thread may call it."""
+        _native.group_abort(self._caller.handle)
+
+    def close(self) -> None:
+        """Lets what is under way finish, and leaves the group. Exit does it too."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is not None and self._close.alive:
+            self.abort()  # the other ranks may be waiting for a call that will not come
+        self.close()
+
+
+def _adopted(handle: GroupHandle | None) -> Group | None:
+    return None if handle is None else object.__new__(Group)._adopt(handle)

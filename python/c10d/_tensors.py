@@ -1,0 +1,89 @@
+"""Finding the memory of anything that offers the buffer protocol or DLPack."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from . import _native
+from ._errors import ArgumentError, TensorTypeError
+
+Tensor = Any
+"""An object with the buffer protocol or `__dlpack__`, which no one type covers in Python 3.11."""
+
+CPU = -1
+
+# c10d_dtype, by PyTorch's names.
+Dtype = IntEnum(
+    "Dtype",
+    "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float8_e4m3fn float8_e5m2 float16 "
+    "bfloat16 float32 float64 complex64 complex128",
+)
+
+
+class View(NamedTuple):
+    """A c10d_tensor, with the object that holds its memory."""
+
+    address: int
+    length: int
+    dtype: int
+    gpu: int
+    owner: object
+
+
+_FAMILIES = {
+    **dict.fromkeys("bhilqn", "int"),
+    **dict.fromkeys("BHILQNc", "uint"),
+    **dict.fromkeys("efd", "float"),
+    **dict.fromkeys(("Zf", "Zd"), "complex"),
+}
+
+
+def _dtype_of(memory: memoryview, role: str) -> int:
+    code = memory.format.lstrip("@=<")
+    name = "bool" if code == "?" else f"{_FAMILIES.get(code)}{8 * memory.itemsize}"
+    if name not in Dtype.__members__:
+        raise TensorTypeError(f"{role} has the format {memory.format!r}, which is no dtype of c10d")
+    return Dtype[name]
+
+
+def _view_of_buffer(memory: memoryview, role: str) -> tuple[View, bool]:
+    dtype = _dtype_of(memory, role)
+    if not memory.c_contiguous:
+        raise ArgumentError(
+            f"{role} has the strides {memory.strides}, but must be in row-major order without "
+            "gaps; pass a contiguous copy"
+        )
+    length = memory.nbytes // memory.itemsize
+    return View(_native.buffer_address(memory), length, dtype, CPU, memory), memory.readonly
+
+
+def _view_of_dlpack(tensor: Tensor, stream: int) -> tuple[View, bool]:
+    cuda, managed = 2, 13
+    # The producer makes this stream wait for its own. DLPack calls the default stream 1.
+    on_gpu = tensor.__dlpack_device__()[0] in (cuda, managed)
+    options = {"stream": stream or 1} if on_gpu else {}
+    try:
+        capsule = tensor.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:  # a producer from before DLPack 1.0
+        capsule = tensor.__dlpack__(**options)
+    address, length, dtype, gpu, read_only = _native.read_dlpack(capsule)
+    return View(address, length, dtype, gpu, capsule), read_only
+
+
+def view_of(tensor: Tensor, role: str, *, written: bool, stream: int = 0) -> View:
+    if type(tensor) is View:
+        return tensor
+    try:
+        memory = memoryview(tensor)
+    except (TypeError, ValueError, BufferError) as error:
+        if not hasattr(tensor, "__dlpack__"):
+            raise TensorTypeError(
+                f"{role} is a {type(tensor).__name__}, which offers neither DLPack nor a buffer"
+            ) from error
+        view, read_only = _view_of_dlpack(tensor, stream)
+    else:
+        view, read_only = _view_of_buffer(memory, role)
+    if written and read_only:
+        raise ArgumentError(f"{role} is read-only, but the call writes to it")
+    return view

@@ -1,0 +1,114 @@
+"""Calls under way, and the tensors that they borrow."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections import deque
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._errors import ArgumentError, Error
+
+if TYPE_CHECKING:
+    from ._native import WorkHandle
+
+_SLICE_MS = 50  # between two looks at Python's signals
+
+
+class Work:
+    """One call. A group's methods give these; a blocking call's has ended already."""
+
+    __slots__ = ("_borrowed", "_handle")
+
+    _handle: WorkHandle  # set once the call has been made
+
+    def __init__(self, borrowed: object) -> None:
+        self._borrowed = borrowed
+
+    def _test(self, wait_ms: int) -> bool:
+        try:
+            done = _native.work_test(self._handle, wait_ms)
+        except Error:
+            self._borrowed = None
+            raise
+        if done:
+            self._borrowed = None
+        return done
+
+    def _settle(self) -> None:
+        if hasattr(self, "_handle"):
+            with contextlib.suppress(Error):
+                self.wait()
+
+    def done(self) -> bool:
+        """Whether the call has ended, well or not."""
+        try:
+            return self._test(0)
+        except Error:
+            return True
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Waits until the call ends, and raises its error if it failed.
+
+        It gives False if `timeout` seconds pass first. The call then goes on, as after Ctrl-C.
+        """
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            left_ms = max(0.0, min(_SLICE_MS, 1000 * (deadline - time.monotonic())))
+            if self._test(math.ceil(left_ms)):
+                return True
+            if not left_ms:
+                return False
+
+    def wait_stream(self, stream: int) -> None:
+        """Makes a CUDA stream wait for a call on CUDA tensors. The host does not wait."""
+        _native.work_wait_stream(self._handle, stream)
+
+    @property
+    def source(self) -> int:
+        """The rank whose message a `recv` got. It waits for that."""
+        self.wait()
+        return _native.work_source(self._handle)
+
+
+class Pending:
+    """Works that may not have ended. They live here, as their caller may have dropped them."""
+
+    def __init__(self) -> None:
+        self.works: deque[Work] = deque()
+
+    def add(self, work: Work) -> None:
+        """Each also looks at two older ones, so that ended works do not pile up."""
+        for _ in range(2):
+            self._retire_oldest()
+        self.works.append(work)
+
+    def _retire_oldest(self) -> None:
+        try:
+            oldest = self.works.popleft()
+        except IndexError:
+            return
+        try:
+            if hasattr(oldest, "_handle"):
+                oldest.done()
+        finally:  # Ctrl-C must not drop it either
+            if oldest._borrowed is not None:
+                self.works.append(oldest)
+
+    def wait(self) -> None:
+        """Waits for them all. Their errors are the group's, which its next call raises."""
+        for work in tuple(self.works):
+            work._settle()
+        for _ in range(len(self.works)):
+            self._retire_oldest()
+
+
+def milliseconds(timeout: float | None) -> int:
+    """A timeout as the C API takes it."""
+    if timeout is None:
+        return 0
+    if not timeout > 0:
+        raise ArgumentError(f"the timeout is {timeout}, but must be a positive number of seconds")
+    return math.ceil(1000 * timeout) if timeout < 1e15 else 2**63 - 1

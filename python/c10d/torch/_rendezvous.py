@@ -1,0 +1,92 @@
+"""Starting a group through PyTorch's store, and finding that store under mpirun."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, urlparse
+
+import torch.distributed as dist
+
+from .._group import Group
+
+_LAUNCHERS_RANKS = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+
+
+def _network_identity() -> bytes:
+    """Equal for processes that share a loopback interface."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        return f"{boot} {os.stat('/proc/self/ns/net').st_ino}".encode()
+    except OSError:
+        return socket.gethostname().encode()
+
+
+def group_through(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Group:
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+
+    def allgather(own: bytes) -> list[bytes]:
+        # A store may outlive a group, and still hold the keys of the one before.
+        turn = store.add(f"c10d/{attempt}/turn/{rank}", 1)
+        keys = [f"c10d/{attempt}/{turn}/{peer}" for peer in range(size)]
+        store.set(keys[rank], own)
+        store.wait(keys, timeout)
+        return [store.get(key) for key in keys]
+
+    stays_local = len(set(allgather(_network_identity()))) == 1
+    return Group(
+        rank=rank,
+        size=size,
+        allgather=lambda own: b"".join(allgather(own)),
+        timeout=timeout.total_seconds(),
+        interface="lo" if stays_local and "C10D_INTERFACE" not in os.environ else None,
+    )
+
+
+def _open_store(job: Group, timeout: timedelta) -> dist.Store:
+    """Rank 0 serves it on a free port, on loopback if all ranks are there."""
+    address = bytearray(258)
+    listener = None
+    if job.rank == 0:
+        is_local = job.local_size == job.size
+        host = "127.0.0.1" if is_local else os.environ.get("MASTER_ADDR") or socket.getfqdn()
+        listener = socket.create_server((host if is_local else "", 0))
+        struct.pack_into("H256p", address, 0, listener.getsockname()[1], host.encode())
+    job.broadcast(address)
+    port, name = struct.unpack("H256p", address)
+    return dist.TCPStore(
+        name.decode(),
+        port,
+        job.size,
+        is_master=job.rank == 0,
+        timeout=timeout,
+        master_listen_fd=listener.detach() if listener else None,
+    )
+
+
+def serve_other_launchers() -> None:
+    """PyTorch's env:// needs torchrun's variables. Where it would fail for want of them, this asks
+    the launcher instead."""
+    handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
+    pytorchs = handlers["env"]
+
+    def meet(
+        url: str, timeout: timedelta = dist.constants.default_pg_timeout, **options: Any
+    ) -> Iterator[tuple[dist.Store, int, int]]:
+        has_rank = "RANK" in os.environ or "rank" in parse_qs(urlparse(url).query)
+        has_store = "MASTER_ADDR" in os.environ and "MASTER_PORT" in os.environ
+        if (has_rank and has_store) or not any(name in os.environ for name in _LAUNCHERS_RANKS):
+            yield from pytorchs(url, timeout=timeout, **options)
+            return
+        with Group(timeout=timeout.total_seconds()) as job:
+            store = _open_store(job, timeout)
+        os.environ.setdefault("LOCAL_RANK", str(job.local_rank))
+        yield store, job.rank, job.size
+
+    handlers["env"] = meet

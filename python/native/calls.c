@@ -1,0 +1,252 @@
+/* Collectives, messages, and their works. */
+#include "native.h"
+
+#define CAPSULE_NAME "c10d.work"
+
+/* ---- Works. ---- */
+
+struct outcome {
+  c10d_work *work; /* NULL after a blocking call */
+  int source;      /* of a receive from any rank */
+};
+
+static void free_outcome(PyObject *capsule) {
+  struct outcome *outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+  c10d_work_release(outcome->work);
+  PyMem_Free(outcome);
+}
+
+static PyObject *work_test(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  long long wait_ms;
+  struct outcome *outcome;
+  (void)module;
+  if (!PyArg_ParseTuple(arguments, "OL", &capsule, &wait_ms) ||
+      !(outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME)))
+    return NULL;
+  bool done = true;
+  c10d_status status = C10D_OK;
+  if (outcome->work)
+    WITHOUT_GIL(status = c10d_work_test(outcome->work, wait_ms, &done));
+  return succeeded(status) ? PyBool_FromLong(done) : NULL;
+}
+
+static PyObject *work_wait_stream(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  unsigned long long stream;
+  struct outcome *outcome;
+  (void)module;
+  if (!PyArg_ParseTuple(arguments, "OK", &capsule, &stream) ||
+      !(outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME)))
+    return NULL;
+  c10d_status status;
+  WITHOUT_GIL(status = c10d_work_wait_stream(outcome->work, (void *)(uintptr_t)stream));
+  return succeeded(status) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *work_source(PyObject *module, PyObject *capsule) {
+  struct outcome *outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+  (void)module;
+  return outcome ? PyLong_FromLong(outcome->source) : NULL;
+}
+
+/* ---- What all calls share. ---- */
+
+struct options {
+  PyObject *group;
+  int has_work;
+  unsigned long long stream;
+  long long timeout_ms;
+};
+#define OPTIONS_FORMAT "OpKL"
+#define OPTIONS_OF(options)                                                                        \
+  &(options).group, &(options).has_work, &(options).stream, &(options).timeout_ms
+
+typedef c10d_status call_function(c10d_group *group, const void *arguments, int *source,
+                                  const c10d_call *call);
+
+/* The capsule comes first: once the call is under way, nothing may fail. */
+static PyObject *make_call(const struct options *options, call_function *function,
+                           const void *arguments) {
+  struct outcome *outcome = PyMem_Calloc(1, sizeof *outcome);
+  PyObject *capsule =
+      outcome ? PyCapsule_New(outcome, CAPSULE_NAME, free_outcome) : PyErr_NoMemory();
+  if (!capsule) {
+    PyMem_Free(outcome);
+    return NULL;
+  }
+  c10d_group *group = group_enter(options->group);
+  if (group) {
+    c10d_call call = {options->has_work ? &outcome->work : NULL,
+                      (void *)(uintptr_t)options->stream,
+                      options->timeout_ms,
+                      {0}};
+    c10d_status status;
+    WITHOUT_GIL(status = function(group, arguments, &outcome->source, &call));
+    succeeded(status);
+    group_leave(options->group);
+  }
+  if (PyErr_Occurred())
+    Py_CLEAR(capsule);
+  return capsule;
+}
+
+/* ---- Collectives. ---- */
+
+/* As _calls.Collective has them. */
+enum kind {
+  BARRIER,
+  ALLREDUCE,
+  REDUCE,
+  REDUCE_SCATTER,
+  BROADCAST,
+  ALLGATHER,
+  GATHER,
+  SCATTER,
+  ALLTOALL
+};
+
+struct collective {
+  int kind, root;
+  c10d_tensor out, in;
+  c10d_reduce_op op;
+  void *counts, *in_counts; /* NULL for the even form, or one a rank */
+};
+
+static c10d_status run_uneven(c10d_group *group, const struct collective *self,
+                              const c10d_call *call) {
+  c10d_tensor out = self->out, in = self->in;
+  const size_t *counts = self->counts;
+  switch (self->kind) {
+  case REDUCE_SCATTER: return c10d_reduce_scatter_uneven(group, out, in, counts, self->op, call);
+  case ALLGATHER: return c10d_allgather_uneven(group, out, in, counts, call);
+  case GATHER: return c10d_gather_uneven(group, out, in, counts, self->root, call);
+  case SCATTER: return c10d_scatter_uneven(group, out, in, counts, self->root, call);
+  default: return c10d_alltoall_uneven(group, out, in, counts, self->in_counts, call);
+  }
+}
+
+static c10d_status run_collective(c10d_group *group, const void *arguments, int *source,
+                                  const c10d_call *call) {
+  const struct collective *self = arguments;
+  c10d_tensor out = self->out, in = self->in;
+  (void)source;
+  if (self->counts)
+    return run_uneven(group, self, call);
+  switch (self->kind) {
+  case ALLREDUCE: return c10d_allreduce(group, out, in, self->op, call);
+  case REDUCE: return c10d_reduce(group, out, in, self->op, self->root, call);
+  case REDUCE_SCATTER: return c10d_reduce_scatter(group, out, in, self->op, call);
+  case BROADCAST: return c10d_broadcast(group, out, self->root, call);
+  case ALLGATHER: return c10d_allgather(group, out, in, call);
+  case GATHER: return c10d_gather(group, out, in, self->root, call);
+  case SCATTER: return c10d_scatter(group, out, in, self->root, call);
+  case ALLTOALL: return c10d_alltoall(group, out, in, call);
+  default: return c10d_barrier(group, call);
+  }
+}
+
+static int convert_count(PyObject *number, void *count) {
+  *(size_t *)count = PyLong_AsSize_t(number);
+  return !PyErr_Occurred();
+}
+
+static PyObject *collective(PyObject *module, PyObject *arguments) {
+  struct options options;
+  struct collective self = {0};
+  PyObject *counts, *in_counts, *work = NULL;
+  size_t length;
+  (void)module;
+  if (PyArg_ParseTuple(arguments, OPTIONS_FORMAT "iO&O&O&iOO", OPTIONS_OF(options), &self.kind,
+                       convert_tensor, &self.out, convert_tensor, &self.in, convert_op, &self.op,
+                       &self.root, &counts, &in_counts) &&
+      convert_all(counts, convert_count, sizeof(size_t), &self.counts, &length) &&
+      convert_all(in_counts, convert_count, sizeof(size_t), &self.in_counts, &length))
+    work = make_call(&options, run_collective, &self);
+  PyMem_Free(self.counts);
+  PyMem_Free(self.in_counts);
+  return work;
+}
+
+/* ---- Calls on two lists. ---- */
+
+struct lists {
+  void *first, *second;
+  size_t first_count, second_count;
+  c10d_reduce_op op;
+};
+
+static c10d_status run_allreduce_many(c10d_group *group, const void *arguments, int *source,
+                                      const c10d_call *call) {
+  const struct lists *self = arguments;
+  size_t count = self->first_count < self->second_count ? self->first_count : self->second_count;
+  (void)source;
+  return c10d_allreduce_many(group, self->first, self->second, count, self->op, call);
+}
+
+static PyObject *allreduce_many(PyObject *module, PyObject *arguments) {
+  struct options options;
+  struct lists self = {0};
+  PyObject *outs, *ins, *work = NULL;
+  (void)module;
+  if (PyArg_ParseTuple(arguments, OPTIONS_FORMAT "OOO&", OPTIONS_OF(options), &outs, &ins,
+                       convert_op, &self.op) &&
+      convert_all(outs, convert_tensor, sizeof(c10d_tensor), &self.first, &self.first_count) &&
+      convert_all(ins, convert_tensor, sizeof(c10d_tensor), &self.second, &self.second_count))
+    work = make_call(&options, run_allreduce_many, &self);
+  PyMem_Free(self.first);
+  PyMem_Free(self.second);
+  return work;
+}
+
+/* No real rank is this far below zero. */
+enum { ANY_RANK = INT_MIN };
+
+static int convert_transfer(PyObject *triple, void *out) {
+  c10d_transfer *transfer = out;
+  PyObject *peer;
+  transfer->peer = ANY_RANK;
+  return PyArg_ParseTuple(triple, "O&Oi", convert_tensor, &transfer->tensor, &peer,
+                          &transfer->tag) &&
+         (peer == Py_None || PyArg_Parse(peer, "i", &transfer->peer));
+}
+
+/* One message goes through its own function, whose name its errors and its record then have. */
+static c10d_status run_exchange(c10d_group *group, const void *arguments, int *source,
+                                const c10d_call *call) {
+  const struct lists *self = arguments;
+  const c10d_transfer *send = self->first, *receive = self->second;
+  if (self->first_count + self->second_count != 1)
+    return c10d_exchange(group, send, self->first_count, receive, self->second_count, call);
+  if (self->first_count == 1)
+    return c10d_send(group, send->tensor, send->peer, send->tag, call);
+  *source = receive->peer;
+  if (receive->peer == ANY_RANK)
+    return c10d_recv_any(group, receive->tensor, source, receive->tag, call);
+  return c10d_recv(group, receive->tensor, receive->peer, receive->tag, call);
+}
+
+static PyObject *exchange(PyObject *module, PyObject *arguments) {
+  struct options options;
+  struct lists self = {0};
+  PyObject *sends, *receives, *work = NULL;
+  size_t size = sizeof(c10d_transfer);
+  (void)module;
+  if (PyArg_ParseTuple(arguments, OPTIONS_FORMAT "OO", OPTIONS_OF(options), &sends, &receives) &&
+      convert_all(sends, convert_transfer, size, &self.first, &self.first_count) &&
+      convert_all(receives, convert_transfer, size, &self.second, &self.second_count))
+    work = make_call(&options, run_exchange, &self);
+  PyMem_Free(self.first);
+  PyMem_Free(self.second);
+  return work;
+}
+
+PyMethodDef call_functions[] = {
+    {"collective", collective, METH_VARARGS, NULL},
+    {"allreduce_many", allreduce_many, METH_VARARGS, NULL},
+    {"exchange", exchange, METH_VARARGS, NULL},
+    {"work_test", work_test, METH_VARARGS, NULL},
+    {"work_wait_stream", work_wait_stream, METH_VARARGS, NULL},
+    {"work_source", work_source, METH_O, NULL},
+    {0},
+};

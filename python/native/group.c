@@ -1,0 +1,234 @@
+/* Making, asking and ending groups. */
+#include "native.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define CAPSULE_NAME "c10d.group"
+
+/* Under the GIL. */
+struct handle {
+  c10d_group *group;
+  int callers;
+  bool closed;
+};
+
+static struct handle *handle_of(PyObject *capsule) {
+  return PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+}
+
+static c10d_status destroy(struct handle *handle) {
+  c10d_group *group = handle->group;
+  c10d_status status;
+  handle->group = NULL;
+  WITHOUT_GIL(status = c10d_group_destroy(group));
+  return status;
+}
+
+static void free_handle(PyObject *capsule) {
+  struct handle *handle = handle_of(capsule);
+  destroy(handle);
+  PyMem_Free(handle);
+}
+
+/* Takes over the group, which may be NULL. */
+static PyObject *wrap(c10d_status status, c10d_group *group) {
+  if (succeeded(status) && !group)
+    Py_RETURN_NONE;
+  struct handle *handle = PyErr_Occurred() ? NULL : PyMem_Calloc(1, sizeof *handle);
+  PyObject *capsule = handle ? PyCapsule_New(handle, CAPSULE_NAME, free_handle) : NULL;
+  if (capsule) {
+    handle->group = group;
+    return capsule;
+  }
+  PyMem_Free(handle);
+  WITHOUT_GIL(c10d_group_destroy(group));
+  return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+}
+
+c10d_group *group_enter(PyObject *capsule) {
+  struct handle *handle = handle_of(capsule);
+  if (handle && handle->closed)
+    PyErr_SetString(PyExc_ValueError, "the group is closed");
+  if (!handle || handle->closed)
+    return NULL;
+  handle->callers++;
+  return handle->group;
+}
+
+void group_leave(PyObject *capsule) {
+  struct handle *handle = handle_of(capsule);
+  if (--handle->callers == 0 && handle->closed)
+    destroy(handle);
+}
+
+/* ---- Callbacks. An exception stays set, for the caller of the library to find. ---- */
+
+/* Only the main thread handles signals. Another must not ask for the GIL while Python exits. */
+static bool is_interrupted(void *context) {
+  (void)context;
+  if (syscall(SYS_gettid) != getpid())
+    return false;
+  PyGILState_STATE state = PyGILState_Ensure();
+  bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+  PyGILState_Release(state);
+  return raised;
+}
+
+struct carrier {
+  PyObject *allgather;
+  int size;
+};
+
+static c10d_status carry_cards(void *all, const void *own, size_t size, void *context) {
+  const struct carrier *carrier = context;
+  PyGILState_STATE state = PyGILState_Ensure();
+  PyObject *bytes = PyObject_CallFunction(carrier->allgather, "y#", own, (Py_ssize_t)size);
+  size_t total = size * (size_t)carrier->size;
+  bool whole = bytes && PyBytes_Check(bytes) && (size_t)PyBytes_Size(bytes) == total;
+  if (whole)
+    memcpy(all, PyBytes_AsString(bytes), total);
+  else if (bytes)
+    PyErr_Format(PyExc_ValueError, "`allgather` must give %zu bytes for each rank", size);
+  Py_XDECREF(bytes);
+  PyGILState_Release(state);
+  return whole ? C10D_OK : C10D_E_RENDEZVOUS;
+}
+
+/* ---- Functions. ---- */
+
+static PyObject *group_create(PyObject *module, PyObject *arguments) {
+  c10d_group_options options = {.interrupt = is_interrupted};
+  struct carrier carrier;
+  long long timeout_ms;
+  (void)module;
+  if (!PyArg_ParseTuple(arguments, "iizLpzzO", &options.rank, &options.size, &options.url,
+                        &timeout_ms, &options.reproducible, &options.interface, &options.secret,
+                        &carrier.allgather))
+    return NULL;
+  options.timeout_ms = timeout_ms;
+  carrier.size = options.size;
+  if (carrier.allgather != Py_None) {
+    options.allgather = carry_cards;
+    options.allgather_context = &carrier;
+  }
+  c10d_group *group;
+  c10d_status status;
+  WITHOUT_GIL(status = c10d_group_create(&options, &group));
+  return wrap(status, group);
+}
+
+/* Runs `statement`, which sets `status`, within the capsule's group. */
+#define IN_GROUP(capsule, statement)                                                               \
+  c10d_status status = C10D_OK;                                                                    \
+  c10d_group *group = group_enter(capsule);                                                        \
+  (void)module;                                                                                    \
+  if (group) {                                                                                     \
+    WITHOUT_GIL(statement);                                                                        \
+    succeeded(status);                                                                             \
+    group_leave(capsule);                                                                          \
+  }
+
+static PyObject *group_split(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  int color, key;
+  c10d_group *made = NULL;
+  if (!PyArg_ParseTuple(arguments, "Oii", &capsule, &color, &key))
+    return NULL;
+  IN_GROUP(capsule, status = c10d_group_split(group, color, key, &made))
+  return wrap(status, made);
+}
+
+static int convert_rank(PyObject *number, void *rank) {
+  return PyArg_Parse(number, "i", rank);
+}
+
+static PyObject *group_from_ranks(PyObject *module, PyObject *arguments) {
+  PyObject *capsule, *list;
+  void *ranks = NULL;
+  size_t count;
+  c10d_group *made = NULL;
+  if (PyArg_ParseTuple(arguments, "OO", &capsule, &list) &&
+      convert_all(list, convert_rank, sizeof(int), &ranks, &count)) {
+    IN_GROUP(capsule, status = c10d_group_from_ranks(group, ranks, (int)count, &made))
+  }
+  PyMem_Free(ranks);
+  return wrap(C10D_OK, made);
+}
+
+static PyObject *group_shrink(PyObject *module, PyObject *capsule) {
+  c10d_group *made = NULL;
+  IN_GROUP(capsule, status = c10d_group_shrink(group, &made))
+  return wrap(status, made);
+}
+
+static PyObject *none_unless_raised(void) {
+  return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *group_bind(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  unsigned short gpu;
+  if (!PyArg_ParseTuple(arguments, "OH", &capsule, &gpu))
+    return NULL;
+  IN_GROUP(capsule, status = c10d_group_bind(group, C10D_CUDA(gpu)))
+  return none_unless_raised();
+}
+
+static PyObject *group_sync(PyObject *module, PyObject *capsule) {
+  IN_GROUP(capsule, status = c10d_group_sync(group))
+  return none_unless_raised();
+}
+
+static PyObject *group_abort(PyObject *module, PyObject *capsule) {
+  IN_GROUP(capsule, c10d_group_abort(group))
+  return none_unless_raised();
+}
+
+/* A collective that the library refuses takes its place in the order, as this one must. */
+static PyObject *group_skip(PyObject *module, PyObject *capsule) {
+  IN_GROUP(capsule, c10d_barrier(group, &(c10d_call){.timeout_ms = -1}))
+  return none_unless_raised();
+}
+
+static PyObject *group_describe(PyObject *module, PyObject *capsule) {
+  c10d_group *group = group_enter(capsule);
+  (void)module;
+  if (!group)
+    return NULL;
+  PyObject *facts = Py_BuildValue("iiiis", c10d_group_rank(group), c10d_group_size(group),
+                                  c10d_group_local_rank(group), c10d_group_local_size(group),
+                                  c10d_group_backend(group, C10D_CPU));
+  group_leave(capsule);
+  return facts;
+}
+
+/* With callers still inside, it aborts the group, and the last of them destroys it. */
+static PyObject *group_close(PyObject *module, PyObject *capsule) {
+  struct handle *handle = handle_of(capsule);
+  (void)module;
+  if (!handle)
+    return NULL;
+  if (!handle->closed) {
+    handle->closed = true;
+    bool is_in_use = handle->callers++ > 0;
+    if (is_in_use)
+      WITHOUT_GIL(c10d_group_abort(handle->group));
+    group_leave(capsule);
+  }
+  return PyErr_Occurred() ? NULL : PyBool_FromLong(!handle->group);
+}
+
+PyMethodDef group_functions[] = {
+    {"group_create", group_create, METH_VARARGS, NULL},
+    {"group_split", group_split, METH_VARARGS, NULL},
+    {"group_from_ranks", group_from_ranks, METH_VARARGS, NULL},
+    {"group_shrink", group_shrink, METH_O, NULL},
+    {"group_bind", group_bind, METH_VARARGS, NULL},
+    {"group_sync", group_sync, METH_O, NULL},
+    {"group_abort", group_abort, METH_O, NULL},
+    {"group_skip", group_skip, METH_O, NULL},
+    {"group_describe", group_describe, METH_O, NULL},
+    {"group_close", group_close, METH_O, NULL},
+    {0},
+};

@@ -1,0 +1,49 @@
+/* c10d._native: the C API, on plain Python values. python/c10d/_native.pyi lists its functions. The
+ * classes that users see are written in Python. */
+#pragma once
+
+#define Py_LIMITED_API 0x030b0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <c10d/c10d.h>
+
+#include <string.h>
+
+/* Returns whether the status is C10D_OK, and otherwise raises. An exception from a callback or a
+ * signal handler, which caused the failure, is kept. */
+bool succeeded(c10d_status status);
+
+/* Every call into the library that may wait or take a lock: an interrupt callback may hold that
+ * lock while it waits for the GIL. */
+#define WITHOUT_GIL(statement)                                                                     \
+  do {                                                                                             \
+    PyThreadState *thread_ = PyEval_SaveThread();                                                  \
+    statement;                                                                                     \
+    PyEval_RestoreThread(thread_);                                                                 \
+  } while (0)
+
+/* ---- values.c. The converters are for "O&". ---- */
+
+/* A _tensors.View, or None for a tensor that this rank does not use. */
+int convert_tensor(PyObject *view, void *tensor);
+int convert_op(PyObject *bytes, void *op);
+
+/* A tuple's items, each converted. *out is NULL for None, and is for PyMem_Free even on failure. */
+bool convert_all(PyObject *tuple, int (*convert)(PyObject *, void *), size_t item_size, void **out,
+                 size_t *count);
+
+extern PyMethodDef value_functions[];
+
+/* ---- group.c ---- */
+
+/* A group outlives the calls that are in it, even if another thread or a signal handler closes it.
+ * Enter gives NULL, with an exception, for a closed one. Both need the GIL. */
+c10d_group *group_enter(PyObject *capsule);
+void group_leave(PyObject *capsule);
+
+extern PyMethodDef group_functions[];
+
+/* ---- calls.c ---- */
+
+extern PyMethodDef call_functions[];

@@ -1,0 +1,279 @@
+import array
+import gc
+import os
+import pickle
+import signal
+import threading
+import time
+import weakref
+
+import numpy as np
+from cases import case, chosen, raises
+
+import c10d
+from c10d import ReduceOp
+
+
+class OnlyDLPack:
+    def __init__(self, values, legacy=False):
+        self.values, self.legacy = values, legacy
+
+    def __dlpack__(self, **options):
+        if self.legacy and "max_version" in options:
+            raise TypeError("max_version")
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.values.__dlpack_device__()
+
+
+def total(group):
+    return group.size * (group.size + 1) // 2
+
+
+@case
+def reduces_in_place_on_every_kind_of_tensor(group):
+    for dtype in "bBhHiIlLqQefdFD":
+        for wrap in (lambda a: a, OnlyDLPack, lambda a: OnlyDLPack(a, legacy=True)):
+            values = np.full((2, 3), group.rank + 1, dtype)
+            group.allreduce(wrap(values))
+            assert (values == total(group)).all(), dtype
+    for values in (array.array("d", [group.rank + 1]), bytearray([group.rank + 1])):
+        group.allreduce(values)
+        assert values[0] == total(group)
+    truths = np.array([group.rank == 0, False])
+    group.allreduce(truths, ReduceOp.MAX)
+    assert truths.tolist() == [True, False]
+    group.allreduce(np.empty((0, 4)))
+
+
+@case
+def premul_sum_reads_its_tensor_at_each_call(group):
+    factor = np.array([1.0])
+    op, out = ReduceOp.PREMUL_SUM(factor), np.zeros(2)
+    for value in (0.5, 3):
+        factor[0] = value * (group.rank + 1)
+        group.allreduce(np.ones(2), op, out=out)
+        assert (out == value * total(group)).all()
+
+
+@case
+def moves_and_scatters(group):
+    rank, size, last = group.rank, group.size, group.size - 1
+    everyone, one = np.zeros(size, int), np.zeros(1, int)
+    group.allgather(everyone, np.array([rank]))
+    assert everyone.tolist() == list(range(size))
+    group.scatter(one, everyone * 2 if rank == last else None, root=last)
+    assert one == 2 * rank
+    group.gather(everyone if rank == last else None, one, root=last)
+    assert rank != last or everyone.tolist() == list(range(0, 2 * size, 2))
+    group.alltoall(everyone, np.arange(size) + 10 * rank)
+    assert (everyone == 10 * np.arange(size) + rank).all()
+    group.reduce_scatter(one, np.arange(size), ReduceOp.SUM)
+    assert one == rank * size
+    group.reduce(one, ReduceOp.MAX, root=last)
+    assert one == (last if rank == last else rank) * size
+    text = b"root" if rank == last else bytearray(4)
+    group.broadcast(text, root=last)
+    assert text == b"root"
+    tensors = [np.ones(2, np.float32), np.ones(3, np.int8)]
+    group.allreduce_many(tensors)
+    assert all((tensor == size).all() for tensor in tensors)
+
+
+@case
+def takes_uneven_parts(group):
+    rank, counts = group.rank, list(range(group.size))
+    whole, part = np.zeros(sum(counts)), np.full(rank, float(rank))
+    group.allgather(whole, part, counts=counts)
+    assert (whole == np.repeat(counts, counts)).all()
+    group.reduce_scatter(part, whole, counts=np.array(counts))
+    assert (part == rank * group.size).all()
+    out = np.zeros(rank * group.size)
+    group.alltoall(out, whole, out_counts=[rank] * group.size, in_counts=counts)
+    assert (out == rank).all()
+
+
+@case
+def passes_messages(group):
+    after, before = (group.rank + 1) % group.size, (group.rank - 1) % group.size
+    got = np.zeros(100_000, int)
+    group.exchange([(np.full(100_000, group.rank), after, 1)], [(got, before, 1)])
+    assert (got == before).all()
+    work = group.recv(got[:1], tag=2, async_op=True)
+    group.send(np.array([7]), after, tag=2)
+    assert work.source == before and got[0] == 7
+
+
+@case
+def makes_subgroups(group):
+    with group.split(group.rank % 2, key=-group.rank) as half:
+        assert half.rank == (group.size - 1 - group.rank) // 2
+        half.barrier()
+    assert group.split(-1) is None
+    first = group.from_ranks([0])
+    assert (first is not None) == (group.rank == 0)
+
+
+@case
+def refuses_and_goes_on(group):
+    values, frozen = np.ones(4), np.ones(4)
+    frozen.flags.writeable = False
+    for tensor in (frozen, OnlyDLPack(frozen), bytes(4)):
+        with raises(c10d.ArgumentError, "read-only"):
+            group.allreduce(tensor)
+    for tensor in (values[::2], OnlyDLPack(values[::2])):
+        with raises(ValueError, "contiguous"):
+            group.allreduce(tensor)
+    with raises(TypeError, "neither DLPack nor a buffer"):
+        group.allreduce([1, 2])
+    with raises(TypeError, "no dtype"):
+        group.allreduce(np.ones(1, ">f4"))
+    with raises(c10d.TensorTypeError, "BOR cannot reduce float64"):
+        group.allreduce(values, ReduceOp.BOR)
+    with raises(TypeError, "ReduceOp.PREMUL_SUM(0.5)"):
+        group.allreduce(values, ReduceOp.PREMUL_SUM)
+    with raises(ValueError, "one count for each"):
+        group.allgather(values, values, counts=[1] * (group.size + 1))
+    with raises(ValueError, "one count for each"):
+        group.alltoall(values, values, out_counts=[1] * group.size)
+    with raises(TypeError, "asynk"):
+        group.barrier(asynk=True)
+    with raises(TypeError):
+        group.broadcast(values, root="0")
+    with raises(ValueError, "positive"):
+        group.barrier(timeout=0)
+    group.allreduce(frozen, out=values)
+    assert (values == group.size).all()
+
+
+@case
+def a_refusal_on_one_rank_is_a_mismatch(group):
+    if group.rank == 1:
+        with raises(c10d.ArgumentError):
+            group.allreduce(bytes(1))
+    with raises(c10d.MismatchError, "rank 1"):
+        group.allreduce(bytearray(1))
+
+
+@case
+def a_dropped_work_keeps_its_tensor(group):
+    if group.rank == 0:
+        values = np.ones(1 << 20)
+        alive = weakref.ref(values)
+        group.allreduce(values, async_op=True)
+        del values
+        gc.collect()
+        assert alive() is not None
+        for peer in range(1, group.size):
+            group.send(b"", peer, async_op=True)
+        group.sync()
+        assert alive() is None
+    else:
+        group.recv(bytearray(), 0)
+        group.allreduce(np.ones(1 << 20))
+
+
+@case
+def a_call_releases_the_gil(group):
+    """The others come only once a second thread of rank 0 has run beside its barrier."""
+
+    def release_the_others():
+        time.sleep(0.1)
+        for peer in range(1, group.size):
+            group.send(b"", peer, async_op=True)
+
+    if group.rank == 0:
+        threading.Thread(target=release_the_others).start()
+    else:
+        group.recv(bytearray(), 0)
+    group.barrier(timeout=20)
+
+
+def press_ctrl_c_soon():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+
+@case
+def ctrl_c_leaves_a_work_running(group):
+    values = np.ones(1)
+    if group.rank == 0:
+        work = group.allreduce(values, async_op=True)
+        assert not work.wait(0.01) and not work.done()
+        press_ctrl_c_soon()
+        with raises(KeyboardInterrupt):
+            work.wait()
+        for peer in range(1, group.size):
+            group.send(b"", peer, async_op=True)
+        assert work.wait()
+    else:
+        group.recv(bytearray(), 0)
+        group.allreduce(values)
+    assert values == group.size
+
+
+def interrupt_rank_0_in(group, call):
+    if group.rank == 0:
+        press_ctrl_c_soon()
+        with raises(KeyboardInterrupt):
+            call()
+        with raises(c10d.AbortedError, "interrupted"):
+            group.barrier()
+    else:
+        with raises(c10d.PeerError, "rank 0"):
+            group.recv(bytearray(1), 0, tag=9)
+    with group.shrink() as survivors:
+        assert survivors.size == group.size
+
+
+@case
+def ctrl_c_aborts_a_blocking_collective(group):
+    interrupt_rank_0_in(group, group.barrier)
+
+
+@case
+def ctrl_c_aborts_a_blocking_receive(group):
+    interrupt_rank_0_in(group, lambda: group.recv(bytearray(1)))
+
+
+@case
+def closing_ends_another_threads_call(group):
+    def wait():
+        with raises(c10d.Error):
+            group.recv(bytearray(1))
+        ended.set()
+
+    ended = threading.Event()
+    thread = threading.Thread(target=wait)
+    thread.start()
+    time.sleep(0.2)
+    group.close()
+    thread.join()
+    assert ended.is_set()
+    with raises(ValueError, "closed"):
+        group.barrier()
+
+
+@case
+def a_late_rank_is_named(group):
+    if group.rank == 1:
+        with raises(c10d.Error):
+            group.recv(bytearray(1), 0)
+    else:
+        with raises(TimeoutError, "rank 1"):
+            group.barrier(timeout=0.3)
+
+
+@case
+def ops_travel_in_pickles(group):
+    ops = [ReduceOp.MAX, ReduceOp.PREMUL_SUM(2**63 + 1), ReduceOp.PREMUL_SUM(0.1)]
+    stored = bytearray(pickle.dumps(ops if group.rank == 0 else None).ljust(512))
+    group.broadcast(stored)
+    assert pickle.loads(stored) == ops
+
+
+for each in chosen():
+    own = c10d.Group()
+    each(own)
+    own.close()

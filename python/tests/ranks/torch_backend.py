@@ -1,0 +1,243 @@
+"""With TEST_DEVICE=cuda, the tensors are on each rank's GPU."""
+
+import copy
+import functools
+import os
+import threading
+
+import torch
+import torch.distributed as dist
+from cases import case, chosen, raises
+from torch import nn
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+
+import c10d.torch
+
+DEVICE = os.environ.get("TEST_DEVICE", "cpu")
+
+
+def dense(tensor):
+    return tensor.clone()
+
+
+def gappy(tensor):
+    """The same values, with a gap after each."""
+    return torch.stack([tensor, torch.full_like(tensor, 99)], -1)[..., 0]
+
+
+def each_way(function):
+    """Blocking and not, on contiguous tensors and on others."""
+
+    @functools.wraps(function)
+    def run(rank, size):
+        for async_op in (False, True):
+            for layout in (dense, gappy):
+
+                def call(collective, *arguments, async_op=async_op, **options):
+                    work = collective(*arguments, async_op=async_op, **options)
+                    if async_op:
+                        work.get_future().wait()
+                        assert work.wait() and (DEVICE == "cuda" or work.is_completed())
+
+                function(rank, size, call, layout)
+
+    return case(run)
+
+
+def rows(rank, count=2):
+    return torch.arange(3.0 * count).reshape(count, 3) + 10 * rank
+
+
+@each_way
+def reduces_with_every_op(rank, size, call, layout):
+    everyone = torch.stack([rows(peer) for peer in range(size)])
+    whole = everyone.long().unbind()
+    factors = torch.arange(1.0, size + 1).reshape(-1, 1, 1)
+    for op, expected in (
+        (dist.ReduceOp.SUM, everyone.sum(0)),
+        (dist.ReduceOp.AVG, everyone.mean(0)),
+        (dist.ReduceOp.PRODUCT, everyone.prod(0)),
+        (dist.ReduceOp.MIN, everyone.amin(0)),
+        (dist.ReduceOp.MAX, everyone.amax(0)),
+        (dist.ReduceOp.BAND, functools.reduce(torch.bitwise_and, whole)),
+        (dist.ReduceOp.BOR, functools.reduce(torch.bitwise_or, whole)),
+        (dist.ReduceOp.BXOR, functools.reduce(torch.bitwise_xor, whole)),
+        (dist._make_nccl_premul_sum(rank + 1.0), (factors * everyone).sum(0)),
+        (dist._make_nccl_premul_sum(torch.tensor([rank + 1.0])), (factors * everyone).sum(0)),
+    ):
+        tensor = layout(rows(rank).to(expected.dtype))
+        call(dist.all_reduce, tensor, op)
+        torch.testing.assert_close(tensor, expected)
+        tensor = layout(rows(rank).to(expected.dtype))
+        call(dist.reduce, tensor, size - 1, op)
+        torch.testing.assert_close(tensor, expected if rank == size - 1 else rows(rank).to(tensor))
+
+
+@each_way
+def moves_lists(rank, size, call, layout):
+    def blanks(counts):
+        return [layout(torch.zeros(count, 3)) for count in counts]
+
+    ranks, last = range(size), size - 1
+    outs = blanks(ranks)
+    call(dist.all_gather, outs, layout(rows(rank, rank)))
+    torch.testing.assert_close(outs, [rows(peer, peer) for peer in ranks])
+    outs = blanks([2] * size) if rank == last else None
+    call(dist.gather, layout(rows(rank)), outs, last)
+    assert rank != last or torch.equal(torch.cat(outs), torch.cat([rows(peer) for peer in ranks]))
+    (out,) = blanks([2])
+    call(dist.scatter, out, outs, last)
+    torch.testing.assert_close(out, rows(rank))
+    call(dist.broadcast, out, last)
+    torch.testing.assert_close(out, rows(last))
+    outs = blanks([rank] * size)
+    call(dist.all_to_all, outs, [layout(rows(rank, peer)) for peer in ranks])
+    torch.testing.assert_close(outs, [rows(peer, rank) for peer in ranks])
+    call(dist.reduce_scatter, outs[0], [layout(rows(0, peer)) for peer in ranks])
+    torch.testing.assert_close(outs[0], size * rows(0, rank))
+
+
+@each_way
+def moves_single_tensors(rank, size, call, layout):
+    whole, part = layout(torch.zeros(2 * size, 3)), layout(torch.zeros(2, 3))
+    call(dist.all_gather_into_tensor, whole, layout(rows(rank)))
+    torch.testing.assert_close(whole, torch.cat([rows(peer) for peer in range(size)]))
+    call(dist.reduce_scatter_tensor, part, whole)
+    torch.testing.assert_close(part, size * rows(rank))
+    call(dist.all_to_all_single, whole, layout(whole))
+    torch.testing.assert_close(whole, rows(rank).repeat(size, 1))
+    negated = torch.tensor([1 + 2j]).conj().imag  # whose sign is only a flag
+    call(dist.all_reduce, negated)
+    assert negated.item() == -2 * size
+
+
+@case
+def passes_messages_and_objects(rank, size):
+    got = gappy(torch.zeros(2, 3))
+    if rank == 0:
+        for peer in range(1, size):
+            dist.send(gappy(rows(peer)), peer)
+    else:
+        assert dist.recv(got, None if DEVICE == "cpu" else 0) == 0
+        torch.testing.assert_close(got, rows(rank))
+    ring = [
+        dist.P2POp(dist.isend, rows(rank), (rank + 1) % size),
+        dist.P2POp(dist.irecv, got, (rank - 1) % size),
+    ]
+    for work in dist.batch_isend_irecv(ring[::-1] if rank % 2 else ring):
+        work.wait()
+    torch.testing.assert_close(got, rows((rank - 1) % size))
+    objects = [None] * size
+    dist.all_gather_object(objects, {"rank": "x" * rank})
+    assert objects == [{"rank": "x" * peer} for peer in range(size)]
+
+
+@case
+def makes_new_groups(rank, size):
+    members = [size - 1, 0]
+    group = dist.new_group(members)
+    if rank in members:
+        assert isinstance(group, c10d.torch.ProcessGroup) and dist.get_backend(group) == "c10d"
+        tensor = torch.tensor([rank])
+        dist.all_reduce(tensor, group=group)
+        assert tensor == size - 1
+        dist.destroy_process_group(group)
+
+
+@case
+def a_callback_can_wait_for_a_collective(rank, size):
+    def again(future):
+        return dist.all_reduce(future.value()[0], async_op=True).get_future().wait()[0]
+
+    assert dist.all_reduce(torch.ones(1), async_op=True).get_future().then(again).wait() == size**2
+
+
+@case
+def a_mismatch_reaches_the_future(rank, size):
+    group = dist.new_group()
+    work = dist.all_reduce(torch.ones(1 + (rank == 1)), group=group, async_op=True)
+    with raises(RuntimeError, "ranks differ"):
+        work.get_future().wait()
+    with raises(c10d.MismatchError, "ranks differ"):
+        work.wait()
+
+
+def make_model():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Linear(5, 12), nn.Tanh(), nn.Linear(12, 3)).double()
+
+
+def train(model, rank=0, size=1):
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, foreach=False)
+    for step in range(4):
+        torch.manual_seed(step)
+        inputs, targets = (torch.randn(12, width).double().chunk(size)[rank] for width in (5, 3))
+        optimizer.zero_grad()
+        nn.functional.mse_loss(model(inputs), targets).backward()
+        optimizer.step()
+    return [getattr(each, "full_tensor", each.detach)() for each in model.parameters()]
+
+
+@case
+def ddp_trains_as_one_process(rank, size):
+    model = nn.parallel.DistributedDataParallel(make_model(), bucket_cap_mb=1e-4)
+    torch.testing.assert_close(train(model, rank, size), train(make_model()))
+
+
+@case
+def fsdp2_trains_as_one_process(rank, size):
+    for divide_factor in (None, float(size)):  # the second makes it send PREMUL_SUM
+        model, mesh = make_model(), init_device_mesh(DEVICE, (size,))
+        for module in (model[0], model[2], model):
+            fully_shard(module, mesh=mesh)
+            if divide_factor:
+                module.set_gradient_divide_factor(divide_factor)
+        torch.testing.assert_close(train(model, rank, size), train(make_model()))
+
+
+@case
+def dtensor_trains_as_one_process(rank, size):
+    plan = {"0": ColwiseParallel(), "2": RowwiseParallel()}
+    model = parallelize_module(make_model(), init_device_mesh(DEVICE, (size,)), plan)
+    torch.testing.assert_close(train(model), train(make_model()))
+
+
+@case
+def ddp_reduces_during_its_backward_pass(rank, size):
+    """The backward pass stands still at the first layer until the last one's bucket has come."""
+    if DEVICE == "cuda":
+        return
+    model, arrived = make_model(), threading.Event()
+    ddp = nn.parallel.DistributedDataParallel(copy.deepcopy(model), bucket_cap_mb=1e-4)
+
+    def hook(state, bucket):
+        return allreduce_hook(state, bucket).then(lambda done: arrived.set() or done.value())
+
+    def stand_still(gradient):
+        assert arrived.wait(30)
+
+    ddp.register_comm_hook(None, hook)
+    train(ddp, rank, size)  # DDP sorts its buckets after the first step
+    arrived.clear()
+    ddp.module[0].weight.register_hook(stand_still)
+    ddp(torch.ones(1, 5).double()).sum().backward()
+
+
+@case
+def reduces_a_sparse_tensor(rank, size):
+    tensor = torch.eye(size)[rank].add(torch.eye(size)[0]).to_sparse()
+    dist.all_reduce(tensor)
+    assert tensor.to_dense().tolist() == [size + 1] + [1] * (size - 1)
+
+
+if DEVICE == "cuda":
+    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    torch.set_default_device("cuda")
+    torch.cuda.set_stream(torch.cuda.Stream())  # on which a call on the default stream would race
+dist.init_process_group("c10d")
+for each in chosen():
+    each(dist.get_rank(), dist.get_world_size())
+dist.destroy_process_group()

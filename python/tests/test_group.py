@@ -1,0 +1,42 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+from conftest import run
+
+import c10d
+
+
+@pytest.mark.parametrize(("ranks", "transport"), [(2, "tcp"), (3, "auto")])
+def test_every_case(job, ranks, transport):
+    job(ranks, "group.py", C10D_TRANSPORT=transport)
+
+
+def test_a_process_alone_is_a_group_of_one():
+    with c10d.Group() as group:
+        assert (group.rank, group.size, group.local_size) == (0, 1, 1)
+
+
+def test_it_needs_no_other_package():
+    run(
+        [sys.executable, "-c", "import c10d, sys; assert not {'torch', 'numpy'} & set(sys.modules)"]
+    )
+
+
+def test_an_allgathers_exception_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        c10d.Group(rank=0, size=2, allgather=lambda _: 1 / 0, interface="lo")
+    with pytest.raises(ValueError, match="bytes for each rank"):
+        c10d.Group(rank=0, size=2, allgather=lambda own: own, interface="lo")
+
+
+def test_ctrl_c_ends_a_rank_that_waits_to_start(tmp_path):
+    program = f"""
+import c10d, os, signal, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+c10d.Group(rank=0, size=2, url="file://{tmp_path}/store", interface="lo")
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=30)
+    assert result.returncode == -signal.SIGINT
