@@ -46,6 +46,7 @@ endif()
 
 if(is_top_level)
   option(BUILD_TESTING "Build the tests, which need Check" ON)
+  add_subdirectory(python EXCLUDE_FROM_ALL)
   add_subdirectory(tests/ranks)
   add_subdirectory(tests/fuzz)
   if(BUILD_TESTING)

@@ -14,8 +14,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import torch  # type: ignore[import-not-found]
-import torch.distributed as dist  # type: ignore[import-not-found]
+import torch
+import torch.distributed as dist
 
 LEAST_CALLS, MOST_CALLS = 3, 2000
 PIECE = 256  # elements in a tensor of allreduce_many

@@ -1,5 +1,12 @@
 # The extension module, with the library inside it. One build serves every Python from 3.11 on.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(SKBUILD)
+  set(is_needed REQUIRED)
+endif()
+find_package(Python 3.11 QUIET ${is_needed} COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  return()
+endif()
+
 add_library(_native MODULE native/calls.c native/group.c native/module.c native/values.c)
 target_include_directories(_native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -7,7 +14,15 @@ target_compile_options(_native PRIVATE -fvisibility=hidden)
 target_link_libraries(_native PRIVATE c10d_static)
 # Its copy of the library stays its own, beside any other in the process.
 target_link_options(_native PRIVATE LINKER:--exclude-libs=ALL)
-set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so)
+set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/c10d)
 
-install(TARGETS _native DESTINATION c10d)
-install(TARGETS c10d_program DESTINATION ${SKBUILD_SCRIPTS_DIR})
+if(SKBUILD)
+  install(TARGETS _native DESTINATION c10d)
+  install(TARGETS c10d_program DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()
+
+# Without pip: this target leaves the package in this build folder, for PYTHONPATH.
+add_custom_target(python_package
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/c10d c10d)
+add_dependencies(python_package _native)

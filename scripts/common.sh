@@ -7,7 +7,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 # shellcheck disable=SC2034
 {
   build_packages=(gcc libc6-dev make cmake)
-  lint_packages=(git clang clang-format clang-tidy shellcheck python3-venv)
+  python_packages=(python3-venv python3-dev)
+  lint_packages=(git clang clang-format clang-tidy shellcheck "${python_packages[@]}")
   demo_packages=("${build_packages[@]}" openmpi-bin)
   test_packages=("${demo_packages[@]}" g++ pkg-config check libopenmpi-dev locales python3
     iproute2 libsodium-dev libdlpack-dev)

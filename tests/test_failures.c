@@ -19,7 +19,7 @@ static const struct job jobs[] = {
      .cases =
          "leaving_in_order_fails_nobody leaves_early=0 leaves_early=3 exits_without_destroying=0"},
     {.ranks = 4, .cases = "skips_a_call=2 is_stopped=0 is_only_slow=1"},
-    {.ranks = 3, .cases = "abort_ends_every_wait destroy_gives_up_on_a_stuck_call"},
+    {.ranks = 3, .cases = "abort_ends_every_wait is_interrupted destroy_gives_up_on_a_stuck_call"},
     {.ranks = 5, .cases = "shrinks_through_deaths", .killed = 1 << 0 | 1 << 3},
     {.ranks = 3, .cases = "shrinks_to_one", .killed = 1 << 0 | 1 << 2},
     {.ranks = 3, .cases = "a_stopped_rank_is_left_out"},

@@ -1,6 +1,7 @@
 """Collective communications. `import c10d.torch` adds a backend to PyTorch."""
 
 from . import _native
+from ._calls import CallOptions
 from ._errors import (
     AbortedError,
     ArgumentError,
@@ -16,7 +17,7 @@ from ._errors import (
     TimedOutError,
     UnsupportedError,
 )
-from ._group import CallOptions, Group
+from ._group import Group
 from ._reduce_op import ReduceOp
 from ._work import Work
 

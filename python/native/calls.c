@@ -69,8 +69,9 @@ typedef c10d_status call_function(c10d_group *group, const void *arguments, int 
 static PyObject *make_call(const struct options *options, call_function *function,
                            const void *arguments) {
   struct outcome *outcome = PyMem_Calloc(1, sizeof *outcome);
-  PyObject *capsule =
-      outcome ? PyCapsule_New(outcome, CAPSULE_NAME, free_outcome) : PyErr_NoMemory();
+  if (!outcome)
+    return PyErr_NoMemory();
+  PyObject *capsule = PyCapsule_New(outcome, CAPSULE_NAME, free_outcome);
   if (!capsule) {
     PyMem_Free(outcome);
     return NULL;

@@ -37,8 +37,10 @@ bool convert_all(PyObject *tuple, int (*convert)(PyObject *, void *), size_t ite
   *count = 0;
   if (tuple == Py_None || length < 0)
     return length == 0;
-  if (!(*out = PyMem_Calloc((size_t)length + 1, item_size)))
-    return PyErr_NoMemory() != NULL;
+  if (!(*out = PyMem_Calloc((size_t)length + 1, item_size))) {
+    PyErr_NoMemory();
+    return false;
+  }
   for (; *count < (size_t)length; ++*count)
     if (!convert(PyTuple_GetItem(tuple, (Py_ssize_t)*count), (char *)*out + *count * item_size))
       return false;

@@ -2,6 +2,7 @@
 #include "ranks/support/rank.h"
 #include "ranks/support/resources.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -374,4 +375,25 @@ CASE(a_rank_out_of_descriptors_is_left_out) {
   sleep_ms(500);
   EXPECT_ERROR(c10d_group_shrink(failed, &self->group), C10D_E_PEER, "left out");
   EXPECT_OK(c10d_group_destroy(failed));
+}
+
+static bool is_third_time(void *times) {
+  return ++*(int *)times == 3;
+}
+
+/* A subgroup has the callback too. Only rank 0 has one, and only it calls the barrier. */
+CASE_WITHOUT_GROUP(is_interrupted) {
+  int times = INT_MIN;
+  c10d_group *job;
+  c10d_group_options options = {.interrupt = self->rank == 0 ? is_third_time : NULL,
+                                .interrupt_context = &times};
+  EXPECT_OK(c10d_group_create(&options, &job));
+  EXPECT_OK(c10d_group_split(job, 0, 0, &self->group));
+  times = 0;
+  if (self->rank == 0)
+    EXPECT_ERROR(c10d_barrier(self->group, NULL), C10D_E_ABORTED, "interrupted");
+  else
+    EXPECT_ERROR(await_failure(self->group), C10D_E_PEER, "rank 0");
+  EXPECT(times == (self->rank == 0 ? 3 : 0));
+  EXPECT_OK(c10d_group_destroy(job));
 }
