@@ -37,7 +37,17 @@ START_TEST(need_no_copy_in_the_groups_memory) {
              .cases = "group_memory_needs_no_copy group_memory_that_the_host_lacks_is_refused");
 }
 
+START_TEST(give_no_result_from_a_tensor_that_its_rank_took_back) {
+  EXPECT_JOB(.ranks = 2, .cases = "group_memory_reused_after_a_timeout_gives_no_result");
+}
+
+START_TEST(fit_the_cells_of_a_large_group) {
+  EXPECT_JOB(.ranks = 67, .cases = "scatters_more_small_parts_than_a_cell_holds");
+}
+
 void add_tests(TCase *tests) {
+  tcase_add_test(tests, fit_the_cells_of_a_large_group);
+  tcase_add_test(tests, give_no_result_from_a_tensor_that_its_rank_took_back);
   tcase_add_loop_test(tests, need_no_copy_in_the_groups_memory, 0, 3);
   tcase_add_loop_test(tests, match_the_model, 0, GROUP_SIZES * TRANSPORT_COUNT);
   tcase_add_loop_test(tests, match_it_with_each_algorithm, 0, 4);

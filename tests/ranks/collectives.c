@@ -23,6 +23,12 @@ CASE(collectives_at_many_sizes) {
   }
 }
 
+/* Beyond 65 ranks, parts that would each go in one step do not fit in a cell together. */
+CASE(scatters_more_small_parts_than_a_cell_holds) {
+  for (uint64_t seed = 0; seed < 8; seed++)
+    check(self, (struct recipe){STEP_SCATTER, C10D_INT32, C10D_OP_SUM, 1024, .seed = seed});
+}
+
 CASE(reductions_give_allreduces_bits) {
   unsigned turn = 0;
   FOR_EACH_DTYPE(dtype) {

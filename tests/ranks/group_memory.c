@@ -2,9 +2,12 @@
 #include "ranks/support/sample.h"
 
 #include "backends/shm/shm.h"
+#include "base/clock.h"
 #include "process_group/group.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 CASE(group_memory_serves_calls) {
   c10d_tensor tensor, empty, left_over, other = put_tensor(self, &(int){0}, 1, C10D_INT32);
@@ -160,4 +163,39 @@ CASE(group_memory_needs_no_copy) {
     check_moves(&arena);
   }
   free(ordinary);
+}
+
+/* ---- A rank that gives up while another is still reading its tensor. ---- */
+
+static char *held_output;
+static const volatile char *end_of_roots_input;
+
+static void hold_until_the_input_changes(int signal) {
+  (void)signal;
+  while (*end_of_roots_input == 1)
+    clock_nap(MILLISECOND);
+  mprotect(held_output, PAGE, PROT_READ | PROT_WRITE);
+}
+
+/* Rank 1 is held in the middle of its copy, by a fault on its output. */
+CASE(group_memory_reused_after_a_timeout_gives_no_result) {
+  c10d_tensor in;
+  EXPECT_OK(c10d_group_alloc(self->group, 2 * PAGE, C10D_INT8, C10D_CPU, &in));
+  memset(in.data, 1, in.count);
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  if (self->rank == 0) {
+    EXPECT_STATUS(c10d_scatter(self->group, slice_tensor(in, 0, PAGE), in, 0,
+                               &(c10d_call){.timeout_ms = 300}),
+                  C10D_E_TIMEOUT);
+    memset(in.data, 2, in.count);
+    return;
+  }
+  end_of_roots_input = (char *)in.data - 1; /* the ranks' parts lie end to end */
+  held_output = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  struct sigaction hold = {.sa_handler = hold_until_the_input_changes}, before;
+  EXPECT(held_output != MAP_FAILED && sigaction(SIGSEGV, &hold, &before) == 0);
+  c10d_tensor out = c10d_tensor_wrap(held_output, PAGE, C10D_INT8, C10D_CPU);
+  EXPECT_STATUS(c10d_scatter(self->group, out, in, 0, NULL), C10D_E_TIMEOUT);
+  sigaction(SIGSEGV, &before, NULL);
+  munmap(held_output, PAGE);
 }

@@ -79,22 +79,48 @@ static void wake_sleepers(struct board *board) {
   }
 }
 
-c10d_status board_wait(struct board *board, const struct call *call) {
-  bool slept = false;
+ALWAYS_INLINE c10d_status wait_for_all(struct board *board, const struct call *call, bool *slept) {
   for (int rank = 0; rank < board->size; rank++) {
     if (rank == board->rank)
       continue;
     const struct cell *cell = board_cell(board, rank, board->step);
     if (!has_arrived(board, cell))
-      TRY(wait_for(board, rank, call->patience, &slept));
+      TRY(wait_for(board, rank, call->patience, slept));
     if (!signature_equal(&cell->signature, &call->signature)) {
       call->patience->awaited = rank;
       return signature_mismatch(&call->signature, board->rank, &cell->signature, rank);
     }
   }
+  return C10D_OK;
+}
+
+ALWAYS_INLINE void leave_step(struct board *board, bool slept) {
   if (!slept)
     wake_sleepers(board);
   board->step++;
   prefetch_for_writing(board_cell(board, board->rank, board->step)); /* its readers have the line */
+}
+
+c10d_status board_wait(struct board *board, const struct call *call) {
+  bool slept = false;
+  TRY(wait_for_all(board, call, &slept));
+  leave_step(board, slept);
   return C10D_OK;
+}
+
+/* Every rank's reads come before the second look at the flags, and a flag is lowered before its
+ * rank's tensors change. So if any read was too late, that look waits for the group's failure. */
+c10d_status board_wait_or_withdraw(struct board *board, const struct call *call) {
+  bool slept = false;
+  c10d_status status = wait_for_all(board, call, &slept);
+  full_fence();
+  if (status == C10D_OK)
+    status = wait_for_all(board, call, &slept);
+  if (status == C10D_OK) {
+    leave_step(board, slept);
+  } else {
+    atomic_store(&board_cell(board, board->rank, board->step)->step, (unsigned)board->step - CELLS);
+    full_fence();
+  }
+  return status;
 }

@@ -63,7 +63,7 @@ static inline bool board_trades_places(uint64_t step, size_t offset) {
 static inline size_t board_piece(const struct board *board, const struct call *call, size_t longest,
                                  size_t slots, size_t least) {
   size_t bytes = longest * call->element_size;
-  if (bytes * slots <= least)
+  if (bytes * slots <= min_size(least, board->capacity))
     return max_size(1, longest);
   size_t piece = min_size(max_size(bytes / 8, least / slots), board->capacity / slots);
   return max_size(piece / CACHE_LINE, 1) * CACHE_LINE / call->element_size;
@@ -72,6 +72,11 @@ static inline size_t board_piece(const struct board *board, const struct call *c
 /* The two halves of a step. Work that needs no other rank can go between them. */
 void board_arrive(struct board *board, const struct call *call);
 c10d_status board_wait(struct board *board, const struct call *call);
+
+/* board_wait, for a step before which the ranks read each other's own tensors. A rank whose wait
+ * fails returns its tensors to its caller, so it lowers its flag, and the step fails for any rank
+ * that may have read them too late. */
+c10d_status board_wait_or_withdraw(struct board *board, const struct call *call);
 
 static inline c10d_status board_step(struct board *board, const struct call *call) {
   board_arrive(board, call);

@@ -90,5 +90,6 @@ c10d_status shm_reduce_directly(struct shm *self, const struct call *call) {
     self->factors[rank] = board_cell(board, rank, board->step - 1)->factor;
   for (size_t done = 0; done < own.count; done += block)
     reduce_block(self, call, range_piece(own, done, block));
-  return board_step(board, call);
+  board_arrive(board, call);
+  return board_wait_or_withdraw(board, call);
 }

@@ -118,7 +118,7 @@ static c10d_status move_directly(const struct shm *self, struct move move) {
   }
   board_arrive(move.board, move.call);
   keep_own_piece(&move, 0);
-  return board_wait(move.board, move.call);
+  return board_wait_or_withdraw(move.board, move.call);
 }
 
 static c10d_status move_through_cells(struct move move) {
