@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -15,10 +16,11 @@ from .._calls import CallOptions
 from .._errors import ArgumentError
 from .._tensors import CPU
 from .._work import Work as Call
+from ._backend import DEVICE_TYPES, NAME, BackendFacts
 from ._rendezvous import group_through
 from ._sparse import allreduce_sparse
 from ._staging import Staging, only, op_of
-from ._work import Completer, HostWork, StreamWork, complete_alone
+from ._work import Completer, HostWork, StreamWork
 
 Tensor = torch.Tensor
 Tensors = list[torch.Tensor]
@@ -31,6 +33,15 @@ def _counts_of(tensors: Sequence[Tensor]) -> list[int] | None:
     return None if len(set(counts)) == 1 else counts
 
 
+@dataclass
+class _Batch:
+    """What a coalescing manager has gathered. Its collectives have started, but no message has."""
+
+    works: list[dist.Work] = field(default_factory=list)
+    sends: list[tuple[Tensor, int, int]] = field(default_factory=list)
+    receives: list[tuple[Tensor, int, int]] = field(default_factory=list)
+
+
 class ProcessGroup(dist.ProcessGroup):
     """What `dist.init_process_group("c10d")` and `dist.new_group` make."""
 
@@ -38,7 +49,9 @@ class ProcessGroup(dist.ProcessGroup):
         super().__init__(rank, size)
         self.group = group_through(store, rank, size, timeout)
         self._store = store
+        self._first_timeout = timeout
         self._timeout: float | None = None
+        self._batch: _Batch | None = None
         self._name = self._description = ""
         self._completer = Completer()
         self._finished = HostWork([], [], None, HostWork.complete)
@@ -67,7 +80,7 @@ class ProcessGroup(dist.ProcessGroup):
         calls = [step(options) for step in steps]
         if staging.gpu != CPU:
             staging.copy_back()
-            return StreamWork(calls, result, staging.gpu)
+            return self._started(StreamWork(calls, result, staging.gpu))
         if not async_op:
             for earlier in tuple(self._with_last_steps) if self._with_last_steps else ():
                 earlier.wait()
@@ -75,11 +88,15 @@ class ProcessGroup(dist.ProcessGroup):
                 staging.copy_back()
             return self._finished
         last_step = staging.copy_back if staging.has_copies else None
-        work = HostWork(
-            calls, result, last_step, complete_alone if is_message else self._completer.add
-        )
+        watch = self._completer.add_alone if is_message else self._completer.add
+        work = HostWork(calls, result, last_step, watch)
         if last_step and not is_message:
             self._with_last_steps.add(work)
+        return self._started(work)
+
+    def _started(self, work: dist.Work) -> dist.Work:
+        if self._batch:
+            self._batch.works.append(work)
         return work
 
     # Reductions.
@@ -236,6 +253,12 @@ class ProcessGroup(dist.ProcessGroup):
     def barrier(self, opts: Any = None) -> dist.Work:
         return self._run(opts, [], lambda _: [lambda options: self.group.barrier(**options)])
 
+    def monitored_barrier(self, timeout: timedelta, wait_all_ranks: bool = False) -> None:
+        """Any call's timeout names the ranks that have not come."""
+        options = dist.BarrierOptions()
+        options.timeout = timeout
+        self.barrier(options).wait()
+
     def _one_each(self, items: Sequence[Any]) -> Sequence[Any]:
         if len(items) != self.group.size:
             raise ArgumentError(f"the list has {len(items)} items for {self.group.size} ranks")
@@ -251,14 +274,22 @@ class ProcessGroup(dist.ProcessGroup):
 
     # Messages.
 
-    def send(self, tensors: Tensors, to: int, tag: int) -> dist.Work:
+    def send(self, tensors: Tensors, to: int, tag: int) -> dist.Work | None:
+        if self._batch:
+            self._batch.sends.append((only(tensors), to, tag))
+            return None
+
         def stage(staging: Staging) -> list[Step]:
             view = staging.input(only(tensors))
             return [lambda options: self.group.send(view, to, tag=tag, **options)]
 
         return self._run(None, tensors, stage, is_message=True)
 
-    def recv(self, tensors: Tensors, source: int | None, tag: int) -> dist.Work:
+    def recv(self, tensors: Tensors, source: int | None, tag: int) -> dist.Work | None:
+        if self._batch and source is not None:
+            self._batch.receives.append((only(tensors), source, tag))
+            return None
+
         def stage(staging: Staging) -> list[Step]:
             view = staging.output(only(tensors))
             return [lambda options: self.group.recv(view, source, tag=tag, **options)]
@@ -267,6 +298,29 @@ class ProcessGroup(dist.ProcessGroup):
 
     def recv_anysource(self, tensors: Tensors, tag: int) -> dist.Work:
         return self.recv(tensors, None, tag)
+
+    # Batches.
+
+    def _start_coalescing(self, device: torch.device) -> None:
+        self._batch = _Batch()
+
+    def _end_coalescing(self, device: torch.device) -> dist.Work:
+        """PyTorch keeps only this work, so the others are waited for here."""
+        batch, self._batch = self._batch or _Batch(), None
+        if batch.sends or batch.receives:
+            batch.works.append(self._exchange(batch))
+        *others, last = batch.works or [self._finished]
+        for work in others:
+            work.wait()
+        return last
+
+    def _exchange(self, batch: _Batch) -> dist.Work:
+        def stage(staging: Staging) -> list[Step]:
+            sends = [(staging.input(tensor), peer, tag) for tensor, peer, tag in batch.sends]
+            receives = [(staging.output(tensor), peer, tag) for tensor, peer, tag in batch.receives]
+            return [lambda options: self.group.exchange(sends, receives, **options)]
+
+        return self._run(None, [each[0] for each in batch.receives], stage, is_message=True)
 
     # The names that PyTorch 2.10 calls.
     _allgather_base = all_gather_single
@@ -278,7 +332,15 @@ class ProcessGroup(dist.ProcessGroup):
     # The group itself.
 
     def getBackendName(self) -> str:
-        return "c10d"
+        return NAME
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        return [torch.device(kind) for kind in DEVICE_TYPES]
+
+    def _get_backend(self, device: torch.device) -> BackendFacts:
+        timeout = timedelta(seconds=self._timeout) if self._timeout else self._first_timeout
+        return BackendFacts(device, timeout)
 
     def getGroupName(self) -> str:
         return self._name

@@ -26,6 +26,15 @@ def _is_viewable(tensor: torch.Tensor) -> bool:
     return tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg()
 
 
+def _unwrapped(tensor: torch.Tensor) -> torch.Tensor:
+    """A subclass may have no memory of its own, as with a functional collective's result."""
+    if hasattr(tensor, "trigger_wait"):
+        return tensor.trigger_wait()
+    if hasattr(tensor, "__tensor_flatten__"):
+        raise TensorTypeError(f"a {type(tensor).__name__} only wraps tensors; pass one of those")
+    return tensor
+
+
 def _viewable(tensor: torch.Tensor) -> torch.Tensor:
     if _is_viewable(tensor):
         return tensor
@@ -68,16 +77,22 @@ class Staging:
         self.gpu = CPU
 
     def input(self, tensor: torch.Tensor) -> View:
+        if type(tensor) is not torch.Tensor:
+            tensor = _unwrapped(tensor)
         view = _view(_viewable(tensor))
         self.gpu = view.gpu
         return view
 
     def output(self, tensor: torch.Tensor) -> View:
         """The call may read it too."""
+        if type(tensor) is not torch.Tensor:
+            tensor = _unwrapped(tensor)
         staged = _viewable(tensor)
         if staged is not tensor:
             self._copies.append((tensor, staged))
-        return self.input(staged)
+        view = _view(staged)
+        self.gpu = view.gpu
+        return view
 
     def input_list(self, tensors: Sequence[torch.Tensor]) -> View:
         """The tensors, end to end."""
@@ -89,7 +104,7 @@ class Staging:
         counts = [tensor.numel() for tensor in tensors]
         flat = torch.empty(sum(counts), dtype=tensors[0].dtype, device=tensors[0].device)
         for tensor, part in zip(tensors, flat.split(counts), strict=True):
-            self._copies.append((tensor, part.view(tensor.shape)))
+            self._copies.append((_unwrapped(tensor), part.view(tensor.shape)))
         return self.input(flat)
 
     @property

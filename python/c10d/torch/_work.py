@@ -16,36 +16,46 @@ from .._work import Work as Call
 
 
 class Completer:
-    """A thread that sees a group's collectives to their end, in order, and runs their callbacks."""
+    """Threads that see a group's calls to their end, and run their callbacks."""
 
     def __init__(self) -> None:
         self._queue: queue.SimpleQueue[HostWork | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="c10d-futures", daemon=True)
-        self._starting = threading.Lock()
+        self._lone_threads: list[threading.Thread] = []
+        self._stopped = False
+        self._lock = threading.Lock()
 
     def add(self, work: HostWork) -> None:
-        if threading.current_thread() is self._thread:
-            work.complete()  # a callback made this call, and may be about to wait for it
-            return
-        with self._starting:
-            if self._thread.ident is None:
-                self._thread.start()
-        self._queue.put(work)
+        """For a collective. These end in order, so one thread serves them all."""
+        with self._lock:
+            # A callback that makes a call may be about to wait for it.
+            if not self._stopped and threading.current_thread() is not self._thread:
+                if self._thread.ident is None:
+                    self._thread.start()
+                self._queue.put(work)
+                return
+        work.complete()
+
+    def add_alone(self, work: HostWork) -> None:
+        """For a message, which may end in any order with the other calls."""
+        thread = threading.Thread(target=work.complete, name="c10d-message", daemon=True)
+        with self._lock:
+            self._lone_threads = [*filter(threading.Thread.is_alive, self._lone_threads), thread]
+            thread.start()
 
     def stop(self) -> None:
-        self._queue.put(None)
-        if self._thread.is_alive() and threading.current_thread() is not self._thread:
-            self._thread.join()
+        """A thread that is inside PyTorch while Python exits would abort the process."""
+        with self._lock:
+            self._stopped = True
+            self._queue.put(None)
+        for thread in (self._thread, *self._lone_threads):
+            if thread.is_alive() and thread is not threading.current_thread():
+                thread.join()
 
     def _run(self) -> None:
         while (work := self._queue.get()) is not None:
             work.complete()
             del work
-
-
-def complete_alone(work: HostWork) -> None:
-    """For a message, which may end in any order with the other calls."""
-    threading.Thread(target=work.complete, name="c10d-message", daemon=True).start()
 
 
 class HostWork(dist.Work):

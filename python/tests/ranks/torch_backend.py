@@ -2,17 +2,27 @@
 
 import copy
 import functools
+import gc
 import os
+import tempfile
 import threading
+import time
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
 from cases import case, chosen, raises
 from torch import nn
+from torch.distributed import _functional_collectives as functional
+from torch.distributed import checkpoint
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+from torch.distributed.algorithms.ddp_comm_hooks.powerSGD_hook import PowerSGDState, powerSGD_hook
+from torch.distributed.checkpoint.state_dict import StateDictOptions, set_model_state_dict
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import DTensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+from torch.multiprocessing.reductions import StorageWeakRef
 
 import c10d.torch
 
@@ -148,6 +158,16 @@ def makes_new_groups(rank, size):
 
 
 @case
+def takes_a_device_id(rank, size):
+    gpu = torch.cuda.current_device() if DEVICE == "cuda" else 0
+    group = dist.new_group(device_id=torch.device("cuda", gpu))
+    dist.barrier(group, device_ids=[gpu])
+    tensor = torch.ones(1)
+    dist.all_reduce(tensor, group=group)
+    assert tensor == size
+
+
+@case
 def a_callback_can_wait_for_a_collective(rank, size):
     def again(future):
         return dist.all_reduce(future.value()[0], async_op=True).get_future().wait()[0]
@@ -163,6 +183,71 @@ def a_mismatch_reaches_the_future(rank, size):
         work.get_future().wait()
     with raises(c10d.MismatchError, "ranks differ"):
         work.wait()
+
+
+@case
+def a_future_can_be_asked_for_after_the_group_has_gone(rank, size):
+    group = dist.new_group()
+    work = dist.all_reduce(torch.ones(1), group=group, async_op=True)
+    dist.destroy_process_group(group)
+    assert work.get_future().wait()[0] == size
+
+
+@case
+def no_thread_outlives_its_group(rank, size):
+    before, group = set(threading.enumerate()), dist.new_group()
+    if rank == 0 and DEVICE == "cpu":
+        dist.irecv(torch.zeros(1), 1, group).get_future().then(lambda _: time.sleep(0.2))
+    dist.barrier(group)
+    dist.destroy_process_group(group)
+    assert set(threading.enumerate()) <= before
+
+
+@case
+def a_work_lets_go_of_its_tensors_without_the_collector(rank, size):
+    gc.disable()
+    for layout in (dense, gappy):
+        group, tensor = dist.new_group(), layout(torch.ones(4))
+        storage = StorageWeakRef(tensor.untyped_storage())
+        dist.all_reduce(tensor, group=group, async_op=True).get_future().wait()
+        dist.destroy_process_group(group)
+        del tensor
+        assert storage.expired()
+    gc.enable()
+
+
+@case
+def coalesces_collectives_and_messages(rank, size):
+    for device in (None, torch.device(DEVICE)):
+        tensors = [gappy(rows(0)), rows(1)]
+        with dist._coalescing_manager(device=device, async_ops=True) as manager:
+            for tensor in tensors:
+                dist.all_reduce(tensor)
+        manager.wait()
+        torch.testing.assert_close(tensors, [size * rows(0), size * rows(1)])
+    with dist._coalescing_manager(device=device):
+        dist.isend(rows(rank), (rank + 1) % size)
+        dist.irecv(tensors[0], (rank - 1) % size)
+    torch.testing.assert_close(tensors[0], rows((rank - 1) % size))
+
+
+@case
+def takes_a_functional_collectives_result(rank, size):
+    total = functional.all_reduce(torch.ones(2), "sum", dist.group.WORLD)
+    dist.all_reduce(total)
+    assert total.tolist() == [size**2] * 2
+    with raises(TypeError, "DTensor"):
+        dist.group.WORLD.allreduce(DTensor.from_local(rows(0), init_device_mesh(DEVICE, (size,))))
+
+
+@case
+def a_monitored_barrier_names_who_is_missing(rank, size):
+    group = dist.new_group()
+    group.monitored_barrier(timedelta(seconds=30))
+    if rank != 1:
+        with raises(c10d.Error, "rank 1"):
+            group.monitored_barrier(timedelta(seconds=0.3))
+    dist.barrier()
 
 
 def make_model():
@@ -185,6 +270,30 @@ def train(model, rank=0, size=1):
 def ddp_trains_as_one_process(rank, size):
     model = nn.parallel.DistributedDataParallel(make_model(), bucket_cap_mb=1e-4)
     torch.testing.assert_close(train(model, rank, size), train(make_model()))
+
+
+@case
+def ddp_takes_power_sgd(rank, size):
+    model = nn.parallel.DistributedDataParallel(make_model())
+    state = PowerSGDState(None, start_powerSGD_iter=2, min_compression_rate=1)
+    model.register_comm_hook(state, powerSGD_hook)
+    everyones = [None] * size
+    dist.all_gather_object(everyones, [each.cpu() for each in train(model, rank, size)])
+    assert state.total_numel_after_compression > 0
+    torch.testing.assert_close(everyones[rank], everyones[rank - 1])
+
+
+@case
+def ddp_joins_uneven_inputs_with_sparse_gradients(rank, size):
+    table = nn.Embedding.from_pretrained(torch.zeros(size, 1), freeze=False, sparse=True)
+    model = nn.parallel.DistributedDataParallel(table)
+    optimizer = torch.optim.SGD(model.parameters(), lr=size)
+    with model.join():
+        for _ in range(rank + 1):
+            optimizer.zero_grad()
+            model(torch.tensor([rank])).sum().backward()
+            optimizer.step()
+    torch.testing.assert_close(table.weight[:, 0], -torch.arange(1.0, size + 1))
 
 
 @case
@@ -224,6 +333,23 @@ def ddp_reduces_during_its_backward_pass(rank, size):
     arrived.clear()
     ddp.module[0].weight.register_hook(stand_still)
     ddp(torch.ones(1, 5).double()).sum().backward()
+
+
+@case
+def saves_and_spreads_checkpoints(rank, size):
+    model, expected = make_model(), make_model().state_dict()
+    if rank:
+        nn.init.zeros_(model[0].weight)
+    options = StateDictOptions(full_state_dict=True, broadcast_from_rank0=True)
+    set_model_state_dict(model, {} if rank else dict(expected), options=options)
+    with tempfile.TemporaryDirectory() as own:
+        folders = [own]
+        dist.broadcast_object_list(folders)
+        checkpoint.async_save(model.state_dict(), checkpoint_id=folders[0]).result()
+        loaded = {name: torch.zeros_like(tensor) for name, tensor in expected.items()}
+        checkpoint.load(loaded, checkpoint_id=folders[0])
+        dist.barrier()
+    torch.testing.assert_close([model.state_dict(), loaded], [expected] * 2)
 
 
 @case
