@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch import Tensor
 
 from .._calls import CallOptions
 from .._errors import ArgumentError
@@ -22,8 +23,7 @@ from ._sparse import allreduce_sparse
 from ._staging import Staging, only, op_of
 from ._work import Completer, HostWork, StreamWork
 
-Tensor = torch.Tensor
-Tensors = list[torch.Tensor]
+Tensors = list[Tensor]
 Step = Callable[[CallOptions], Call]
 """Makes one call of the library, whose tensors have been staged."""
 

@@ -54,7 +54,7 @@ def _view(tensor: torch.Tensor) -> View:
 
 def op_of(options: Any) -> ReduceOp:
     op = options.reduceOp
-    plain = _OPS.get(int(op.op))
+    plain: ReduceOp | None = _OPS.get(int(op.op))
     if plain is not None:
         return plain
     factor = op.__getstate__()[1]
