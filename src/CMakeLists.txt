@@ -75,31 +75,31 @@ add_library(c10d_internal STATIC
   backends/shm/regions.c
   backends/shm/share.c
   backends/shm/shm.c
-  process_group/agreement.c
-  process_group/allreduce_many.c
   process_group/collectives.c
   process_group/courier.c
   process_group/create.c
   process_group/describe.c
-  process_group/diagnosis.c
-  process_group/foreach.c
   process_group/group.c
   process_group/group_memory.c
-  process_group/health.c
-  process_group/list_check.c
-  process_group/notice.c
-  process_group/overlap.c
-  process_group/recorder.c
   process_group/send_recv.c
-  process_group/sharded.c
   process_group/shrink.c
   process_group/subgroup.c
   process_group/submit.c
-  process_group/supervision.c
-  process_group/trace.c
   process_group/unanimity.c
   process_group/values.c
   process_group/work.c
+  process_group/health/agreement.c
+  process_group/health/diagnosis.c
+  process_group/health/health.c
+  process_group/health/notice.c
+  process_group/health/recorder.c
+  process_group/health/supervision.c
+  process_group/health/trace.c
+  process_group/lists/allreduce_many.c
+  process_group/lists/foreach.c
+  process_group/lists/list_check.c
+  process_group/lists/overlap.c
+  process_group/lists/sharded.c
   dtensor/convert.c
   dtensor/dtensor.c
   dtensor/operations.c
@@ -138,12 +138,12 @@ if(C10D_HAVE_CUDA)
     backends/nccl/plan.c
     backends/nccl/reductions.c
     backends/staged/staged.c
-    process_group/gpu_bind.c
-    process_group/gpu_calls.c
-    process_group/gpu_confirmation.c
-    process_group/gpu_lists.c
-    process_group/gpu_queue.c
-    process_group/gpu_watchdog.c
+    process_group/gpu/bind.c
+    process_group/gpu/calls.c
+    process_group/gpu/confirmation.c
+    process_group/gpu/lists.c
+    process_group/gpu/queue.c
+    process_group/gpu/watchdog.c
     dtensor/site_gpu.c
   )
   target_link_libraries(c10d_internal PRIVATE c10d_cuda_headers)
@@ -154,7 +154,7 @@ if(C10D_HAVE_CUDA)
     tensor/small_float.h)
 else()
   target_sources(c10d_internal PRIVATE
-    device/device_absent.c backends/gpu/absent.c process_group/gpu_absent.c
+    device/device_absent.c backends/gpu/absent.c process_group/gpu/absent.c
     dtensor/site_gpu_absent.c)
 endif()
 

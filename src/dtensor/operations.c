@@ -1,6 +1,6 @@
 /* Copy, add, scale, norm and clip: which placements each takes, and what it gives. */
 #include "dtensor/convert.h"
-#include "process_group/sharded.h"
+#include "process_group/lists/sharded.h"
 #include "process_group/submit.h"
 
 #include <stdlib.h>

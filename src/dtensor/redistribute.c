@@ -1,6 +1,6 @@
 /* The public redistributions. One tensor is a list of one, which keeps its own signature. */
 #include "dtensor/redistribution.h"
-#include "process_group/overlap.h"
+#include "process_group/lists/overlap.h"
 #include "process_group/submit.h"
 
 /* A request's arguments. The arrays that it points to follow it. */

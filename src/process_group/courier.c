@@ -1,7 +1,7 @@
 #include "process_group/courier.h"
 
 #include "base/descriptor.h"
-#include "process_group/supervision.h"
+#include "process_group/health/supervision.h"
 
 #include <inttypes.h>
 #include <limits.h>

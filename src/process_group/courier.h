@@ -6,7 +6,7 @@
 
 #include "backends/gloo_tcp/mail.h"
 #include "base/thread.h"
-#include "process_group/health.h"
+#include "process_group/health/health.h"
 #include "process_group/work.h"
 
 /* The library's own tags lie above the users'. Those from 2^63 up make groups from lists. */

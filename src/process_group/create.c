@@ -1,8 +1,8 @@
 /* Making and freeing groups. */
 #include "backends/shm/shm.h"
-#include "process_group/gpu.h"
+#include "process_group/gpu/gpu.h"
 #include "process_group/group_memory.h"
-#include "process_group/trace.h"
+#include "process_group/health/trace.h"
 #include "rendezvous/rendezvous.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The public calls on a group as a whole. */
 #include "process_group/group.h"
 
-#include "process_group/gpu.h"
+#include "process_group/gpu/gpu.h"
 
 c10d_status group_explain_unusable(const c10d_group *group, const char *function) {
   if (!group)

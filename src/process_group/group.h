@@ -5,7 +5,7 @@
 #include "base/worker.h"
 #include "collectives/backend.h"
 #include "process_group/courier.h"
-#include "process_group/supervision.h"
+#include "process_group/health/supervision.h"
 
 #include <c10d/collectives.h>
 

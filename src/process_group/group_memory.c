@@ -1,7 +1,7 @@
 #include "process_group/group_memory.h"
 
 #include "backends/shm/shm.h"
-#include "process_group/gpu.h"
+#include "process_group/gpu/gpu.h"
 #include "process_group/unanimity.h"
 
 #include <stdlib.h>

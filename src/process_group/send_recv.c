@@ -1,6 +1,6 @@
 /* The public sends and receives: each checks its arguments, and gives the courier an errand. */
-#include "process_group/gpu.h"
-#include "process_group/overlap.h"
+#include "process_group/gpu/gpu.h"
+#include "process_group/lists/overlap.h"
 
 #include <c10d/send_recv.h>
 

@@ -1,5 +1,5 @@
 /* c10d_group_shrink: a new group of a failed one's survivors. */
-#include "process_group/agreement.h"
+#include "process_group/health/agreement.h"
 #include "process_group/subgroup.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "process_group/submit.h"
 
-#include "process_group/gpu.h"
+#include "process_group/gpu/gpu.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/thread.h"
-#include "process_group/gpu.h"
+#include "process_group/gpu/gpu.h"
 
 #include <stdlib.h>
 

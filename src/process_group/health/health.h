@@ -8,7 +8,7 @@
 
 #include "base/list.h"
 #include "collectives/call.h"
-#include "process_group/notice.h"
+#include "process_group/health/notice.h"
 
 struct health {
   _Atomic c10d_status status; /* C10D_OK, or that of `error`, which then never changes */

@@ -1,6 +1,6 @@
 /* The way of a call on CUDA tensors: its checks, its confirmation, and the GPU. */
 #include "backends/gpu/addresses.h"
-#include "process_group/gpu_queue.h"
+#include "process_group/gpu/queue.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "backends/gpu/gpu_backend.h"
-#include "process_group/gpu_confirmation.h"
+#include "process_group/gpu/confirmation.h"
 
 /* Kept for reuse, so that a call makes no event in the steady state. */
 struct gpu_call {

@@ -4,7 +4,7 @@
 #include "backends/nccl/nccl_backend.h"
 #include "backends/staged/staged.h"
 #include "base/log.h"
-#include "process_group/gpu_queue.h"
+#include "process_group/gpu/queue.h"
 #include "process_group/unanimity.h"
 
 #include <stdio.h>

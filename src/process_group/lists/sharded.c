@@ -1,9 +1,9 @@
 /* The collective calls of foreach.h: each rank measures its own list, and one small allreduce joins
  * the totals. */
-#include "process_group/sharded.h"
+#include "process_group/lists/sharded.h"
 
-#include "process_group/gpu.h"
-#include "process_group/list_check.h"
+#include "process_group/gpu/gpu.h"
+#include "process_group/lists/list_check.h"
 
 /* Squares order as their bits do, and NCCL's MAX of floats would drop a NaN. The outer signature
  * goes into `layout`, so that the allreduce's first message compares it. */

@@ -5,7 +5,7 @@
  * of a send or a receive, the two ends mail each other a note of their tag, count and dtype. */
 #pragma once
 
-#include "process_group/gpu.h"
+#include "process_group/gpu/gpu.h"
 
 /* Zeroed, it has ended. */
 struct confirmation {

@@ -2,7 +2,7 @@
  * unless ranks are slow to answer. */
 #pragma once
 
-#include "process_group/health.h"
+#include "process_group/health/health.h"
 
 /* Replaces this thread's last error with one that names the minority, if the ranks' answers show a
  * difference. `suspect` is a rank known to differ from this one, in call `sequence` or before. */

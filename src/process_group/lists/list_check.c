@@ -1,7 +1,7 @@
-#include "process_group/list_check.h"
+#include "process_group/lists/list_check.h"
 
 #include "process_group/group.h"
-#include "process_group/overlap.h"
+#include "process_group/lists/overlap.h"
 
 __attribute__((cold)) static c10d_status explain_tensor(const struct tensor_list *list,
                                                         size_t index, const char *model) {

@@ -1,4 +1,4 @@
-#include "process_group/trace.h"
+#include "process_group/health/trace.h"
 
 #include "base/log.h"
 #include "base/text.h"

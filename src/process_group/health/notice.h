@@ -2,7 +2,7 @@
  * other rank's service thread, so it is heard whatever that rank's program is doing. */
 #pragma once
 
-#include "process_group/recorder.h"
+#include "process_group/health/recorder.h"
 #include "transport/mesh.h"
 
 enum notice_kind {

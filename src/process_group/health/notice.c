@@ -1,4 +1,4 @@
-#include "process_group/notice.h"
+#include "process_group/health/notice.h"
 
 #include "base/descriptor.h"
 #include "base/numbers.h"

@@ -1,4 +1,4 @@
-#include "process_group/agreement.h"
+#include "process_group/health/agreement.h"
 
 #include "base/rank_list.h"
 

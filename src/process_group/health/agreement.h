@@ -11,7 +11,7 @@
  * two groups works. */
 #pragma once
 
-#include "process_group/health.h"
+#include "process_group/health/health.h"
 
 struct agreement {
   uint64_t view; /* a hash of the members */

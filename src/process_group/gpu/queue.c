@@ -1,4 +1,4 @@
-#include "process_group/gpu_queue.h"
+#include "process_group/gpu/queue.h"
 
 #include "device/nvtx.h"
 

@@ -1,6 +1,6 @@
 /* A bound group's thread. Whatever the program is doing, even waiting in CUDA, it ends calls, keeps
  * their deadlines, and stops the GPU's work when the group fails. */
-#include "process_group/gpu_queue.h"
+#include "process_group/gpu/queue.h"
 
 #define SLOW_NAP (50 * MILLISECOND)
 

@@ -1,4 +1,4 @@
-#include "process_group/gpu_confirmation.h"
+#include "process_group/gpu/confirmation.h"
 
 #include "collectives/composite.h"
 

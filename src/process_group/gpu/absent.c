@@ -1,5 +1,5 @@
 /* gpu.h in a build without the CUDA toolkit. */
-#include "process_group/gpu.h"
+#include "process_group/gpu/gpu.h"
 
 #include "device/device.h"
 

@@ -1,6 +1,6 @@
 /* The local calls of foreach.h. */
-#include "process_group/gpu.h"
-#include "process_group/list_check.h"
+#include "process_group/gpu/gpu.h"
+#include "process_group/lists/list_check.h"
 
 static c10d_status scale(const c10d_tensor *tensors, size_t count, enum scale_way way,
                          c10d_factor factor, void *stream) {

@@ -1,4 +1,4 @@
-#include "process_group/diagnosis.h"
+#include "process_group/health/diagnosis.h"
 
 #include "base/rank_list.h"
 #include "base/text.h"

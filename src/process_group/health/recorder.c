@@ -1,4 +1,4 @@
-#include "process_group/recorder.h"
+#include "process_group/health/recorder.h"
 
 struct record recorder_find(const struct recorder *recorder, uint64_t sequence) {
   const _Atomic uint64_t *slot = recorder->slots[sequence % RECORDER_LENGTH];

@@ -3,7 +3,7 @@
  * because their calls differ. When the call fails, it works out why and fails the group. */
 #pragma once
 
-#include "process_group/health.h"
+#include "process_group/health/health.h"
 
 struct supervision {
   struct patience patience;

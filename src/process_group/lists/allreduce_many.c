@@ -1,6 +1,6 @@
 /* c10d_allreduce_many: checks and copies the lists. */
 #include "process_group/describe.h"
-#include "process_group/overlap.h"
+#include "process_group/lists/overlap.h"
 
 struct lists {
   const c10d_tensor *outs, *ins;

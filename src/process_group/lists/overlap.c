@@ -1,4 +1,4 @@
-#include "process_group/overlap.h"
+#include "process_group/lists/overlap.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Writes a rank's flight recorder to a file, in the format of docs/troubleshooting.md. */
 #pragma once
 
-#include "process_group/health.h"
+#include "process_group/health/health.h"
 
 /* Makes the folder that C10D_TRACE names, if it does, and makes its path absolute. */
 c10d_status trace_prepare(struct settings *settings);

@@ -1,7 +1,7 @@
-#include "process_group/supervision.h"
+#include "process_group/health/supervision.h"
 
 #include "base/log.h"
-#include "process_group/diagnosis.h"
+#include "process_group/health/diagnosis.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 #include "backends/gpu/gpu_backend.h"
 #include "collectives/composite.h"
 #include "kernels/gpu_list_launch.h"
-#include "process_group/gpu.h"
-#include "process_group/list_check.h"
-#include "process_group/sharded.h"
+#include "process_group/gpu/gpu.h"
+#include "process_group/lists/list_check.h"
+#include "process_group/lists/sharded.h"
 
 static c10d_status check_addresses(const struct tensor_list *list) {
   for (size_t i = 0; i < list->count; i++) {

@@ -1,7 +1,7 @@
-#include "process_group/health.h"
+#include "process_group/health/health.h"
 
 #include "base/descriptor.h"
-#include "process_group/trace.h"
+#include "process_group/health/trace.h"
 
 #include <poll.h>
 #include <stdlib.h>
