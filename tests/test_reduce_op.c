@@ -139,7 +139,11 @@ START_TEST(getters_return_what_went_in) {
   int64_t integer;
   uint64_t large;
   ASSERT_OK(c10d_reduce_op_get_factor(C10D_MIN, &factor));
-  ck_assert_int_eq(c10d_factor_kind_of(factor), C10D_FACTOR_NONE);
+  c10d_factor_kind factor_kind;
+  ASSERT_OK(c10d_factor_get_kind(factor, &factor_kind));
+  ck_assert_int_eq(factor_kind, C10D_FACTOR_NONE);
+  ASSERT_ERROR(c10d_factor_get_kind((c10d_factor){{77}}, &factor_kind), C10D_E_TYPE, "C10D_FACTOR");
+  ASSERT_ERROR(c10d_factor_get_kind(factor, NULL), C10D_E_ARGUMENT, "NULL");
   ASSERT_ERROR(c10d_factor_get_real(factor, &real), C10D_E_TYPE, "nothing");
 
   ASSERT_OK(c10d_reduce_op_get_factor(C10D_PREMUL_SUM((short)-7), &factor));

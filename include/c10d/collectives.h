@@ -80,7 +80,7 @@ C10D_API c10d_status c10d_alltoall_uneven(c10d_group *group, c10d_tensor out, c1
 
 /* ---- Values in host memory whose size the receivers do not know. ---- */
 
-#define C10D_MAX_BYTE_STRING ((size_t)1 << 32)
+#define C10D_BYTES_MAX_SIZE ((size_t)1 << 32)
 
 /* Every rank gets the root's bytes as a new uint8 CPU tensor, for c10d_tensor_free. */
 C10D_API c10d_status c10d_broadcast_bytes(c10d_group *group, c10d_tensor *out, const void *bytes,

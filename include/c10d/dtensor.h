@@ -14,7 +14,7 @@
 
 /* For example {2, {rows, columns}}. No dimensions make a scalar. */
 typedef struct c10d_shape {
-  size_t dims;
+  size_t ndim;
   size_t sizes[C10D_MAX_DIMS];
 } c10d_shape;
 

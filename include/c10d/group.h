@@ -11,8 +11,6 @@
 
 typedef struct c10d_group c10d_group;
 
-#define C10D_FOREVER INT64_MAX
-
 /* Gives every rank all ranks' `size` bytes, in rank order. */
 typedef c10d_status c10d_allgather_callback(void *all, const void *own, size_t size, void *context);
 
@@ -28,7 +26,7 @@ typedef struct c10d_group_options {
   const char *url;    /* "tcp://host:port", where rank 0 listens, or "file:///path" */
   int64_t timeout_ms; /* for set-up, and for each call; default C10D_TIMEOUT, or 10 minutes */
   int reproducible;   /* non-zero: CUDA tensors get the CPU's bits too */
-  int unused;         /* must be zero */
+  int padding;        /* must be zero */
   c10d_store *store;  /* used only until c10d_group_create returns, under the prefix "c10d" */
   c10d_allgather_callback *allgather; /* likewise */
   void *allgather_context;
@@ -62,7 +60,7 @@ C10D_API c10d_status c10d_group_split(c10d_group *group, int color, int key, c10
 /* Makes a group whose rank r is ranks[r] of `parent`. Only those ranks need call it, all with the
  * same list; any other that does gets NULL. It blocks, and may run beside the parent's other calls.
  */
-C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, int count,
+C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, size_t n,
                                            c10d_group **out);
 
 /* Makes a group of a failed one's survivors, in their old order. All of them call it; it blocks,

@@ -47,7 +47,7 @@ C10D_API c10d_factor c10d_factor_tensor(c10d_tensor one_element);
 
 /* What a factor holds. Each getter gives C10D_E_TYPE for a factor of another kind, except that
  * c10d_factor_get_real also takes an integer, which it rounds. None reads a tensor's memory. */
-C10D_API c10d_factor_kind c10d_factor_kind_of(c10d_factor factor);
+C10D_API c10d_status c10d_factor_get_kind(c10d_factor factor, c10d_factor_kind *out);
 C10D_API c10d_status c10d_factor_get_real(c10d_factor factor, double *out);
 C10D_API c10d_status c10d_factor_get_integer(c10d_factor factor, int64_t *out);
 C10D_API c10d_status c10d_factor_get_unsigned(c10d_factor factor, uint64_t *out);

@@ -23,6 +23,9 @@ typedef enum c10d_status {
 
 C10D_STATIC_ASSERT(sizeof(c10d_status) == 4 && C10D_E_ABORTED == 12);
 
+/* As a time in milliseconds: no limit. */
+#define C10D_FOREVER INT64_MAX
+
 /* The enumerator's name, such as "C10D_E_TYPE". Never NULL. */
 C10D_API const char *c10d_status_name(c10d_status status);
 

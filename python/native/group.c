@@ -150,7 +150,7 @@ static PyObject *group_from_ranks(PyObject *module, PyObject *arguments) {
   c10d_group *made = NULL;
   if (PyArg_ParseTuple(arguments, "OO", &capsule, &list) &&
       convert_all(list, convert_rank, sizeof(int), &ranks, &count)) {
-    IN_GROUP(capsule, status = c10d_group_from_ranks(group, ranks, (int)count, &made))
+    IN_GROUP(capsule, status = c10d_group_from_ranks(group, ranks, (size_t)count, &made))
   }
   PyMem_Free(ranks);
   return wrap(C10D_OK, made);

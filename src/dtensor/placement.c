@@ -17,12 +17,12 @@ c10d_placement c10d_placement_partial(c10d_reduce_op op) {
 }
 
 static c10d_status settle_dim(c10d_placement *placement, const c10d_shape *shape) {
-  int dims = (int)shape->dims;
-  if (placement->dim < -dims || placement->dim >= dims)
+  int ndim = (int)shape->ndim;
+  if (placement->dim < -ndim || placement->dim >= ndim)
     return FAIL(C10D_E_ARGUMENT, "the shape %s has no dimension %d to shard",
                 shape_name(shape).text, placement->dim);
   if (placement->dim < 0)
-    placement->dim += dims;
+    placement->dim += ndim;
   return C10D_OK;
 }
 

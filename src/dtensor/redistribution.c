@@ -110,7 +110,7 @@ static void plan_parts(struct redistribution *self, size_t *starts) {
 static uint32_t hash_layout(const struct redistribution *self) {
   uint64_t hash =
       hash_add(placement_code(&self->in.placement), placement_code(&self->out.placement));
-  for (size_t dim = 0; dim < self->in.shape.dims; dim++)
+  for (size_t dim = 0; dim < self->in.shape.ndim; dim++)
     hash = hash_add(hash, self->in.shape.sizes[dim]);
   return (uint32_t)hash | 1;
 }

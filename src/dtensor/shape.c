@@ -3,11 +3,11 @@
 #include "base/text.h"
 
 c10d_status shape_check(const c10d_shape *shape) {
-  if (shape->dims > C10D_MAX_DIMS)
+  if (shape->ndim > C10D_MAX_DIMS)
     return FAIL(C10D_E_ARGUMENT, "the shape has %zu dimensions, but C10D_MAX_DIMS is %d",
-                shape->dims, C10D_MAX_DIMS);
+                shape->ndim, C10D_MAX_DIMS);
   size_t count = 1; /* leaving out zeros, so that no product of some of the sizes overflows */
-  for (size_t dim = 0; dim < shape->dims; dim++)
+  for (size_t dim = 0; dim < shape->ndim; dim++)
     if (__builtin_mul_overflow(count, max_size(shape->sizes[dim], 1), &count) ||
         count > TENSOR_MAX_COUNT)
       return FAIL(C10D_E_ARGUMENT, "the shape %s is more than any memory holds",
@@ -23,7 +23,7 @@ static size_t product(const c10d_shape *shape, size_t first, size_t end) {
 }
 
 size_t shape_count(const c10d_shape *shape) {
-  return product(shape, 0, shape->dims);
+  return product(shape, 0, shape->ndim);
 }
 
 size_t c10d_shape_count(c10d_shape shape) {
@@ -31,12 +31,12 @@ size_t c10d_shape_count(c10d_shape shape) {
 }
 
 bool shape_equal(const c10d_shape *a, const c10d_shape *b) {
-  return a->dims == b->dims && memcmp(a->sizes, b->sizes, a->dims * sizeof *a->sizes) == 0;
+  return a->ndim == b->ndim && memcmp(a->sizes, b->sizes, a->ndim * sizeof *a->sizes) == 0;
 }
 
 struct shape_name shape_name(const c10d_shape *shape) {
   struct shape_name name = {"["};
-  for (size_t dim = 0; dim < shape->dims; dim++)
+  for (size_t dim = 0; dim < shape->ndim; dim++)
     text_append(name.text, sizeof name.text, "%s%zu", dim ? ", " : "", shape->sizes[dim]);
   text_append(name.text, sizeof name.text, "]");
   return name;
@@ -45,6 +45,6 @@ struct shape_name shape_name(const c10d_shape *shape) {
 struct cut cut_of(const c10d_shape *shape, int dim, int ranks) {
   size_t length = shape->sizes[dim];
   return (struct cut){product(shape, 0, (size_t)dim), length,
-                      product(shape, (size_t)dim + 1, shape->dims),
+                      product(shape, (size_t)dim + 1, shape->ndim),
                       divide_up(length, (size_t)ranks)};
 }

@@ -23,7 +23,7 @@ static size_t first_of(const struct tensor_list *list, c10d_dtype dtype) {
 c10d_status scaling_lower(const struct tensor_list *list, enum scale_way way, c10d_factor factor,
                           struct scaling *out) {
   TRY(factor_check(factor_inside(&factor)));
-  if (c10d_factor_kind_of(factor) == C10D_FACTOR_NONE)
+  if (factor_inside(&factor)->kind == C10D_FACTOR_NONE)
     return FAIL(C10D_E_TYPE, "there is no factor; pass one such as C10D_FACTOR(0.5)");
   c10d_reduce_op op = c10d_reduce_op_of(C10D_OP_PREMUL_SUM, factor);
   out->way = way;

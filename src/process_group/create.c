@@ -139,8 +139,8 @@ static c10d_status create(const c10d_group_options *options, c10d_group **out) {
   struct settings settings;
   const struct cpu_kernels *kernels;
   TRY(settings_read(&settings));
-  if (options->unused != 0)
-    return FAIL(C10D_E_ARGUMENT, "options.unused is not zero; start from {0}");
+  if (options->padding != 0)
+    return FAIL(C10D_E_ARGUMENT, "options.padding is not zero; start from {0}");
   TRY(settings_override(&settings, options->timeout_ms, options->secret, options->reserved,
                         LENGTH(options->reserved)));
   settings.interrupt = options->interrupt;

@@ -144,13 +144,13 @@ c10d_status c10d_group_split(c10d_group *group, int color, int key, c10d_group *
 /* ---- From a list. The members send their cards to the first, which sends back all of them. ----
  */
 
-static c10d_status check_list(const c10d_group *parent, const int *ranks, int count,
+static c10d_status check_list(const c10d_group *parent, const int *ranks, size_t n,
                               bool *is_member) {
-  if (!ranks || count < 1 || count > parent->mesh.size)
+  if (!ranks || n < 1 || n > (size_t)parent->mesh.size)
     return FAIL(C10D_E_ARGUMENT, "the list must have from 1 to %d ranks", parent->mesh.size);
   bool *listed = calloc((size_t)parent->mesh.size, sizeof *listed);
   c10d_status status = listed ? C10D_OK : FAIL_MEMORY("the list of ranks");
-  for (int i = 0; i < count && status == C10D_OK; i++) {
+  for (size_t i = 0; i < n && status == C10D_OK; i++) {
     status = group_check_rank(parent, ranks[i], "a rank in the list");
     if (status == C10D_OK && listed[ranks[i]])
       status = FAIL(C10D_E_ARGUMENT, "rank %d is in the list twice", ranks[i]);
@@ -192,16 +192,17 @@ static c10d_status exchange_cards(c10d_group *parent, struct draft *draft, int c
   return C10D_OK;
 }
 
-static c10d_status make_from_ranks(c10d_group *parent, const int *ranks, int count,
+static c10d_status make_from_ranks(c10d_group *parent, const int *ranks, size_t n,
                                    c10d_group **out) {
   bool is_member;
-  TRY(check_list(parent, ranks, count, &is_member));
+  TRY(check_list(parent, ranks, n, &is_member));
   if (!is_member)
     return C10D_OK;
+  int count = (int)n;
   struct draft draft = {0};
   c10d_status status = draft_open(&draft, parent, count);
   if (status == C10D_OK) {
-    memcpy(draft.members, ranks, (size_t)count * sizeof *ranks);
+    memcpy(draft.members, ranks, n * sizeof *ranks);
     status = exchange_cards(parent, &draft, count);
   } else {
     health_fail(&parent->health, status); /* the other members are waiting for this one's card */
@@ -209,11 +210,11 @@ static c10d_status make_from_ranks(c10d_group *parent, const int *ranks, int cou
   return draft_finish(&draft, parent, count, status, out);
 }
 
-c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, int count,
+c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, size_t n,
                                   c10d_group **out) {
   if (!out)
     return FAIL(C10D_E_ARGUMENT, "%s: `out` is NULL", __func__);
   *out = NULL;
   TRY(group_admit(parent, __func__));
-  return error_within(__func__, make_from_ranks(parent, ranks, count, out));
+  return error_within(__func__, make_from_ranks(parent, ranks, n, out));
 }

@@ -19,8 +19,8 @@ static c10d_status describe_strings(struct request *request, struct strings stri
   *strings.out = (c10d_tensor){0};
   if (!strings.bytes && strings.size > 0)
     return FAIL(C10D_E_ARGUMENT, "`bytes` is NULL, but `size` is %zu", strings.size);
-  if (strings.size > C10D_MAX_BYTE_STRING)
-    return FAIL(C10D_E_ARGUMENT, "%zu bytes are more than C10D_MAX_BYTE_STRING", strings.size);
+  if (strings.size > C10D_BYTES_MAX_SIZE)
+    return FAIL(C10D_E_ARGUMENT, "%zu bytes are more than C10D_BYTES_MAX_SIZE", strings.size);
   size_t ranks = (size_t)request->group->mesh.size;
   TRY(request_space(request, sizeof strings + (ranks + 1) * sizeof(size_t)));
   *(struct strings *)request->arguments = strings;
@@ -28,7 +28,7 @@ static c10d_status describe_strings(struct request *request, struct strings stri
 }
 
 static c10d_status check_heard_size(size_t size, int from) {
-  if (size > C10D_MAX_BYTE_STRING)
+  if (size > C10D_BYTES_MAX_SIZE)
     return FAIL(C10D_E_FORMAT, "rank %d announced a byte string of %zu bytes", from, size);
   return C10D_OK;
 }

@@ -55,7 +55,7 @@ c10d_status factor_check(const struct factor *factor) {
               c10d_dtype_name(factor->tensor.dtype));
 }
 
-c10d_factor_kind c10d_factor_kind_of(c10d_factor factor) {
+static c10d_factor_kind kind_of(c10d_factor factor) {
   uint64_t kind = factor_inside(&factor)->kind;
   return kind <= C10D_FACTOR_TENSOR ? (c10d_factor_kind)kind : C10D_FACTOR_NONE;
 }
@@ -67,19 +67,26 @@ static c10d_status check_getter(const char *getter, const void *out, c10d_factor
   if (!out)
     return FAIL(C10D_E_ARGUMENT, "%s: `out` is NULL", getter);
   if (!suits)
-    return FAIL(C10D_E_TYPE, "%s: the factor holds %s", getter, holds[c10d_factor_kind_of(factor)]);
+    return FAIL(C10D_E_TYPE, "%s: the factor holds %s", getter, holds[kind_of(factor)]);
+  return C10D_OK;
+}
+
+c10d_status c10d_factor_get_kind(c10d_factor factor, c10d_factor_kind *out) {
+  TRY(check_getter(__func__, out, factor, true));
+  TRY(error_within(__func__, factor_check(factor_inside(&factor))));
+  *out = kind_of(factor);
   return C10D_OK;
 }
 
 c10d_status c10d_factor_get_real(c10d_factor factor, double *out) {
-  c10d_factor_kind kind = c10d_factor_kind_of(factor);
+  c10d_factor_kind kind = kind_of(factor);
   TRY(check_getter(__func__, out, factor, kind != C10D_FACTOR_NONE && kind != C10D_FACTOR_TENSOR));
   *out = factor_to_double(factor_inside(&factor));
   return C10D_OK;
 }
 
 c10d_status c10d_factor_get_integer(c10d_factor factor, int64_t *out) {
-  TRY(check_getter(__func__, out, factor, c10d_factor_kind_of(factor) == C10D_FACTOR_INTEGER));
+  TRY(check_getter(__func__, out, factor, kind_of(factor) == C10D_FACTOR_INTEGER));
   *out = factor_inside(&factor)->integer;
   return C10D_OK;
 }
@@ -94,7 +101,7 @@ c10d_status c10d_factor_get_unsigned(c10d_factor factor, uint64_t *out) {
 }
 
 c10d_status c10d_factor_get_tensor(c10d_factor factor, c10d_tensor *out) {
-  TRY(check_getter(__func__, out, factor, c10d_factor_kind_of(factor) == C10D_FACTOR_TENSOR));
+  TRY(check_getter(__func__, out, factor, kind_of(factor) == C10D_FACTOR_TENSOR));
   *out = factor_inside(&factor)->tensor;
   return C10D_OK;
 }

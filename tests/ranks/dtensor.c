@@ -15,14 +15,14 @@ enum { MOST = 256 }; /* elements in a test's tensor */
 
 static size_t count_of(const c10d_shape *shape) {
   size_t count = 1;
-  for (size_t dim = 0; dim < shape->dims; dim++)
+  for (size_t dim = 0; dim < shape->ndim; dim++)
     count *= shape->sizes[dim];
   return count;
 }
 
 /* The rank that torch.chunk gives an element to. */
 static int owner_of(const c10d_shape *shape, int dim, size_t index, int ranks) {
-  for (int later = (int)shape->dims - 1; later > dim; later--)
+  for (int later = (int)shape->ndim - 1; later > dim; later--)
     index /= shape->sizes[later];
   size_t length = shape->sizes[dim], chunk = (length + (size_t)ranks - 1) / (size_t)ranks;
   return (int)(index % length / chunk);
@@ -105,7 +105,7 @@ static size_t list_placements(const struct rank *self, const c10d_shape *shape, 
                               c10d_placement *out) {
   size_t count = 0;
   out[count++] = REPLICATE;
-  for (int dim = 0; dim < (int)shape->dims; dim++)
+  for (int dim = 0; dim < (int)shape->ndim; dim++)
     out[count++] = SHARD(dim);
   FOR_EACH_KIND(kind) {
     if (kind != C10D_OP_PREMUL_SUM && model_suits(kind, dtype))
@@ -468,7 +468,7 @@ CASE(dtensor_questions_are_local) {
     c10d_shape shape;
     size_t start;
     EXPECT_OK(c10d_dtensor_part(&tensor, rank, &shape, &start));
-    EXPECT(shape.dims == 2 && shape.sizes[0] == 3 && shape.sizes[1] == rows[rank]);
+    EXPECT(shape.ndim == 2 && shape.sizes[0] == 3 && shape.sizes[1] == rows[rank]);
     EXPECT(start == starts[rank]);
   }
   EXPECT_ERROR(c10d_dtensor_part(&tensor, 4, NULL, NULL), C10D_E_ARGUMENT, "ranks are 0 to 3");

@@ -73,5 +73,5 @@ void gpu_queue_advance(struct gpu_queue *queue);
 /* Makes the messages of a supervision name this call. It borrows the signature. */
 void gpu_supervise(c10d_group *group, const struct gpu_call *call, struct supervision *supervision);
 
-/* gpu_watchdog.c: the thread's body, whose argument is the queue. */
+/* watchdog.c: the thread's body, whose argument is the queue. */
 void *gpu_watchdog_run(void *argument);
