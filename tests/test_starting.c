@@ -114,7 +114,7 @@ START_TEST(bad_options_are_errors) {
   ASSERT_ERROR(CREATE(.size = 2, .url = "http://x:1"), C10D_E_ARGUMENT, "tcp://host:port");
   ASSERT_ERROR(CREATE(.size = 2, .url = "tcp://x:y"), C10D_E_ARGUMENT, "port");
   ASSERT_ERROR(CREATE(.timeout_ms = -1), C10D_E_ARGUMENT, "negative");
-  ASSERT_ERROR(CREATE(.reserved = {[20] = 1}), C10D_E_ARGUMENT, "reserved");
+  ASSERT_ERROR(CREATE(.reserved = {[17] = 1}), C10D_E_ARGUMENT, "reserved");
   ASSERT_ERROR(CREATE(.padding = 1), C10D_E_ARGUMENT, "padding is not zero");
   ASSERT_ERROR(c10d_group_create(NULL, NULL), C10D_E_ARGUMENT, "NULL");
 }
