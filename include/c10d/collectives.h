@@ -1,12 +1,8 @@
-/* Collectives. Every rank of the group makes the same ones in the same order, from one thread at a
- * time. docs/collectives.md has a picture of each.
+/* Collectives. docs/collectives.md has a picture of each.
  *
- * The output comes before the input, as in memcpy. In place means the same tensor twice, or the
- * smaller one at this rank's slot of the larger; any other overlap is refused. Inputs are otherwise
- * left unchanged. A tensor that only the root uses is ignored elsewhere.
- *
- * A call that this rank can see is wrong returns C10D_E_ARGUMENT or C10D_E_TYPE before anything is
- * sent. Ranks whose calls differ get C10D_E_MISMATCH. */
+ * In place means the same tensor twice, or the smaller one at this rank's slot of the larger; any
+ * other overlap is refused. Inputs are otherwise left unchanged. A tensor that only the root uses
+ * is ignored elsewhere. Ranks whose calls differ get C10D_E_MISMATCH. */
 #ifndef C10D_COLLECTIVES_H
 #define C10D_COLLECTIVES_H
 
@@ -16,83 +12,109 @@
 
 /* ---- Reductions. They all give the same bits. ---- */
 
-/* Every rank gets, in `out`, all ranks' `in` combined element by element. */
+/* Every rank gets, in `out`, all ranks' `in` combined element by element.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_allreduce(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                     c10d_reduce_op op, const c10d_call *call);
 
-/* Only the root gets the result. */
+/* The same, but only the root gets the result.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_reduce(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                  c10d_reduce_op op, int root, const c10d_call *call);
 
-/* Rank r gets part r of the result. `in` has one part a rank, each as long as `out`. */
+/* Rank r gets part r of the result. `in` has one part a rank, each as long as `out`.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_reduce_scatter(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                          c10d_reduce_op op, const c10d_call *call);
 
 /* An allreduce of each of `n` pairs of tensors, with small ones sharing messages. Dtypes may be
- * mixed; the device may not. The whole list is checked before any of it changes. */
+ * mixed; the device may not. The whole list is checked before any of it changes.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_allreduce_many(c10d_group *group, const c10d_tensor *outs,
                                          const c10d_tensor *ins, size_t n, c10d_reduce_op op,
                                          const c10d_call *call);
 
 /* ---- Moving data. ---- */
 
-/* Every rank gets the root's tensor. */
+/* Every rank gets the root's tensor.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_broadcast(c10d_group *group, c10d_tensor tensor, int root,
                                     const c10d_call *call);
 
-/* Every rank gets rank r's `in` as part r of `out`. */
+/* Every rank gets rank r's `in` as part r of `out`.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_allgather(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                     const c10d_call *call);
 
-/* Only the root gets them. */
+/* The root gets rank r's `in` as part r of `out`.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_gather(c10d_group *group, c10d_tensor out, c10d_tensor in, int root,
                                  const c10d_call *call);
 
-/* Rank r gets part r of the root's `in`. */
+/* Rank r gets part r of the root's `in`.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_scatter(c10d_group *group, c10d_tensor out, c10d_tensor in, int root,
                                   const c10d_call *call);
 
-/* Part r of `in` goes to rank r, and part r of `out` comes from rank r. */
+/* Part r of `in` goes to rank r, and part r of `out` comes from rank r.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_alltoall(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                    const c10d_call *call);
 
-/* Ends on no rank before all have called it. It does not wait for GPUs: c10d_group_sync does. */
+/* Ends on no rank before all have called it. It does not wait for GPUs: c10d_group_sync does.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_barrier(c10d_group *group, const c10d_call *call);
 
 /* ---- Uneven forms. Part r has counts[r] elements, which may be 0, and the parts lie end to end.
  * Every rank passes the same counts. ---- */
 
+/* Rank r gets part r of the result, so its `out` has counts[r] elements.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_reduce_scatter_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                                 const size_t *counts, c10d_reduce_op op,
                                                 const c10d_call *call);
+
+/* Every rank gets rank r's `in`, of counts[r] elements, as part r of `out`.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_allgather_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                            const size_t *counts, const c10d_call *call);
+
+/* The root gets rank r's `in`, of counts[r] elements, as part r of `out`.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_gather_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                         const size_t *counts, int root, const c10d_call *call);
+
+/* Rank r gets part r of the root's `in`, so its `out` has counts[r] elements.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_scatter_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                          const size_t *counts, int root, const c10d_call *call);
 
 /* Here each rank has counts of its own: rank a's in_counts[b] is rank b's out_counts[a]. In place
- * needs a rank's two lists to be equal. */
+ * needs a rank's two lists to be equal.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_alltoall_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                           const size_t *out_counts, const size_t *in_counts,
                                           const c10d_call *call);
 
 /* ---- Values in host memory whose size the receivers do not know. ---- */
 
+/* The most that one rank may give. */
 #define C10D_BYTES_MAX_SIZE ((size_t)1 << 32)
 
-/* Every rank gets the root's bytes as a new uint8 CPU tensor, for c10d_tensor_free. */
+/* Every rank gets the root's bytes as a new uint8 CPU tensor, for c10d_tensor_free.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_broadcast_bytes(c10d_group *group, c10d_tensor *out, const void *bytes,
                                           size_t size, int root, const c10d_call *call);
 
-/* Every rank gets all ranks' bytes, end to end, as a new uint8 CPU tensor, and rank r's size in
- * sizes[r]. */
+/* Every rank gets all ranks' bytes, end to end, as a new uint8 CPU tensor, for c10d_tensor_free,
+ * and rank r's size in sizes[r].
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_allgather_bytes(c10d_group *group, c10d_tensor *out, size_t *sizes,
                                           const void *bytes, size_t size, const c10d_call *call);
 
 /* Every other rank gets a copy of the root's *op. `storage` is as in c10d_reduce_op_copy, and is
- * ignored on the root. */
+ * ignored on the root.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_broadcast_reduce_op(c10d_group *group, c10d_reduce_op *op,
                                               const c10d_tensor *storage, int root,
                                               const c10d_call *call);

@@ -1,8 +1,7 @@
 /* Distributed tensors: a row-major tensor of any shape, spread over a group.
  *
  * A c10d_dtensor is a plain value that borrows its memory and its group. Its members answer
- * questions about shape, dtype, device and placement, and nothing here communicates unless it is
- * marked "collective". */
+ * questions about shape, dtype, device and placement. */
 #ifndef C10D_DTENSOR_H
 #define C10D_DTENSOR_H
 
@@ -18,7 +17,8 @@ typedef struct c10d_shape {
   size_t sizes[C10D_MAX_DIMS];
 } c10d_shape;
 
-/* The number of elements, or 0 for what is no shape. */
+/* The number of elements, or 0 for what is no shape.
+ * Local; does not block; cannot fail. */
 C10D_API size_t c10d_shape_count(c10d_shape shape);
 
 typedef enum c10d_placement_kind {
@@ -33,6 +33,8 @@ typedef struct c10d_placement {
   c10d_reduce_op op;
 } c10d_placement;
 
+/* The three placements.
+ * Local; does not block; cannot fail. */
 C10D_API c10d_placement c10d_placement_replicate(void);
 C10D_API c10d_placement c10d_placement_shard(int dim);
 C10D_API c10d_placement c10d_placement_partial(c10d_reduce_op op);
@@ -53,58 +55,69 @@ C10D_STATIC_ASSERT(sizeof(c10d_placement) == 48 && offsetof(c10d_placement, op) 
 C10D_STATIC_ASSERT(sizeof(c10d_dtensor) == 192 && offsetof(c10d_dtensor, shape) == 24 &&
                    offsetof(c10d_dtensor, group) == 96 && offsetof(c10d_dtensor, placement) == 104);
 
-/* A distributed tensor on the caller's memory. C10D_E_ARGUMENT unless `local` has exactly the
- * elements that the placement gives this rank. */
+/* A distributed tensor on the caller's memory. `local` has exactly the elements that the placement
+ * gives this rank.
+ * Local; does not block. Fails: argument errors. */
 C10D_API c10d_status c10d_dtensor_wrap(c10d_group *group, c10d_tensor local, c10d_shape shape,
                                        c10d_placement placement, c10d_dtensor *out);
 
-/* The same on new, uninitialised memory. Free it with c10d_tensor_free(out->local). */
+/* The same on new, uninitialised memory. Free it with c10d_tensor_free(out->local).
+ * Local; may block on the GPU. Fails: as c10d_tensor_alloc does. */
 C10D_API c10d_status c10d_dtensor_alloc(c10d_group *group, c10d_shape shape, c10d_dtype dtype,
                                         c10d_device device, c10d_placement placement,
                                         c10d_dtensor *out);
 
-/* A tensor of no group. Beside a distributed one, it counts as replicated. */
+/* A tensor of no group. Beside a distributed one, it counts as replicated. It is checked where it
+ * is used.
+ * Local; does not block; cannot fail. */
 C10D_API c10d_dtensor c10d_dtensor_plain(c10d_tensor tensor, c10d_shape shape);
 
 /* A view of this rank's part of a replicated tensor under `placement`, which is Replicate or a
- * Shard that lies in one piece, as Shard(0) does. Redistributing between the two is in place. */
+ * Shard that lies in one piece, as Shard(0) does. Redistributing between the two is in place.
+ * Local; does not block. Fails: argument errors. */
 C10D_API c10d_status c10d_dtensor_view(const c10d_dtensor *whole, c10d_placement placement,
                                        c10d_dtensor *out);
 
 /* The shape of `rank`'s local tensor, and where it starts along the sharded dimension, or 0. Either
- * output may be NULL. It looks at neither `local` nor the other ranks. */
+ * output may be NULL. It does not look at `local`.
+ * Local; does not block. Fails: argument errors. */
 C10D_API c10d_status c10d_dtensor_part(const c10d_dtensor *tensor, int rank, c10d_shape *shape,
                                        size_t *start);
 
 /* ---- Operations. Among the tensors of each, at least one is distributed, and all that are have
- * the same group. docs/dtensor.md has the rules for placements. ---- */
+ * the same group. docs/dtensor.md has the rules for placements. `stream` is a cudaStream_t, and is
+ * ignored on the CPU. ---- */
 
-/* Writes the value of `in` to `out`, under out's placement. Collective, and like the collectives in
- * how it blocks and fails; it makes at most one. In place means the same memory, or a shard at its
- * own place in the whole, where it lies there in one piece. */
+/* Writes the value of `in` to `out`, under out's placement, with at most one collective. In place
+ * means the same memory, or a shard at its own place in the whole, where it lies there in one
+ * piece.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_dtensor_redistribute(const c10d_dtensor *out, const c10d_dtensor *in,
                                                const c10d_call *call);
 
 /* The same for each of `n` pairs on one device, as one call. The partial inputs have equal ops, and
  * those that need an allreduce share messages. The whole list is checked before any of it changes.
- */
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_dtensor_redistribute_many(const c10d_dtensor *outs,
                                                     const c10d_dtensor *ins, size_t n,
                                                     const c10d_call *call);
 
-/* These two write to out->local, which may be an input's, and set the rest of *out to the result's
- * shape, group and placement. Placements that do not go together are C10D_E_TYPE. `stream` is a
- * cudaStream_t, and is ignored on the CPU. */
+/* A copy and a sum. They write to out->local, which may be an input's, and set the rest of *out to
+ * the result's shape, group and placement.
+ * Local, though the result is whole only if all ranks do it; blocks only on the CPU. Fails:
+ * argument errors, with C10D_E_TYPE for placements that do not go together; C10D_E_DEVICE. */
 C10D_API c10d_status c10d_dtensor_copy(c10d_dtensor *out, const c10d_dtensor *in, void *stream);
 C10D_API c10d_status c10d_dtensor_add(c10d_dtensor *out, const c10d_dtensor *a,
                                       const c10d_dtensor *b, void *stream);
 
-/* c10d_foreach_mul for a list, whose placements stay. All ranks pass the same factor. */
+/* c10d_foreach_mul for a list, whose placements stay. All ranks pass the same factor.
+ * Local; blocks only on the CPU. Fails: as c10d_dtensor_add does. */
 C10D_API c10d_status c10d_dtensor_scale(const c10d_dtensor *tensors, size_t n, c10d_factor factor,
                                         void *stream);
 
 /* c10d_sharded_norm and c10d_sharded_clip for a list, in which each replicated tensor counts once.
- * Collective. A partial tensor is C10D_E_TYPE. */
+ * None may be partial.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_dtensor_norm(c10d_tensor norm, const c10d_dtensor *tensors, size_t n,
                                        c10d_norm_kind kind, const c10d_call *call);
 C10D_API c10d_status c10d_dtensor_clip(c10d_tensor norm, const c10d_dtensor *tensors, size_t n,

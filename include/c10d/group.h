@@ -1,8 +1,5 @@
-/* Process groups. One group serves CPU and CUDA tensors.
- *
- * "Collective" marks a function that every rank of the group must call, in the same order and from
- * one thread at a time. After a mismatch, a timeout, a lost peer or an abort the group has failed,
- * and each later call returns that first error at once. Only shrink and destroy still work. */
+/* Process groups. One group serves CPU and CUDA tensors. A call that fails to make a group leaves
+ * NULL in its place. */
 #ifndef C10D_GROUP_H
 #define C10D_GROUP_H
 
@@ -44,73 +41,89 @@ C10D_STATIC_ASSERT(sizeof(c10d_group_options) == 160 && offsetof(c10d_group_opti
                    offsetof(c10d_group_options, secret) == 64 &&
                    offsetof(c10d_group_options, interrupt) == 72);
 
-/* Finds the job's other ranks and connects to them. Collective; blocks. C10D_E_RENDEZVOUS if the
- * launcher's variables are unusable or the ranks disagree, C10D_E_TIMEOUT if some never come. */
+/* Finds the job's other ranks and connects to them. c10d_group_destroy frees the group.
+ * Collective; blocks. Fails: C10D_E_ARGUMENT for a bad option or setting; C10D_E_RENDEZVOUS if the
+ * launcher's variables are unusable or the ranks disagree; C10D_E_TIMEOUT if some never come;
+ * C10D_E_PEER if one is lost; C10D_E_UNSUPPORTED for a secret in a build without libsodium. */
 C10D_API c10d_status c10d_group_create(const c10d_group_options *options, c10d_group **out);
 
-/* Ties the group to this rank's GPU. Collective; blocks. The first CUDA collective does it too. */
+/* Ties the group to this rank's GPU, for good. The first CUDA collective does it too; a CUDA send,
+ * receive or graph capture before that is refused.
+ * Collective; blocks. Fails: argument and group errors. If a rank lacks a driver or NCCL fails to
+ * start, all get C10D_E_UNSUPPORTED or C10D_E_DEVICE, and the group still serves CPU tensors. */
 C10D_API c10d_status c10d_group_bind(c10d_group *group, c10d_device device);
 
 /* Makes one group of each `color`, with its ranks in the order of `key` and then of their ranks
- * here. A negative color gives NULL. Collective; blocks. The new group does not depend on this one.
- * If this one is bound to a GPU, it waits for its CUDA calls, and the new one is bound too.
- */
+ * here. A negative color gives NULL. The new group does not depend on this one. If this one is
+ * bound to a GPU, it waits for its CUDA calls, and the new one is bound too.
+ * Collective; blocks. Fails: argument and group errors. */
 C10D_API c10d_status c10d_group_split(c10d_group *group, int color, int key, c10d_group **out);
 
-/* Makes a group whose rank r is ranks[r] of `parent`. Only those ranks need call it, all with the
- * same list; any other that does gets NULL. It blocks, and may run beside the parent's other calls.
- */
+/* Makes a group whose rank r is ranks[r] of `parent`. It may run beside the parent's other calls.
+ * Collective among the `n` listed ranks, which pass the same list; any other that calls it gets
+ * NULL. It blocks. Fails: argument and group errors; lists that differ give C10D_E_TIMEOUT. */
 C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, size_t n,
                                            c10d_group **out);
 
-/* Makes a group of a failed one's survivors, in their old order. All of them call it; it blocks,
- * and goes on through further deaths. A rank that does not come within the timeout is left out, and
- * gets C10D_E_PEER if it comes later. More than half of the ranks that are not known to be dead
- * must take part, or the result is C10D_E_TIMEOUT. A group that has not failed is aborted first.
- * Destroy both groups later. */
+/* Makes a group of a failed one's survivors, in their old order, and goes on through further
+ * deaths. A group that has not failed is aborted first. Destroy both groups later.
+ * Collective among the survivors; blocks. Fails: C10D_E_TIMEOUT unless more than half of the ranks
+ * that are not known to be dead take part; C10D_E_PEER on a rank that came after the timeout, and
+ * was left out; C10D_E_ARGUMENT the second time. */
 C10D_API c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors);
 
 /* Memory that the group's other ranks can reach without a copy. On the CPU, in a group on one host,
  * a collective goes without copies whenever all ranks' tensors lie in such memory; a forked child
  * cannot touch it. On a GPU it is registered with NCCL, and all ranks must pass such memory to a
- * call if one does. Collective, with the same count and dtype on all ranks; blocks. If one rank
- * lacks the memory all get its error, and the group goes on. */
+ * call if one does.
+ * Collective, with the same count and dtype on all ranks; blocks. Fails: argument and group errors.
+ * If one rank lacks the memory all get its error, and the group goes on. */
 C10D_API c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtype dtype,
                                       c10d_device device, c10d_tensor *out);
 
-/* Collective; waits for the group's collectives and CUDA calls. c10d_group_destroy frees what is
- * left, after a failure too. */
+/* Frees a tensor from c10d_group_alloc. c10d_group_destroy frees what is left, after a failure too.
+ * Collective; blocks until the group's collectives and CUDA calls have ended. Fails: argument and
+ * group errors. */
 C10D_API c10d_status c10d_group_free(c10d_group *group, c10d_tensor tensor);
 
-/* Waits for all that this rank has under way in the group, and reports the group's failure. */
+/* Waits for all that this rank has under way in the group, on its GPU too.
+ * Local; blocks. Fails: with the group's error, if it has one. */
 C10D_API c10d_status c10d_group_sync(c10d_group *group);
 
 /* Fails the group: this rank's calls end with C10D_E_ABORTED, and the others' with C10D_E_PEER.
- * Safe from any thread, beside anything but c10d_group_destroy. */
+ * Safe from any thread, beside anything but c10d_group_destroy. NULL is allowed.
+ * Local; blocks only briefly, to tell the other ranks; cannot fail. */
 C10D_API void c10d_group_abort(c10d_group *group);
 
 /* Lets what is under way finish, tells the other ranks that this one is done, and frees everything,
- * whatever the status. Receives that nothing matches within a second end with C10D_E_ABORTED. What
- * is still under way after the group's timeout, or 10 minutes if that is less, is aborted. NULL is
- * allowed. */
+ * whatever the status. Receives that nothing matches within a second end with C10D_E_ABORTED. NULL
+ * is allowed.
+ * Local, but a rank that exits without it counts as lost. It blocks for up to the group's timeout,
+ * or 10 minutes if that is less, and then aborts what is left. Fails: with the error of a call that
+ * was still under way. */
 C10D_API c10d_status c10d_group_destroy(c10d_group *group);
 
-/* C10D_OK, or the group's first error, whose message is then in c10d_last_error. Does not block. */
+/* Whether the group has failed.
+ * Local; does not block. Fails: with the group's first error, whose message is then in
+ * c10d_last_error. */
 C10D_API c10d_status c10d_group_error(const c10d_group *group);
 
 /* This rank, and the number of ranks: in the group, and among its ranks on this host. Each is -1
- * for NULL. */
+ * for NULL.
+ * Local; does not block; cannot fail. */
 C10D_API int c10d_group_rank(const c10d_group *group);
 C10D_API int c10d_group_size(const c10d_group *group);
 C10D_API int c10d_group_local_rank(const c10d_group *group);
 C10D_API int c10d_group_local_size(const c10d_group *group);
 
 /* What `rank` was in the group that this one was made from, or `rank` itself if there is none. -1
- * if it is no rank. */
+ * if it is no rank.
+ * Local; does not block; cannot fail. */
 C10D_API int c10d_group_parent_rank(const c10d_group *group, int rank);
 
-/* What serves this device's tensors: "shm", "gloo_tcp", "nccl" or "staged". NULL for a GPU that the
- * group is not bound to. */
+/* What serves this device's tensors: "shm", "gloo_tcp", "nccl" or "staged"; later releases may add
+ * names. NULL for a GPU that the group is not bound to.
+ * Local; does not block; cannot fail. */
 C10D_API const char *c10d_group_backend(const c10d_group *group, c10d_device device);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+/* Part of c10d_group_from_mpi, and not for calling. */
 static inline c10d_status c10d_mpi_allgather(void *all, const void *own, size_t size,
                                              void *context) {
   int result =
@@ -16,9 +17,9 @@ static inline c10d_status c10d_mpi_allgather(void *all, const void *own, size_t 
   return result == MPI_SUCCESS ? C10D_OK : C10D_E_RENDEZVOUS;
 }
 
-/* Makes a group with the communicator's ranks. Collective over it, and only after MPI_Init.
- * `options` may be NULL; its rank, size and ways to meet are ignored. The group does not use MPI
- * afterwards. */
+/* Makes a group with the communicator's ranks, between MPI_Init and MPI_Finalize. `options` may be
+ * NULL; its rank, size and ways to meet are ignored. The group does not use MPI afterwards.
+ * Collective over the communicator; blocks. Fails: as c10d_group_create does. */
 static inline c10d_status c10d_group_from_mpi(MPI_Comm communicator,
                                               const c10d_group_options *options, c10d_group **out) {
   c10d_group_options own;

@@ -18,7 +18,8 @@ typedef enum c10d_op_kind {
   C10D_OP_PREMUL_SUM = 8,
 } c10d_op_kind;
 
-/* A name such as "PREMUL_SUM". Never NULL. */
+/* A name such as "PREMUL_SUM". Never NULL.
+ * Local; does not block; cannot fail. */
 C10D_API const char *c10d_op_kind_name(c10d_op_kind kind);
 
 /* ---- Factors: what PREMUL_SUM multiplies this rank's elements by. ---- */
@@ -36,17 +37,23 @@ typedef enum c10d_factor_kind {
   C10D_FACTOR_TENSOR = 4,
 } c10d_factor_kind;
 
+/* No factor, as C10D_NO_FACTOR gives, and the scalar ones. Integers are kept exactly.
+ * Local; does not block; cannot fail. */
 C10D_API c10d_factor c10d_factor_none(void);
 C10D_API c10d_factor c10d_factor_real(double value);
 C10D_API c10d_factor c10d_factor_integer(int64_t value);
 C10D_API c10d_factor c10d_factor_unsigned(uint64_t value);
 
-/* The tensor has one element of an integer or floating-point dtype. On the CPU it is read during
- * each call that uses it. On a GPU it is read there, in stream order, and never by the host. */
+/* A factor that borrows one element of an integer or floating-point dtype. On the CPU it is read
+ * during each call that uses it. On a GPU it is read there, in stream order, and never by the host.
+ * It is checked where it is used.
+ * Local; does not block; cannot fail. */
 C10D_API c10d_factor c10d_factor_tensor(c10d_tensor one_element);
 
-/* What a factor holds. Each getter gives C10D_E_TYPE for a factor of another kind, except that
- * c10d_factor_get_real also takes an integer, which it rounds. None reads a tensor's memory. */
+/* What a factor holds. c10d_factor_get_real also takes an integer, which it rounds, and
+ * c10d_factor_get_unsigned any that is not negative. None reads a tensor's memory.
+ * Local; does not block. Fails: C10D_E_TYPE for a factor of another kind, or for what is no
+ * factor. */
 C10D_API c10d_status c10d_factor_get_kind(c10d_factor factor, c10d_factor_kind *out);
 C10D_API c10d_status c10d_factor_get_real(c10d_factor factor, double *out);
 C10D_API c10d_status c10d_factor_get_integer(c10d_factor factor, int64_t *out);
@@ -93,7 +100,8 @@ C10D_STATIC_ASSERT(sizeof(c10d_op_kind) == 4 && C10D_OP_PREMUL_SUM == 8);
 C10D_STATIC_ASSERT(sizeof(c10d_factor_kind) == 4 && C10D_FACTOR_TENSOR == 4);
 C10D_STATIC_ASSERT(sizeof(c10d_factor) == 32 && sizeof(c10d_reduce_op) == 40);
 
-/* An op that is checked where it is used. PREMUL_SUM needs a factor; no other kind takes one. */
+/* An op that is checked where it is used. PREMUL_SUM needs a factor; no other kind takes one.
+ * Local; does not block; cannot fail. */
 C10D_API c10d_reduce_op c10d_reduce_op_of(c10d_op_kind kind, c10d_factor factor);
 
 /* An int, or C10D_PREMUL_SUM without its factor, in an op's place does not compile. */
@@ -107,26 +115,32 @@ C10D_API c10d_reduce_op c10d_reduce_op_of(c10d_op_kind kind, c10d_factor factor)
 #define C10D_BXOR c10d_reduce_op_of(C10D_OP_BXOR, C10D_NO_FACTOR)
 #define C10D_PREMUL_SUM(x) c10d_reduce_op_of(C10D_OP_PREMUL_SUM, C10D_FACTOR(x))
 
-/* c10d_reduce_op_of, checked at once: C10D_E_TYPE if kind and factor do not go together. */
+/* The same, checked at once.
+ * Local; does not block. Fails: C10D_E_TYPE if kind and factor do not go together. */
 C10D_API c10d_status c10d_reduce_op_make(c10d_op_kind kind, c10d_factor factor,
                                          c10d_reduce_op *out);
 
-/* False for NULL, and for whatever c10d_reduce_op_make would not have made. */
+/* False for NULL, and for whatever c10d_reduce_op_make would not have made.
+ * Local; does not block; cannot fail. */
 C10D_API bool c10d_reduce_op_valid(const c10d_reduce_op *op);
 
-/* Whether `op` is valid and of this kind. */
+/* Whether `op` is valid and of this kind.
+ * Local; does not block; cannot fail. */
 C10D_API bool c10d_reduce_op_is(c10d_reduce_op op, c10d_op_kind kind);
 
-/* Whether `op` can reduce such data. If not: C10D_E_TYPE, and c10d_last_error says why. */
+/* Whether `op` can reduce such data.
+ * Local; does not block. Fails: C10D_E_TYPE if it cannot, and c10d_last_error says why. */
 C10D_API c10d_status c10d_reduce_op_check(c10d_reduce_op op, c10d_dtype dtype, c10d_device device);
 
-/* The two parts of an op. C10D_E_TYPE if it is not valid. */
+/* The two parts of an op.
+ * Local; does not block. Fails: C10D_E_TYPE if it is not valid. */
 C10D_API c10d_status c10d_reduce_op_get_kind(c10d_reduce_op op, c10d_op_kind *out);
 C10D_API c10d_status c10d_reduce_op_get_factor(c10d_reduce_op op, c10d_factor *out);
 
 /* Ops are equal when kind and factor are. Scalars compare exactly by value, tensors by address,
- * dtype and device. What is not valid equals nothing. Equal ops hash alike. Neither reads a
- * tensor's memory. */
+ * dtype and device. What is not valid equals nothing. Equal ops hash alike, but not from one
+ * release to the next. Neither reads a tensor's memory.
+ * Local; does not block; cannot fail. */
 C10D_API bool c10d_reduce_op_equal(c10d_reduce_op a, c10d_reduce_op b);
 C10D_API uint64_t c10d_reduce_op_hash(c10d_reduce_op op);
 
@@ -138,25 +152,31 @@ C10D_API uint64_t c10d_reduce_op_hash(c10d_reduce_op op);
 
 /* An op that is independent of the source's tensor. A tensor factor's value goes into `storage`
  * (one element of the factor's dtype, on any device), which the new op then borrows; with NULL it
- * becomes a scalar factor. Other ops leave `storage` alone. Reading a CUDA factor waits for its
- * GPU. */
+ * becomes a scalar factor. Other ops leave `storage` alone.
+ * Local; blocks only on the GPU of a CUDA factor or storage. Fails: as c10d_tensor_copy does. */
 C10D_API c10d_status c10d_reduce_op_copy(c10d_reduce_op op, const c10d_tensor *storage,
                                          c10d_reduce_op *out);
 
-/* Writes the op, with a tensor factor's dtype and present value, and sets *size. If `capacity` is
- * too small: C10D_E_ARGUMENT, with *size set to what is needed. */
+/* Writes the op, with a tensor factor's dtype and present value, and sets *size.
+ * Local; blocks only on the GPU of a CUDA factor. Fails: as c10d_tensor_copy does; C10D_E_ARGUMENT
+ * if `capacity` is too small, with *size set to what is needed. */
 C10D_API c10d_status c10d_reduce_op_serialize(c10d_reduce_op op, void *bytes, size_t capacity,
                                               size_t *size);
 
-/* Reads exactly `size` bytes; `storage` is as in c10d_reduce_op_copy. Damage is C10D_E_FORMAT. */
+/* Reads exactly `size` bytes; `storage` is as in c10d_reduce_op_copy.
+ * Local; blocks only on the GPU of a CUDA storage. Fails: as c10d_tensor_copy does; C10D_E_FORMAT
+ * for damaged bytes. */
 C10D_API c10d_status c10d_reduce_op_deserialize(const void *bytes, size_t size,
                                                 const c10d_tensor *storage, c10d_reduce_op *out);
 
-/* Reads "sum", "ReduceOp.MAX" or "premul_sum(0.5)", in any case and locale; else C10D_E_FORMAT. */
+/* Reads "sum", "ReduceOp.MAX" or "premul_sum(0.5)", in any case and locale.
+ * Local; does not block. Fails: C10D_E_FORMAT for other text. */
 C10D_API c10d_status c10d_reduce_op_parse(const char *text, c10d_reduce_op *out);
 
 /* Writes text that parses to an equal op. A tensor factor is described and not read, and that text
- * does not parse. C10D_E_ARGUMENT if `capacity` is too small. */
+ * does not parse.
+ * Local; does not block. Fails: C10D_E_TYPE for what is no op; C10D_E_ARGUMENT if `capacity` is too
+ * small. */
 C10D_API c10d_status c10d_reduce_op_format(c10d_reduce_op op, char *text, size_t capacity);
 
 #endif

@@ -1,4 +1,4 @@
-/* Messages between two ranks. Only those two take part, and any thread may make these calls.
+/* Messages between two ranks. Any thread may make these calls.
  *
  * Messages from one rank with one tag arrive in order. A send may block until its receive. A
  * receive whose count or dtype is not the message's gives C10D_E_MISMATCH, and fails the group.
@@ -13,16 +13,23 @@
 #include <c10d/group.h>
 #include <c10d/work.h>
 
+/* Sends the tensor to rank `to`.
+ * Pairwise; blocks as `call` says, perhaps until the receive. Fails: argument and group errors. */
 C10D_API c10d_status c10d_send(c10d_group *group, c10d_tensor tensor, int to, int tag,
                                const c10d_call *call);
+
+/* Fills the tensor with the next message from rank `from` that has this tag.
+ * Pairwise; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_recv(c10d_group *group, c10d_tensor tensor, int from, int tag,
                                const c10d_call *call);
 
-/* Receives a CPU tensor from whichever rank sends this tag first, and sets *from unless that is
- * NULL. */
+/* Receives from whichever rank sends this tag first, and sets *from unless that is NULL.
+ * Pairwise; blocks as `call` says. Fails: argument and group errors; C10D_E_UNSUPPORTED for a CUDA
+ * tensor. */
 C10D_API c10d_status c10d_recv_any(c10d_group *group, c10d_tensor tensor, int *from, int tag,
                                    const c10d_call *call);
 
+/* One send or receive of a c10d_exchange. */
 typedef struct c10d_transfer {
   c10d_tensor tensor;
   int peer, tag;
@@ -32,7 +39,8 @@ C10D_STATIC_ASSERT(sizeof(c10d_transfer) == 32 && offsetof(c10d_transfer, peer) 
                    offsetof(c10d_transfer, tag) == 28);
 
 /* Sends and receives that progress together, so that a ring or a swap cannot deadlock. They are all
- * on one device, and no receive may overlap another tensor. */
+ * on one device, and no receive may overlap another tensor.
+ * Pairwise, with each peer; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_exchange(c10d_group *group, const c10d_transfer *sends, size_t send_count,
                                    const c10d_transfer *receives, size_t receive_count,
                                    const c10d_call *call);

@@ -26,18 +26,22 @@ C10D_STATIC_ASSERT(sizeof(c10d_status) == 4 && C10D_E_ABORTED == 12);
 /* As a time in milliseconds: no limit. */
 #define C10D_FOREVER INT64_MAX
 
-/* The enumerator's name, such as "C10D_E_TYPE". Never NULL. */
+/* The enumerator's name, such as "C10D_E_TYPE". Never NULL.
+ * Local; does not block; cannot fail. */
 C10D_API const char *c10d_status_name(c10d_status status);
 
 /* This thread's last failure: what went wrong, on which rank, and what to do. Never NULL. The text
- * stays until this thread's next failure. */
+ * stays until this thread's next failure.
+ * Local; does not block; cannot fail. */
 C10D_API const char *c10d_last_error(void);
 
 /* Receives each warning as one line without a line end. It may run on any thread, one at a time,
  * and must not call into c10d. */
 typedef void c10d_log_callback(const char *message, void *context);
 
-/* Sends warnings to `callback`. NULL restores the default, which prints them on stderr. */
+/* Sends the process's warnings to `callback`. NULL restores the default, which prints them on
+ * stderr.
+ * Local; blocks only while the old callback runs; cannot fail. */
 C10D_API void c10d_log_set_callback(c10d_log_callback *callback, void *context);
 
 #endif

@@ -24,10 +24,12 @@ typedef enum c10d_dtype {
   C10D_COMPLEX128 = 17, /* two float64 */
 } c10d_dtype;
 
-/* Bytes in one element, or 0 for what is no dtype. */
+/* Bytes in one element, or 0 for what is no dtype.
+ * Local; does not block; cannot fail. */
 C10D_API size_t c10d_dtype_size(c10d_dtype dtype);
 
-/* A name such as "bfloat16". Never NULL. */
+/* A name such as "bfloat16". Never NULL.
+ * Local; does not block; cannot fail. */
 C10D_API const char *c10d_dtype_name(c10d_dtype dtype);
 
 typedef enum c10d_device_type { C10D_DEVICE_CPU = 0, C10D_DEVICE_CUDA = 1 } c10d_device_type;
@@ -45,7 +47,8 @@ typedef struct c10d_device {
 #define C10D_CUDA(index) ((c10d_device){1, (uint16_t)(index)})
 #endif
 
-/* The two macros, for other languages. */
+/* The two macros, for other languages.
+ * Local; does not block; cannot fail. */
 C10D_API c10d_device c10d_device_cpu(void);
 C10D_API c10d_device c10d_device_cuda(uint16_t index);
 
@@ -61,19 +64,25 @@ C10D_STATIC_ASSERT(sizeof(c10d_device) == 4 && offsetof(c10d_device, index) == 2
 C10D_STATIC_ASSERT(sizeof(c10d_tensor) == 24 && offsetof(c10d_tensor, count) == 8 &&
                    offsetof(c10d_tensor, dtype) == 16 && offsetof(c10d_tensor, device) == 20);
 
-/* A view of the caller's memory. It is checked where it is used. */
+/* A view of the caller's memory. It is checked where it is used.
+ * Local; does not block; cannot fail. */
 C10D_API c10d_tensor c10d_tensor_wrap(const void *data, size_t count, c10d_dtype dtype,
                                       c10d_device device) C10D_NOT_READ(1);
 
-/* Allocates uninitialised elements, for c10d_tensor_free to release. A CUDA device gives
- * C10D_E_UNSUPPORTED where there is no driver, with a message that says what is missing. */
+/* Allocates uninitialised elements, for c10d_tensor_free to release.
+ * Local; may block on the GPU. Fails: argument errors; C10D_E_MEMORY; for a GPU, C10D_E_DEVICE, or
+ * C10D_E_UNSUPPORTED with what is missing. */
 C10D_API c10d_status c10d_tensor_alloc(size_t count, c10d_dtype dtype, c10d_device device,
                                        c10d_tensor *out);
 
-/* Copies between any two devices, and blocks until it is done. Dtypes and counts must be equal. */
+/* Copies between any two devices. Dtypes and counts must be equal.
+ * Local; blocks until it is done, after all work on the GPUs involved. Fails: argument errors; for
+ * a GPU, C10D_E_DEVICE or C10D_E_UNSUPPORTED. */
 C10D_API c10d_status c10d_tensor_copy(c10d_tensor to, c10d_tensor from);
 
-/* Frees a tensor from c10d_tensor_alloc. Anything else, or a second free, is C10D_E_ARGUMENT. */
+/* Frees a tensor from c10d_tensor_alloc or a _bytes collective.
+ * Local; may block on the GPU. Fails: C10D_E_ARGUMENT for any other tensor, or a second free;
+ * C10D_E_DEVICE. */
 C10D_API c10d_status c10d_tensor_free(c10d_tensor tensor);
 
 #endif

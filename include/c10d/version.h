@@ -8,7 +8,8 @@
 #define C10D_VERSION_MINOR 0
 #define C10D_VERSION_PATCH 0
 
-/* The running library's version, as "major.minor.patch". */
+/* The running library's version, as "major.minor.patch".
+ * Local; does not block; cannot fail. */
 C10D_API const char *c10d_version(void);
 
 #endif

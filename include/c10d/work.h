@@ -23,19 +23,24 @@ typedef struct c10d_call {
 C10D_STATIC_ASSERT(sizeof(c10d_call) == 64 && offsetof(c10d_call, stream) == 8 &&
                    offsetof(c10d_call, timeout_ms) == 16);
 
-/* Blocks until the call ends, frees the work, and returns the call's status. */
+/* Waits for the call to end, and frees the work.
+ * Local; blocks. Fails: with the call's own status. */
 C10D_API c10d_status c10d_work_wait(c10d_work *work);
 
-/* Frees the work. The call goes on, and c10d_group_sync waits for it. NULL is allowed. */
+/* Frees the work. The call goes on, and c10d_group_sync waits for it. NULL is allowed.
+ * Local; does not block; cannot fail. */
 C10D_API void c10d_work_release(c10d_work *work);
 
-/* Waits up to `wait_ms`, which may be 0, and says whether the call has ended. If so, it returns the
- * call's status. The work stays. */
+/* Says whether the call has ended. The work stays.
+ * Local; blocks for up to `wait_ms`, which may be 0. Fails: with the call's own status, once it has
+ * ended. */
 C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done);
 
-/* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. The host does not wait, and the
- * work stays. A failure that comes later lets the stream go on, over undefined outputs, so the
- * program must still ask for the status before it trusts them. */
+/* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. The work stays. A failure that
+ * comes later lets the stream go on, over undefined outputs, so the program must still ask for the
+ * status before it trusts them.
+ * Local; does not block. Fails: C10D_E_ARGUMENT for a call on CPU tensors; C10D_E_DEVICE; the call's
+ * own status, if it has ended. */
 C10D_API c10d_status c10d_work_wait_stream(c10d_work *work, void *stream);
 
 #endif
