@@ -1,7 +1,3 @@
-find_package(PkgConfig)
-if(PkgConfig_FOUND)
-  pkg_check_modules(CHECK IMPORTED_TARGET check)
-endif()
 if(NOT CHECK_FOUND)
   message(FATAL_ERROR "The tests need Check and pkg-config. Install them, or pass -DBUILD_TESTING=OFF.")
 endif()
@@ -18,7 +14,7 @@ endif()
 # Each test_NAME.c is the Check suite NAME.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 list(TRANSFORM suites REPLACE "^test_(.*)\\.c$" "\\1")
-if(C10D_SANITIZE) # outside programs would need the sanitizer's runtime
+if(C10D_SANITIZE OR C10D_COVERAGE) # outside programs would need their runtimes
   list(REMOVE_ITEM suites install)
 endif()
 if(NOT C10D_HAVE_CUDA)
@@ -65,6 +61,9 @@ add_test(NAME chaos COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/chaos.py
 set_tests_properties(chaos PROPERTIES TIMEOUT 900 LABELS threads)
 add_test(NAME hosts COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/hosts.py ${PROJECT_BINARY_DIR})
 set_tests_properties(hosts PROPERTIES TIMEOUT 900)
+add_test(NAME layers COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_BINARY_DIR})
+add_test(NAME reference COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/reference.py)
+set_tests_properties(layers reference PROPERTIES TIMEOUT 60)
 
 # scripts/test has four slots. A suite that keeps both cores busy shares them only with two that mostly
 # wait, and the hundreds of ranks in "starting" with none. The costs make the long ones start first.

@@ -39,8 +39,8 @@ C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done
 /* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. The work stays. A failure that
  * comes later lets the stream go on, over undefined outputs, so the program must still ask for the
  * status before it trusts them.
- * Local; does not block. Fails: C10D_E_ARGUMENT for a call on CPU tensors; C10D_E_DEVICE; the call's
- * own status, if it has ended. */
+ * Local; does not block. Fails: C10D_E_ARGUMENT for a call on CPU tensors; C10D_E_DEVICE; the
+ * call's own status, if it has ended. */
 C10D_API c10d_status c10d_work_wait_stream(c10d_work *work, void *stream);
 
 #endif

@@ -1,4 +1,4 @@
-/* As much of libcudart as a program needs for its own memory and streams, over the simulated
+/* As much of libcudart as a program needs for its memory, streams and graphs, over the simulated
  * driver. The runtime's error codes equal the driver's wherever both have one. */
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -84,4 +84,29 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return IN_CONTEXT(cuStreamDestroy(stream));
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode) {
+  return IN_CONTEXT(cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode));
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph) {
+  return IN_CONTEXT(cuStreamEndCapture(stream, pGraph));
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaGraph_t graph,
+                                 unsigned long long flags) {
+  return IN_CONTEXT(cuGraphInstantiateWithFlags(pGraphExec, graph, flags));
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
+  return IN_CONTEXT(cuGraphLaunch(graphExec, stream));
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
+  return IN_CONTEXT(cuGraphExecDestroy(graphExec));
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  return IN_CONTEXT(cuGraphDestroy(graph));
 }
