@@ -1,4 +1,4 @@
-/* Making and freeing groups. */
+/* Opening, connecting and closing groups. */
 #include "backends/shm/shm.h"
 #include "process_group/gpu/gpu.h"
 #include "process_group/group_memory.h"
@@ -17,7 +17,7 @@ static void let_go(c10d_group *group) {
   }
 }
 
-void group_free(c10d_group *group) {
+void group_close(c10d_group *group) {
   struct supervision supervision;
   if (group->gpu_queue)
     gpu_unbind(group);
@@ -37,12 +37,12 @@ void group_free(c10d_group *group) {
   let_go(group);
 }
 
-c10d_status group_free_if_failed(c10d_group *group, c10d_status status) {
+c10d_status group_close_if_failed(c10d_group *group, c10d_status status) {
   if (status == C10D_OK)
     return C10D_OK;
   struct saved_error error;
   error_save(&error, status);
-  group_free(group);
+  group_close(group);
   error_restore(&error);
   return status;
 }
@@ -60,7 +60,7 @@ c10d_status group_open(const struct settings *settings, bool reproducible,
   group->health.started = moment_now();
   worker_init(&group->worker);
   courier_init(&group->courier, &group->health);
-  TRY(group_free_if_failed(group, mesh_open(&group->mesh, reach, settings)));
+  TRY(group_close_if_failed(group, mesh_open(&group->mesh, reach, settings)));
   group->generation = fork_generation;
   group->mesh.own.algorithm = (uint8_t)settings->algorithm;
   group->mesh.own.reproducible = reproducible;
@@ -129,8 +129,8 @@ static c10d_status meet_and_connect(struct rendezvous *rendezvous, c10d_group **
   TRY(group_open(settings, rendezvous->options->reproducible || settings->reproducible,
                  size > 1 ? &rendezvous->reach : NULL, &group));
   group->mesh.own.job_rank = rank;
-  TRY(group_free_if_failed(group, rendezvous_exchange(rendezvous, &group->mesh.own, &cards)));
-  TRY(group_free_if_failed(group, group_connect(group, NULL, rank, size, cards)));
+  TRY(group_close_if_failed(group, rendezvous_exchange(rendezvous, &group->mesh.own, &cards)));
+  TRY(group_close_if_failed(group, group_connect(group, NULL, rank, size, cards)));
   *out = group;
   return C10D_OK;
 }

@@ -100,6 +100,6 @@ c10d_status c10d_group_destroy(c10d_group *group) {
     return C10D_OK;
   struct saved_error error;
   error_save(&error, finish_pending_calls(group));
-  group_free(group);
+  group_close(group);
   return error_restore(&error);
 }

@@ -35,20 +35,20 @@ struct c10d_group {
 };
 
 /* Every group is made in three steps: group_open, which makes this rank's card; some exchange of
- * the cards; and group_connect.  */
+ * the cards; and group_connect. */
 c10d_status group_open(const struct settings *settings, bool reproducible,
                        const struct reach *reach, c10d_group **out);
 
-/* Collective. Takes over `cards`. The caller frees the group if this fails. The parent is NULL for
+/* Collective. Takes over `cards`. The caller closes the group if this fails. The parent is NULL for
  * a whole job. */
 c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
                           struct card *cards);
 
-/* Waits for no peer if the group has failed. */
-void group_free(c10d_group *group);
+/* Frees the group. It waits for no peer if the group has failed. */
+void group_close(c10d_group *group);
 
 /* Returns `status`, with its message kept. */
-c10d_status group_free_if_failed(c10d_group *group, c10d_status status);
+c10d_status group_close_if_failed(c10d_group *group, c10d_status status);
 
 __attribute__((cold)) c10d_status group_explain_unusable(const c10d_group *group,
                                                          const char *function);

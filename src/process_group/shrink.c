@@ -51,10 +51,10 @@ static c10d_status shrink_again(c10d_group *failed, c10d_group *child, int attem
   announce_decision(&failed->health);
   c10d_status status = shrink(child, attempts, out);
   if (!*out)
-    return group_free_if_failed(child, status);
+    return group_close_if_failed(child, status);
   for (int rank = 0; rank < c10d_group_size(*out); rank++)
     (*out)->parent_ranks[rank] = c10d_group_parent_rank(child, (*out)->parent_ranks[rank]);
-  group_free(child);
+  group_close(child);
   return C10D_OK;
 }
 
@@ -69,7 +69,7 @@ static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out) {
   status = draft_connect(&draft, failed, size);
   if ((status == C10D_E_PEER || status == C10D_E_TIMEOUT) && attempts > 1)
     return shrink_again(failed, draft.child, attempts - 1, out);
-  TRY(group_free_if_failed(draft.child, status));
+  TRY(group_close_if_failed(draft.child, status));
   *out = draft.child;
   return C10D_OK;
 }

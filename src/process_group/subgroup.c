@@ -24,7 +24,7 @@ c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) 
 c10d_status draft_discard(struct draft *draft, c10d_status status) {
   free(draft->members);
   free(draft->cards);
-  return draft->child ? group_free_if_failed(draft->child, status) : status;
+  return draft->child ? group_close_if_failed(draft->child, status) : status;
 }
 
 c10d_status draft_connect(struct draft *draft, const c10d_group *parent, int size) {
@@ -47,7 +47,7 @@ static c10d_status draft_finish(struct draft *draft, const c10d_group *parent, i
     health_await_failure(&parent->health);
   if (status != C10D_OK && health_has_failed(&parent->health))
     status = health_check(&parent->health);
-  TRY(group_free_if_failed(draft->child, status));
+  TRY(group_close_if_failed(draft->child, status));
   *out = draft->child;
   return C10D_OK;
 }
@@ -99,7 +99,7 @@ static c10d_status finish_bound_split(struct request *request, struct draft *dra
   status = gpu_split_end(parent, child, offshoot, status);
   if (status == C10D_OK)
     *split->out = child;
-  return child ? group_free_if_failed(child, status) : status;
+  return child ? group_close_if_failed(child, status) : status;
 }
 
 static c10d_status perform_split(struct request *request) {

@@ -17,5 +17,5 @@ c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most);
 /* Frees a draft that will not be connected, even a half-open one. Returns `status`. */
 c10d_status draft_discard(struct draft *draft, c10d_status status);
 
-/* The child takes over both lists. It is the caller's to free, even if this fails. */
+/* The child takes over both lists. It is the caller's to close, even if this fails. */
 c10d_status draft_connect(struct draft *draft, const c10d_group *parent, int size);

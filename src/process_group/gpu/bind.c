@@ -15,8 +15,8 @@
 /* A carried chunk times out this much later than its call, which has the better message. */
 enum { CARRYING_SLACK_MS = 1000 };
 
-/* What each rank tells the others. */
-struct introduction {
+/* What each rank tells the others that it has. */
+struct equipment {
   uint64_t gpu;         /* equal where NCCL would refuse two ranks for sharing one */
   int32_t nccl_version; /* 0 if it is missing */
   int32_t compute_capability;
@@ -26,7 +26,7 @@ struct introduction {
 
 struct binding {
   struct request *request;
-  struct introduction *ranks;
+  struct equipment *ranks;
   ncclComm_t inherited; /* from a split, until the backend has it */
   struct gpu_backend *backend;
   struct gpu_queue *queue;
@@ -34,7 +34,7 @@ struct binding {
 
 /* ---- Choosing the backend. ---- */
 
-static c10d_status introduce_nccl(struct introduction *mine) {
+static c10d_status inspect_nccl(struct equipment *mine) {
   c10d_status status = nccl_load();
   mine->nccl_version = nccl.version;
   if (nccl.version == 0) {
@@ -46,15 +46,15 @@ static c10d_status introduce_nccl(struct introduction *mine) {
   return status;
 }
 
-static c10d_status introduce(const c10d_group *group, struct introduction *mine) {
+static c10d_status inspect_equipment(const c10d_group *group, struct equipment *mine) {
   mine->wanted = (int32_t)group->settings.gpu_backend;
   TRY(gpu_compute_capability(&mine->compute_capability));
   TRY(gpu_identity(&mine->gpu));
-  return mine->wanted == GPU_BACKEND_STAGED ? C10D_OK : introduce_nccl(mine);
+  return mine->wanted == GPU_BACKEND_STAGED ? C10D_OK : inspect_nccl(mine);
 }
 
 /* C10D_E_UNSUPPORTED, with the reason, unless these ranks can use NCCL. */
-static c10d_status check_nccl_serves(const struct introduction *ranks, int size) {
+static c10d_status check_nccl_serves(const struct equipment *ranks, int size) {
   for (int rank = 0; rank < size; rank++)
     if (ranks[rank].nccl_version == 0)
       return FAIL(C10D_E_UNSUPPORTED, "on rank %d, %.*s", rank, (int)sizeof ranks->why_no_nccl,
@@ -76,8 +76,8 @@ static void warn_of_staging(void) {
                 c10d_last_error());
 }
 
-/* All ranks hold the same introductions, so all choose alike. */
-static c10d_status choose_backend(const struct introduction *ranks, const struct mesh *mesh,
+/* All ranks hold the same list, so all choose alike. */
+static c10d_status choose_backend(const struct equipment *ranks, const struct mesh *mesh,
                                   bool *staged) {
   for (int rank = 1; rank < mesh->size; rank++)
     if (ranks[rank].wanted != ranks->wanted)
@@ -94,7 +94,7 @@ static c10d_status choose_backend(const struct introduction *ranks, const struct
   return C10D_OK;
 }
 
-static struct gpu_facts facts_of(const c10d_group *group, const struct introduction *ranks) {
+static struct gpu_facts facts_of(const c10d_group *group, const struct equipment *ranks) {
   struct gpu_facts facts = {group->mesh.rank,    group->mesh.size, group->settings.algorithm,
                             group->reproducible, INT32_MAX,        INT32_MAX};
   for (int rank = 0; rank < facts.size; rank++) {
@@ -171,11 +171,11 @@ static c10d_status take_steps(struct binding *binding, c10d_status entering) {
   struct request *request = binding->request;
   c10d_group *group = request->group;
   size_t size = (size_t)group->mesh.size;
-  struct introduction mine = {0};
+  struct equipment mine = {0};
   binding->ranks = calloc(size, sizeof mine);
   if (!binding->ranks)
-    return FAIL_MEMORY("the ranks' introductions");
-  TRY(request_agree(request, entering == C10D_OK ? introduce(group, &mine) : entering));
+    return FAIL_MEMORY("the list of the ranks' GPUs");
+  TRY(request_agree(request, entering == C10D_OK ? inspect_equipment(group, &mine) : entering));
   TRY(request_allgather(request, binding->ranks, &mine,
                         (struct partition){NULL, sizeof mine, size * sizeof mine}));
   bool staged = false;
