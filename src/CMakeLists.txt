@@ -142,7 +142,9 @@ if(C10D_HAVE_CUDA)
     process_group/gpu/calls.c
     process_group/gpu/confirmation.c
     process_group/gpu/lists.c
+    process_group/gpu/memory.c
     process_group/gpu/queue.c
+    process_group/gpu/send_recv.c
     process_group/gpu/watchdog.c
     dtensor/site_gpu.c
   )

@@ -17,6 +17,22 @@ static struct errand *errand_of(struct list_node *node) {
   return node ? CONTAINER_OF(node, struct errand, node) : NULL;
 }
 
+c10d_status errand_create(size_t count, int64_t timeout_ms, struct errand **out) {
+  c10d_work *work;
+  TRY(work_create(&work));
+  struct errand *errand = malloc(sizeof *errand + count * sizeof(struct letter));
+  if (!errand) {
+    work_discard(work);
+    return FAIL_MEMORY("the list of transfers");
+  }
+  *errand = (struct errand){.letters = (struct letter *)(errand + 1),
+                            .count = count,
+                            .timeout_ms = timeout_ms,
+                            .work = work};
+  *out = errand;
+  return C10D_OK;
+}
+
 void courier_init(struct courier *courier, struct health *health) {
   *courier =
       (struct courier){.health = health, .lock = PTHREAD_MUTEX_INITIALIZER, .listen_until = NEVER};
@@ -302,6 +318,9 @@ c10d_status courier_hand_over(struct courier *courier, struct errand *errand) {
       lookout_keep_dozing(&courier->lookout);
     else
       call_for_thread(courier);
+  } else {
+    work_discard(errand->work);
+    free(errand);
   }
   pthread_mutex_unlock(&courier->lock);
   return status;

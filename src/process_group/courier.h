@@ -31,6 +31,9 @@ struct errand {
   c10d_status status;
 };
 
+/* An errand with a work and room for its letters, for courier_hand_over. */
+c10d_status errand_create(size_t count, int64_t timeout_ms, struct errand **out);
+
 struct courier {
   struct health *health;
   int64_t timeout_ms; /* the group's */
@@ -59,8 +62,8 @@ void courier_init(struct courier *courier, struct health *health);
 /* Blocks until the errand has ended. */
 c10d_status courier_run(struct courier *courier, struct errand *errand);
 
-/* The errand has a work and came from malloc. Unless this fails, the courier frees it. The thread
- * is woken unless the work is `unannounced`. */
+/* Takes over an errand from errand_create, and if it fails its work too. The thread is woken unless
+ * the work is `unannounced`. */
 c10d_status courier_hand_over(struct courier *courier, struct errand *errand);
 
 /* Blocks until the errand has ended, as courier_run does. It does nothing for a work that has no

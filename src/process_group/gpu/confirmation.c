@@ -53,13 +53,13 @@ struct note_pair {
   bool sending;
 };
 
-static void add_notes(struct confirmation *self, const c10d_transfer *transfers, size_t count,
-                      bool sending) {
-  for (const c10d_transfer *transfer = transfers; transfer != transfers + count; transfer++) {
+static void write_notes(struct confirmation *self, const struct exchange *exchange) {
+  for (size_t i = 0; i < exchange_count(exchange); i++) {
+    const c10d_transfer *transfer = exchange_at(exchange, i);
     if (transfer->peer == self->group->mesh.rank)
       continue;
     struct note_pair *pair = &self->notes[self->note_count++];
-    *pair = (struct note_pair){.own = *transfer, .sending = sending};
+    *pair = (struct note_pair){.own = *transfer, .sending = exchange_sends_at(exchange, i)};
     pair->own.tensor.data = NULL;
   }
 }
@@ -71,42 +71,28 @@ static struct letter letter_of(c10d_transfer *note, int peer, bool mailing, bool
                          .tag = of_a_send ? TAG_NOTE_OF_SEND : TAG_NOTE_OF_RECEIVE};
 }
 
-static c10d_status mail_notes(struct confirmation *self, int64_t timeout_ms, c10d_work *work) {
-  size_t count = 2 * self->note_count;
-  struct errand *errand = malloc(sizeof *errand + count * sizeof(struct letter));
-  if (!errand)
-    return FAIL_MEMORY("the list of transfers");
-  struct letter *letters = (struct letter *)(errand + 1);
-  *errand =
-      (struct errand){.letters = letters, .count = count, .timeout_ms = timeout_ms, .work = work};
+static c10d_status mail_notes(struct confirmation *self, int64_t timeout_ms) {
+  struct errand *errand;
+  TRY(errand_create(2 * self->note_count, timeout_ms, &errand));
+  c10d_work *work = errand->work;
+  struct letter *letters = errand->letters;
   for (struct note_pair *pair = self->notes; pair < self->notes + self->note_count; pair++) {
     *letters++ = letter_of(&pair->theirs, pair->own.peer, false, !pair->sending);
     *letters++ = letter_of(&pair->own, pair->own.peer, true, pair->sending);
   }
-  c10d_status status = courier_hand_over(&self->group->courier, errand);
-  if (status != C10D_OK)
-    free(errand);
-  return status;
+  TRY(courier_hand_over(&self->group->courier, errand));
+  self->mailing = work;
+  return C10D_OK;
 }
 
 c10d_status confirm_exchange(struct confirmation *self, c10d_group *group,
                              const struct exchange *exchange, int64_t timeout_ms) {
   self->group = group;
-  self->notes = calloc(exchange->send_count + exchange->receive_count, sizeof *self->notes);
+  self->notes = calloc(exchange_count(exchange), sizeof *self->notes);
   if (!self->notes)
     return FAIL_MEMORY("the list of transfers");
-  if (exchange->send_count > 0)
-    add_notes(self, exchange->sends, exchange->send_count, true);
-  if (exchange->receive_count > 0)
-    add_notes(self, exchange->receives, exchange->receive_count, false);
-  c10d_work *work;
-  TRY(work_create(&work));
-  c10d_status status = mail_notes(self, timeout_ms, work);
-  if (status == C10D_OK)
-    self->mailing = work;
-  else
-    work_discard(work);
-  return status;
+  write_notes(self, exchange);
+  return mail_notes(self, timeout_ms);
 }
 
 c10d_status transfers_compare(const c10d_transfer *send, int sender, const c10d_transfer *receive,

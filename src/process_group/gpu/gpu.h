@@ -3,9 +3,8 @@
 #pragma once
 
 #include "kernels/list.h"
+#include "process_group/exchange.h"
 #include "process_group/submit.h"
-
-#include <c10d/send_recv.h>
 
 /* The rest of submit, for a valid collective on CUDA tensors. */
 c10d_status gpu_submit(struct request *request);
@@ -24,11 +23,6 @@ c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream);
 
 /* A sharded norm or clip, whose arguments are its task. */
 extern const struct gpu_procedure gpu_sharded_procedure;
-
-struct exchange {
-  const c10d_transfer *sends, *receives;
-  size_t send_count, receive_count;
-};
 
 /* The transfers are valid, and are given as on the group's GPU. */
 c10d_status gpu_exchange(c10d_group *group, const struct exchange *exchange,
