@@ -81,11 +81,11 @@ add_library(c10d_internal STATIC
   process_group/describe.c
   process_group/group.c
   process_group/group_memory.c
+  process_group/procedure.c
   process_group/send_recv.c
   process_group/shrink.c
   process_group/subgroup.c
   process_group/submit.c
-  process_group/unanimity.c
   process_group/values.c
   process_group/work.c
   process_group/health/agreement.c

@@ -2,7 +2,7 @@
 
 #include "backends/shm/shm.h"
 #include "process_group/gpu/gpu.h"
-#include "process_group/unanimity.h"
+#include "process_group/procedure.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 #include "process_group/subgroup.h"
 
 #include "process_group/gpu/gpu.h"
+#include "process_group/procedure.h"
 
 #include <stdlib.h>
 
@@ -106,14 +107,12 @@ static c10d_status perform_split(struct request *request) {
   struct split *split = request->arguments;
   const c10d_group *parent = request->group;
   int ranks = parent->mesh.size, size = 0;
-  size_t entry = sizeof split->own;
   struct draft draft = {0};
   c10d_status status = split->own.color < 0 ? C10D_OK : draft_open(&draft, parent, ranks);
   if (draft.child)
     split->own.card = draft.child->mesh.own;
   if (status == C10D_OK)
-    status = request_allgather(request, split->all, &split->own,
-                               (struct partition){NULL, entry, entry * (size_t)ranks});
+    status = request_allgather_even(request, split->all, &split->own, sizeof split->own);
   if (status == C10D_OK && draft.child)
     size = choose_members(split, ranks, &draft);
   if (status == C10D_OK && parent->gpu_queue)

@@ -17,37 +17,6 @@ c10d_status request_space(struct request *request, size_t bytes) {
   return C10D_OK;
 }
 
-/* The outer call's kind goes into `layout`, so that this matches no plain collective. */
-static struct call inner_call(const struct request *request, enum collective collective) {
-  struct call call = {
-      .signature = request->call.signature, .element_size = 1, .patience = request->call.patience};
-  call.signature.layout = call.signature.collective;
-  call.signature.collective = (uint8_t)collective;
-  return call;
-}
-
-c10d_status request_broadcast(const struct request *request, void *data, size_t bytes) {
-  struct call call = inner_call(request, COLLECTIVE_BROADCAST);
-  call.signature.count = bytes;
-  call.in = call.out = data;
-  return backend_run(request->group->backends[C10D_DEVICE_CPU], &call);
-}
-
-c10d_status request_allgather(const struct request *request, void *out, const void *in,
-                              struct partition parts) {
-  struct call call = inner_call(request, COLLECTIVE_ALLGATHER);
-  call.signature.count = parts.total;
-  call.out = out;
-  call.in = in;
-  call.parts = parts;
-  return backend_run(request->group->backends[C10D_DEVICE_CPU], &call);
-}
-
-c10d_status request_meet(const struct request *request) {
-  struct backend *host = request->group->backends[C10D_DEVICE_CPU];
-  return host->table[COLLECTIVE_BARRIER](host, &request->call);
-}
-
 c10d_status request_settle(struct request *request, c10d_status status) {
   c10d_group *group = request->group;
   c10d_status settled =

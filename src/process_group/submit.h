@@ -104,11 +104,3 @@ ALWAYS_INLINE c10d_status submit(struct request *request, c10d_status verdict) {
  */
 c10d_status submit_refusal(c10d_group *group, const c10d_call *options, const char *function,
                            c10d_status verdict);
-
-/* For procedures: a broadcast or an allgather of bytes in host memory, within the running call. */
-c10d_status request_broadcast(const struct request *request, void *data, size_t bytes);
-c10d_status request_allgather(const struct request *request, void *out, const void *in,
-                              struct partition parts);
-
-/* A barrier that compares the running call's whole signature. */
-c10d_status request_meet(const struct request *request);

@@ -1,5 +1,5 @@
 /* Collectives on values whose size the receivers do not know: byte strings and ReduceOps. */
-#include "process_group/submit.h"
+#include "process_group/procedure.h"
 
 struct strings {
   c10d_tensor *out;
@@ -67,9 +67,7 @@ c10d_status c10d_broadcast_bytes(c10d_group *group, c10d_tensor *out, const void
 static c10d_status allgather_strings(struct request *request) {
   struct strings *strings = request->arguments;
   int ranks = request->group->mesh.size;
-  size_t word = sizeof strings->size;
-  TRY(request_allgather(request, strings->sizes, &strings->size,
-                        (struct partition){NULL, word, word * (size_t)ranks}));
+  TRY(request_allgather_even(request, strings->sizes, &strings->size, sizeof strings->size));
   for (int rank = 0; rank < ranks; rank++)
     TRY(check_heard_size(strings->sizes[rank], rank));
   struct partition parts;

@@ -5,7 +5,7 @@
 #include "backends/staged/staged.h"
 #include "base/log.h"
 #include "process_group/gpu/queue.h"
-#include "process_group/unanimity.h"
+#include "process_group/procedure.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -170,14 +170,12 @@ static c10d_status join_nccl(struct binding *binding) {
 static c10d_status take_steps(struct binding *binding, c10d_status entering) {
   struct request *request = binding->request;
   c10d_group *group = request->group;
-  size_t size = (size_t)group->mesh.size;
   struct equipment mine = {0};
-  binding->ranks = calloc(size, sizeof mine);
+  binding->ranks = calloc((size_t)group->mesh.size, sizeof mine);
   if (!binding->ranks)
     return FAIL_MEMORY("the list of the ranks' GPUs");
   TRY(request_agree(request, entering == C10D_OK ? inspect_equipment(group, &mine) : entering));
-  TRY(request_allgather(request, binding->ranks, &mine,
-                        (struct partition){NULL, sizeof mine, size * sizeof mine}));
+  TRY(request_allgather_even(request, binding->ranks, &mine, sizeof mine));
   bool staged = false;
   c10d_status status = choose_backend(binding->ranks, &group->mesh, &staged);
   request->spares_group = status != C10D_OK;

@@ -1,6 +1,7 @@
 #include "process_group/gpu/confirmation.h"
 
 #include "collectives/composite.h"
+#include "process_group/procedure.h"
 
 #include <stdlib.h>
 
