@@ -5,6 +5,7 @@ add_library(c10d_internal STATIC
   base/descriptor.c
   base/error.c
   base/log.c
+  base/lookout.c
   base/rank_list.c
   base/secret.c
   base/settings.c
@@ -24,6 +25,8 @@ add_library(c10d_internal STATIC
   kernels/cpu_choice.c
   kernels/fold.c
   kernels/list.c
+  transport/accept.c
+  transport/address.c
   transport/card.c
   transport/copy.c
   transport/dial.c

@@ -1,10 +1,20 @@
 #include "base/secret.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/random.h>
 
 #ifdef HAVE_SODIUM
 #include <sodium.h>
 #endif
+
+c10d_status random_bytes(void *out, size_t bytes) {
+  ssize_t got;
+  do
+    got = getrandom(out, bytes, 0);
+  while (got < 0 && errno == EINTR);
+  return got == (ssize_t)bytes ? C10D_OK : FAIL_ERRNO("cannot get random bytes");
+}
 
 c10d_status secret_from_text(struct span text, struct secret *out) {
   *out = (struct secret){.is_set = text.length > 0};

@@ -1,7 +1,9 @@
-/* Proof that a process has the job's secret, through libsodium. */
+/* What strangers cannot guess: random keys, and seals made with the job's secret by libsodium. */
 #pragma once
 
 #include "base/text.h"
+
+c10d_status random_bytes(void *out, size_t bytes);
 
 enum { SEAL_BYTES = 32 };
 

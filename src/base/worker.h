@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "base/thread.h"
+#include "base/lookout.h"
 
 struct task {
   struct list_node node;

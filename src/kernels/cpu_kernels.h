@@ -16,8 +16,7 @@ struct pass {
   size_t count; /* kernel elements */
   enum pass_inputs inputs;
   int group_size; /* to finish the result with, or 0 to leave it partial */
-  void *twin; /* a pass that finishes two raw sources writes here too; it is `out` in any other pair
-               */
+  void *twin;     /* a second output where two raw sources finish; `out` for any other pair */
 };
 
 typedef void pass_function(const struct pass *pass);

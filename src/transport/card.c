@@ -8,17 +8,8 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-c10d_status random_bytes(void *out, size_t bytes) {
-  ssize_t got;
-  do
-    got = getrandom(out, bytes, 0);
-  while (got < 0 && errno == EINTR);
-  return got == (ssize_t)bytes ? C10D_OK : FAIL_ERRNO("cannot get random bytes");
-}
 
 /* Host names are not unique, and one kernel's containers may have different ones. The name stands
  * in only where /proc is missing. */

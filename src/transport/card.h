@@ -30,5 +30,3 @@ struct rank_name {
   char text[136];
 };
 struct rank_name card_name(const struct card *card, int rank);
-
-c10d_status random_bytes(void *out, size_t bytes);

@@ -13,8 +13,7 @@ enum { PURPOSE_HAIL = 0xffff };
 
 struct greeting {
   uint64_t listener; /* the nonce on its card */
-  uint64_t
-      stamp; /* of a hail: random. Otherwise it counts the dialler's greetings to this listener */
+  uint64_t stamp;    /* random in a hail; else it counts the dialler's greetings to this listener */
   int32_t rank;
   uint16_t purpose, passes;
   unsigned char proof[SEAL_BYTES];

@@ -76,12 +76,26 @@ c10d_status mesh_open(struct mesh *mesh, const struct reach *reach,
 
 /* Takes all ranks' cards, which it will free. */
 c10d_status mesh_set_cards(struct mesh *mesh, int rank, int size, struct card *cards);
-c10d_status mesh_start_accepting(struct mesh *mesh, struct mesh_handlers handlers);
-void mesh_stop_accepting(struct mesh *mesh); /* no handler runs after this */
 void mesh_close(struct mesh *mesh);
 
 /* Whether the two talk over a Unix socket, and so can share memory. */
 bool mesh_is_near(const struct mesh *mesh, int peer);
+
+/* ---- Accepting. ---- */
+
+/* A step of mesh_open, which puts the addresses on the card. */
+c10d_status mesh_listen(struct mesh *mesh, const struct reach *reach);
+
+c10d_status mesh_start_accepting(struct mesh *mesh, struct mesh_handlers handlers);
+void mesh_stop_accepting(struct mesh *mesh); /* no handler runs after this */
+
+/* Takes the oldest parked connection from `peer`, or from any rank if that is NO_RANK. */
+bool mesh_claim(struct mesh *mesh, int peer, enum purpose purpose, struct arrival *out);
+
+c10d_status mesh_await(struct mesh *mesh, int peer, enum purpose purpose, struct patience *patience,
+                       struct arrival *out);
+
+/* ---- Dialling. ---- */
 
 /* A dial under way. */
 struct dial {
@@ -107,8 +121,7 @@ static inline short dial_events(const struct dial *dial) {
   return dial->stage == DIAL_LISTENING ? POLLIN : POLLOUT;
 }
 
-/* " (tried 10.0.0.2:4711, ...)" for a peer that has never been reached over TCP, and otherwise "".
- */
+/* " (tried 10.0.0.2:4711, ...)" for a peer that has never been reached over TCP, or else "". */
 struct address_list {
   char text[160];
 };
@@ -119,9 +132,3 @@ struct address_list mesh_addresses_tried(const struct mesh *mesh, int peer);
 c10d_status mesh_dial_step(const struct mesh *mesh, struct dial *dial, enum progress *progress);
 
 c10d_status mesh_dial(const struct mesh *mesh, struct dial *dial, struct patience *patience);
-
-/* Takes the oldest parked connection from `peer`, or from any rank if that is NO_RANK. */
-bool mesh_claim(struct mesh *mesh, int peer, enum purpose purpose, struct arrival *out);
-
-c10d_status mesh_await(struct mesh *mesh, int peer, enum purpose purpose, struct patience *patience,
-                       struct arrival *out);

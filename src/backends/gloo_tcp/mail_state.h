@@ -64,8 +64,7 @@ struct mail {
   delivery_callback *on_delivery;
   size_t full_allowance;
   uint64_t offers_made;
-  int first_heard; /* moves past each rank that a receive from any has served, so that none starves
-                    */
+  int first_heard; /* moves past each rank that a receive from any serves, so none starves */
   size_t letters, unmatched, from_anyone; /* pending letters, and receives among them */
   struct route *routes;                   /* one a rank */
   struct pollfd *polls;
