@@ -20,6 +20,7 @@ add_library(c10d_internal STATIC
   reduce_op/factor.c
   reduce_op/reduce_op.c
   reduce_op/reduction.c
+  reduce_op/rules.c
   reduce_op/serialize.c
   reduce_op/text_form.c
   kernels/cpu_choice.c

@@ -15,10 +15,7 @@ static void add_run(struct spread *spread, int peer, bool sending, int first, in
   struct range end = partition_part(spread->parts, last);
   char *data = spread->data + start * spread->element_size;
   size_t bytes = (end.start + end.count - start) * spread->element_size;
-  if (sending)
-    batch_send(&spread->batch, peer, data, bytes);
-  else
-    batch_receive(&spread->batch, peer, data, bytes);
+  batch_add(&spread->batch, sending, peer, data, bytes);
 }
 
 /* The parts of `count` ranks from `first` onward: two messages if they wrap around. */

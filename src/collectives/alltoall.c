@@ -59,7 +59,7 @@ c10d_status alltoall_swap_parts(struct backend *backend, const struct call *call
     TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM,
                                     (size_t)backend->size * state.piece * call->element_size,
                                     &state.scratch));
-  size_t rounds = max_size(1, divide_up(longest, state.piece));
+  size_t rounds = rounds_for(longest, state.piece);
   for (size_t round = 0; round < rounds; round++)
     TRY(run_round(&state, round));
   return C10D_OK;

@@ -53,31 +53,3 @@ c10d_status backend_share(struct backend *backend, struct patience *patience, vo
       .patience = patience};
   return backend_run(backend, &call);
 }
-
-/* Returns how many blocks the subtree has. */
-static int mark_blocks(int *sizes, const char *hosts, size_t stride, int first, int ranks) {
-  int same = 1;
-  while (same < ranks && memcmp(hosts + (size_t)first * stride,
-                                hosts + (size_t)(first + same) * stride, sizeof(uint64_t)) == 0)
-    same++;
-  if (same >= ranks) {
-    sizes[first] = ranks;
-    return 1;
-  }
-  int left = (int)power_of_two_within((size_t)ranks - 1);
-  return mark_blocks(sizes, hosts, stride, first, left) +
-         mark_blocks(sizes, hosts, stride, first + left, ranks - left);
-}
-
-c10d_status backend_find_blocks(struct backend *backend, const uint64_t *hosts, size_t stride) {
-  int *sizes = calloc((size_t)backend->size + 1, sizeof *sizes);
-  if (!sizes)
-    return FAIL_MEMORY("a backend");
-  int blocks = mark_blocks(sizes, (const char *)hosts, stride, 0, backend->size);
-  if (blocks > 1 &&
-      (blocks <= backend->size * 2 / 3 || backend->forced_algorithm == ALGORITHM_BY_HOST))
-    backend->block_sizes = sizes;
-  else
-    free(sizes);
-  return C10D_OK;
-}

@@ -11,7 +11,7 @@ c10d_status composite_broadcast(struct backend *backend, const struct call *call
   struct batch batch = {backend, call, 0};
   struct range whole = {0, call->signature.count};
   size_t chunk = CHUNK_BYTES / call->element_size;
-  size_t chunks = max_size(1, divide_up(whole.count, chunk));
+  size_t chunks = rounds_for(whole.count, chunk);
   for (size_t round = 0; round <= chunks; round++) {
     for (int child = 2 * place + 1; child <= 2 * place + 2 && child < size && round > 0; child++) {
       struct range piece = range_piece(whole, (round - 1) * chunk, chunk);

@@ -9,6 +9,40 @@
  */
 #include "collectives/composite.h"
 
+#include <stdlib.h>
+
+/* ---- Finding the blocks, at set-up. ---- */
+
+/* Returns how many blocks the subtree has. */
+static int mark_blocks(int *sizes, const char *hosts, size_t stride, int first, int ranks) {
+  int same = 1;
+  while (same < ranks && memcmp(hosts + (size_t)first * stride,
+                                hosts + (size_t)(first + same) * stride, sizeof(uint64_t)) == 0)
+    same++;
+  if (same >= ranks) {
+    sizes[first] = ranks;
+    return 1;
+  }
+  int left = (int)power_of_two_within((size_t)ranks - 1);
+  return mark_blocks(sizes, hosts, stride, first, left) +
+         mark_blocks(sizes, hosts, stride, first + left, ranks - left);
+}
+
+c10d_status backend_find_blocks(struct backend *backend, const uint64_t *hosts, size_t stride) {
+  int *sizes = calloc((size_t)backend->size + 1, sizeof *sizes);
+  if (!sizes)
+    return FAIL_MEMORY("a backend");
+  int blocks = mark_blocks(sizes, (const char *)hosts, stride, 0, backend->size);
+  if (blocks > 1 &&
+      (blocks <= backend->size * 2 / 3 || backend->forced_algorithm == ALGORITHM_BY_HOST))
+    backend->block_sizes = sizes;
+  else
+    free(sizes);
+  return C10D_OK;
+}
+
+/* ---- The allreduce. ---- */
+
 struct by_host {
   struct batch batch;
   struct partition slices;
@@ -35,8 +69,7 @@ static int holder_of(struct range block, int slice) {
 }
 
 static struct range piece_of(const struct by_host *state, int slice) {
-  return range_piece(partition_part(&state->slices, slice), state->round * state->piece,
-                     state->piece);
+  return partition_piece(&state->slices, slice, state->piece, state->round);
 }
 
 static char *raw_place(const struct by_host *state, int slice, size_t from) {
@@ -49,10 +82,6 @@ static char *partial_place(const struct by_host *state, int slice) {
   return state->partials + (size_t)slice / state->block.count * state->partial_stride;
 }
 
-static void add(struct by_host *state, bool sending, int peer, const void *data, size_t bytes) {
-  batch_add(&state->batch, (struct transfer){(void *)data, bytes, peer, sending, 0});
-}
-
 /* Raw pieces go to their holders; or, `back`, finished ones come from them. */
 static c10d_status move_within_block(struct by_host *state, bool back) {
   const struct call *call = state->batch.call;
@@ -62,12 +91,12 @@ static c10d_status move_within_block(struct by_host *state, bool back) {
     const char *own = back ? call_out(call, piece.start) : call_in(call, piece.start);
     int holder = holder_of(state->block, slice);
     if (holder != rank)
-      add(state, !back, holder, own, call_bytes(call, piece));
+      batch_add(&state->batch, !back, holder, own, call_bytes(call, piece));
     for (size_t mate = state->block.start;
          holder == rank && mate < state->block.start + state->block.count; mate++)
       if ((int)mate != rank)
-        add(state, back, (int)mate, back ? own : raw_place(state, slice, mate),
-            call_bytes(call, piece));
+        batch_add(&state->batch, back, (int)mate, back ? own : raw_place(state, slice, mate),
+                  call_bytes(call, piece));
   }
   return batch_run(&state->batch);
 }
@@ -81,15 +110,16 @@ static c10d_status move_between_blocks(struct by_host *state, bool back) {
   for (int slice = 0; slice < backend->size; slice++) {
     struct range piece = piece_of(state, slice);
     if (slice != backend->rank && holder_of(state->block, slice) == backend->rank)
-      add(state, !back, slice, back ? call_out(call, piece.start) : partial_place(state, slice),
-          piece.count * size);
+      batch_add(&state->batch, !back, slice,
+                back ? call_out(call, piece.start) : partial_place(state, slice),
+                piece.count * size);
   }
   FOR_EACH_BLOCK(block, backend) {
     if (block.start != state->block.start)
-      add(state, back, holder_of(block, backend->rank),
-          back ? call_out(call, own.start)
-               : state->from_blocks + block.start * state->partial_stride,
-          own.count * size);
+      batch_add(&state->batch, back, holder_of(block, backend->rank),
+                back ? call_out(call, own.start)
+                     : state->from_blocks + block.start * state->partial_stride,
+                own.count * size);
   }
   return batch_run(&state->batch);
 }
@@ -156,7 +186,7 @@ static c10d_status prepare(struct by_host *state) {
 c10d_status reduce_by_host(struct backend *backend, const struct call *call) {
   struct by_host state = {.batch = {backend, call, 0}, .slices = call_slices(call, backend->size)};
   TRY(prepare(&state));
-  for (; state.round < max_size(1, divide_up(state.slices.longest, state.piece)); state.round++) {
+  for (; state.round < rounds_for(state.slices.longest, state.piece); state.round++) {
     TRY(move_within_block(&state, false));
     TRY(fold_held_slices(&state));
     TRY(move_between_blocks(&state, false));

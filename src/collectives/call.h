@@ -8,8 +8,7 @@
 
 /* How a tensor is cut into one part a rank, in elements. */
 struct partition {
-  const size_t
-      *starts; /* size + 1 of them, or NULL for parts of `longest` until `total` runs out */
+  const size_t *starts; /* size + 1, or NULL for parts of `longest` until `total` runs out */
   size_t longest, total;
 };
 
@@ -33,6 +32,17 @@ static inline struct range partition_part(const struct partition *partition, int
 static inline struct range range_piece(struct range range, size_t offset, size_t limit) {
   offset = min_size(offset, range.count);
   return (struct range){range.start + offset, min_size(limit, range.count - offset)};
+}
+
+/* Large parts travel in rounds, `piece` elements at a time. This is `rank`'s for one round. */
+static inline struct range partition_piece(const struct partition *partition, int rank,
+                                           size_t piece, size_t round) {
+  return range_piece(partition_part(partition, rank), round * piece, piece);
+}
+
+/* Even nothing takes one round, in which the ranks compare their signatures. */
+static inline size_t rounds_for(size_t longest, size_t piece) {
+  return longest <= piece ? 1 : divide_up(longest, piece);
 }
 
 /* One pair of an allreduce_many. */

@@ -19,19 +19,21 @@ struct batch {
   size_t count;
 };
 
-static inline struct transfer *batch_add(struct batch *batch, struct transfer transfer) {
-  batch->backend->transfers[batch->count] = transfer;
-  return &batch->backend->transfers[batch->count++];
+static inline struct transfer *batch_add(struct batch *batch, bool sending, int peer,
+                                         const void *data, size_t bytes) {
+  struct transfer *transfer = &batch->backend->transfers[batch->count++];
+  *transfer = (struct transfer){(void *)data, bytes, peer, sending, 0};
+  return transfer;
 }
 
 static inline struct transfer *batch_send(struct batch *batch, int peer, const void *data,
                                           size_t bytes) {
-  return batch_add(batch, (struct transfer){(void *)data, bytes, peer, true, 0});
+  return batch_add(batch, true, peer, data, bytes);
 }
 
 static inline struct transfer *batch_receive(struct batch *batch, int peer, void *data,
                                              size_t bytes) {
-  return batch_add(batch, (struct transfer){data, bytes, peer, false, 0});
+  return batch_add(batch, false, peer, data, bytes);
 }
 
 /* Completes the batch, and leaves it empty for the next. */

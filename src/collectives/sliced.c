@@ -16,7 +16,7 @@ struct slicing {
 };
 
 static struct range piece_of(const struct slicing *state, int rank, size_t round) {
-  return range_piece(partition_part(&state->parts, rank), round * state->piece, state->piece);
+  return partition_piece(&state->parts, rank, state->piece, round);
 }
 
 static void add_raw_pieces(struct slicing *state, int to, int from, size_t round) {
@@ -81,7 +81,7 @@ c10d_status reduce_by_slices(struct backend *backend, const struct call *call) {
   int rank = backend->rank, size = backend->size;
   struct slicing state = {.batch = {backend, call, 0}, .parts = call_slices(call, size)};
   TRY(prepare(&state));
-  size_t rounds = max_size(1, divide_up(state.parts.longest, state.piece));
+  size_t rounds = rounds_for(state.parts.longest, state.piece);
   for (size_t round = 0; round <= rounds; round++) {
     /* Each rank starts with a different peer, so that no link is everyone's first. */
     for (int distance = 1; distance < size; distance++) {

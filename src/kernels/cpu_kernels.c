@@ -138,12 +138,6 @@ static pass_function *const means_of_two[DTYPE_LIMIT] = {INTEGERS(MEAN_ENTRY)};
 
 /* ---- Passes. ---- */
 
-/* Where loading and finishing change nothing, raw and partial elements are the same, and the
- * kernel needs one loop instead of eight. */
-#define IS_PLAIN(DTYPE, KIND, format)                                                              \
-  (sizeof(format##_raw) == sizeof(format##_wide) && C10D_##DTYPE != C10D_BOOL &&                   \
-   C10D_OP_##KIND != C10D_OP_AVG && C10D_OP_##KIND != C10D_OP_PREMUL_SUM)
-
 #define DEFINE_LOOPS(K, name, inputs, ranks)                                                       \
   LOOP_FUNCTION K##_##name(const struct pass *pass) {                                              \
     K(pass, 0, inputs, false, 0);                                                                  \
@@ -154,7 +148,8 @@ static pass_function *const means_of_two[DTYPE_LIMIT] = {INTEGERS(MEAN_ENTRY)};
 
 #define RUN_LOOP(loop) (pass->group_size ? loop##_final(pass) : loop(pass))
 
-/* Raw sources that finish are the whole group. Knowing its size, the compiler need not divide. */
+/* Raw sources that finish are the whole group. Knowing its size, the compiler need not divide. A
+ * plain kernel needs one loop instead of eight. */
 #define DEFINE_PASS(DTYPE, KIND, format, ...)                                                      \
   DEFINE_PASS_OF(fold_##DTYPE##_##KIND, DTYPE, KIND, format)
 #define DEFINE_PASS_OF(K, DTYPE, KIND, format)                                                     \
@@ -163,7 +158,7 @@ static pass_function *const means_of_two[DTYPE_LIMIT] = {INTEGERS(MEAN_ENTRY)};
   DEFINE_LOOPS(K, partial_raw, PARTIAL_RAW, pass->group_size)                                      \
   DEFINE_LOOPS(K, partial_partial, PARTIAL_PARTIAL, pass->group_size)                              \
   static void K##_pass(const struct pass *pass) {                                                  \
-    if (IS_PLAIN(DTYPE, KIND, format)) {                                                           \
+    if (IS_PLAIN(C10D_##DTYPE, C10D_OP_##KIND, format)) {                                          \
       if (pass->inputs != ONE_RAW)                                                                 \
         K##_raw_raw_final(pass);                                                                   \
       else if (pass->out != pass->left)                                                            \

@@ -152,6 +152,11 @@ DEFINE_FLOAT_ORDER(double)
 
 #define FOLD_KERNELS(X) HALF_FLOAT_KERNELS(X) OTHER_KERNELS(X)
 
+/* Whether loading and finishing change nothing, so that raw and partial elements are the same. */
+#define IS_PLAIN(dtype, kind, format)                                                              \
+  (sizeof(format##_raw) == sizeof(format##_wide) && (dtype) != C10D_BOOL &&                        \
+   (kind) != C10D_OP_AVG && (kind) != C10D_OP_PREMUL_SUM)
+
 /* Defines fold_FLOAT32_SUM_load and the like. K_scale and K_divide are the arithmetic of K_load and
  * K_finish, for loops that convert with an instruction of their own. */
 #define DEFINE_KERNEL_STEPS(DTYPE, KIND, format, scale, combine, finish)                           \

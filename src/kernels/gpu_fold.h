@@ -74,13 +74,11 @@ KERNEL_FUNCTION void store_pack(const struct chunk *chunks, char *base, struct p
 
 #define EACH_LANE(K) UNROLL for (int lane = 0; lane < K##_LANES; lane++)
 
-/* Where loading and finishing change nothing, raw and partial elements need only one path. */
 #define DEFINE_PACKS(K, dtype, kind, format)                                                       \
   enum {                                                                                           \
     K##_LANES = GPU_PACK_LANES(sizeof(format##_raw), sizeof(format##_wide)),                       \
     K##_SCALED = kind == C10D_OP_PREMUL_SUM,                                                       \
-    K##_PLAIN = sizeof(format##_raw) == sizeof(format##_wide) && dtype != C10D_BOOL &&             \
-                kind != C10D_OP_AVG && kind != C10D_OP_PREMUL_SUM,                                 \
+    K##_PLAIN = IS_PLAIN(dtype, kind, format),                                                     \
   };                                                                                               \
   typedef union {                                                                                  \
     struct chunk chunks[1];                                                                        \

@@ -26,19 +26,8 @@ static struct loaded_kernels {
 
 /* All of them now: the driver loads a kernel when it is looked up, which may wait for the GPU. */
 static c10d_status find_functions(CUmodule module, struct gpu_kernels *out) {
-#define FOLD_NAME(DTYPE, KIND, ...) {C10D_##DTYPE, C10D_OP_##KIND, GPU_FOLD_NAME(DTYPE, KIND)},
-  static const struct {
-    uint8_t dtype, kind;
-    const char *name;
-  } folds[] = {FOLD_KERNELS(FOLD_NAME)};
-  for (size_t i = 0; i < LENGTH(folds); i++)
-    TRY(CUDA(cuModuleGetFunction, &out->folds[folds[i].dtype][folds[i].kind], module,
-             folds[i].name));
-  TRY(CUDA(cuModuleGetFunction, &out->write_rows, module, GPU_WRITE_ROWS_NAME));
-  return CUDA(cuModuleGetFunction, &out->load_factor, module, GPU_LOAD_FACTOR_NAME);
-}
-
-static c10d_status find_list_functions(CUmodule module, struct gpu_kernels *out) {
+#define FOLD_NAME(DTYPE, KIND, ...)                                                                \
+  {&out->folds[C10D_##DTYPE][C10D_OP_##KIND], GPU_FOLD_NAME(DTYPE, KIND)},
 #define SCALE_NAME(DTYPE, WAY, ...)                                                                \
   {&out->scale[C10D_##DTYPE][SCALE_##WAY], GPU_SCALE_NAME(DTYPE, WAY)},
 #define MEASURE_NAME(DTYPE, KIND, ...)                                                             \
@@ -46,9 +35,11 @@ static c10d_status find_list_functions(CUmodule module, struct gpu_kernels *out)
   const struct {
     CUfunction *function;
     const char *name;
-  } wanted[] = {{&out->total_slots, GPU_TOTAL_SLOTS_NAME},
+  } wanted[] = {{&out->load_factor, GPU_LOAD_FACTOR_NAME},
+                {&out->write_rows, GPU_WRITE_ROWS_NAME},
+                {&out->total_slots, GPU_TOTAL_SLOTS_NAME},
                 {&out->finish_norm, GPU_FINISH_NORM_NAME},
-                SCALE_KERNELS(SCALE_NAME) NORM_KERNELS(MEASURE_NAME)};
+                FOLD_KERNELS(FOLD_NAME) SCALE_KERNELS(SCALE_NAME) NORM_KERNELS(MEASURE_NAME)};
   for (size_t i = 0; i < LENGTH(wanted); i++)
     TRY(CUDA(cuModuleGetFunction, wanted[i].function, module, wanted[i].name));
   return C10D_OK;
@@ -71,7 +62,6 @@ static c10d_status load(struct loaded_kernels *self) {
   }
   TRY(find_max_blocks(&self->kernels.max_blocks));
   TRY(find_functions(self->module, &self->kernels));
-  TRY(find_list_functions(self->module, &self->kernels));
   self->complete = true;
   return C10D_OK;
 }
@@ -109,6 +99,12 @@ c10d_status gpu_local_call(int gpu, gpu_local_enqueuer *enqueue, const void *con
   capture_mode_restore(mode);
   gpu_leave();
   return status;
+}
+
+c10d_status gpu_launch(CUfunction kernel, size_t blocks, unsigned threads, const void *arguments,
+                       CUstream stream) {
+  return CUDA(cuLaunchKernel, kernel, (unsigned)blocks, 1, 1, threads, 1, 1, 0, stream,
+              (void *[]){(void *)arguments}, NULL);
 }
 
 /* A run's second source sets its stride. */
@@ -157,22 +153,20 @@ c10d_status gpu_fold(const struct gpu_kernels *kernels, const struct reduction *
   size_t lanes = GPU_PACK_LANES((size_t)reduction->raw_size / reduction->lanes,
                                 (size_t)reduction->partial_size / reduction->lanes);
   size_t blocks = divide_up(arguments.count, lanes * THREADS_PER_BLOCK);
-  return CUDA(cuLaunchKernel, kernels->folds[reduction->kernel_dtype][reduction->kernel_kind],
-              (unsigned)min_size(blocks, kernels->max_blocks), 1, 1, THREADS_PER_BLOCK, 1, 1, 0,
-              stream, (void *[]){&arguments}, NULL);
+  return gpu_launch(kernels->folds[reduction->kernel_dtype][reduction->kernel_kind],
+                    min_size(blocks, kernels->max_blocks), THREADS_PER_BLOCK, &arguments, stream);
 }
 
 c10d_status gpu_load_factor(const struct gpu_kernels *kernels, const struct reduction *reduction,
                             union wide_factor *device_to, CUstream stream) {
   struct gpu_load_factor_arguments arguments = {(uint64_t *)device_to, gpu_factor_of(reduction)};
-  return CUDA(cuLaunchKernel, kernels->load_factor, 1, 1, 1, 1, 1, 1, 0, stream,
-              (void *[]){&arguments}, NULL);
+  return gpu_launch(kernels->load_factor, 1, 1, &arguments, stream);
 }
 
 c10d_status gpu_write_rows(const struct gpu_kernels *kernels,
                            const struct gpu_rows_arguments *arguments, CUstream stream) {
   size_t chunks = divide_up(arguments->rows.bytes, sizeof arguments->pattern);
   size_t blocks = divide_up(chunks * arguments->rows.count, THREADS_PER_BLOCK);
-  return CUDA(cuLaunchKernel, kernels->write_rows, (unsigned)min_size(blocks, kernels->max_blocks),
-              1, 1, THREADS_PER_BLOCK, 1, 1, 0, stream, (void *[]){(void *)arguments}, NULL);
+  return gpu_launch(kernels->write_rows, min_size(blocks, kernels->max_blocks), THREADS_PER_BLOCK,
+                    arguments, stream);
 }

@@ -26,6 +26,10 @@ typedef c10d_status gpu_local_enqueuer(const struct gpu_kernels *kernels, const 
 c10d_status gpu_local_call(int gpu, gpu_local_enqueuer *enqueue, const void *context,
                            CUstream stream);
 
+/* Each kernel takes one struct of arguments. */
+c10d_status gpu_launch(CUfunction kernel, size_t blocks, unsigned threads, const void *arguments,
+                       CUstream stream);
+
 static inline struct gpu_factor gpu_factor_of(const struct reduction *reduction) {
   return (struct gpu_factor){reduction->factor.as_integer, reduction->device_factor,
                              reduction->device_factor_dtype, reduction->kernel_dtype};
@@ -45,11 +49,3 @@ c10d_status gpu_load_factor(const struct gpu_kernels *kernels, const struct redu
 /* Enqueues a strided copy or fill of rows that are not empty. */
 c10d_status gpu_write_rows(const struct gpu_kernels *kernels,
                            const struct gpu_rows_arguments *arguments, CUstream stream);
-
-/* Enqueues out = factor * in for a PREMUL_SUM: the fold of one rank. */
-static inline c10d_status gpu_scale(const struct gpu_kernels *kernels,
-                                    const struct reduction *reduction, void *out, const void *in,
-                                    size_t count, CUstream stream) {
-  struct fold_source source = {in, 1, false};
-  return gpu_fold(kernels, reduction, &(struct fold){out, true, &source, 1, NULL, count}, stream);
-}

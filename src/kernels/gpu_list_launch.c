@@ -13,18 +13,12 @@ struct batcher {
   struct gpu_batch batch;
 };
 
-static c10d_status launch(CUfunction kernel, size_t blocks, unsigned threads, void *arguments,
-                          CUstream stream) {
-  return CUDA(cuLaunchKernel, kernel, (unsigned)blocks, 1, 1, threads, 1, 1, 0, stream, &arguments,
-              NULL);
-}
-
 static c10d_status flush(struct batcher *self) {
   struct gpu_batch *batch = &self->batch;
   if (batch->tiles == 0)
     return C10D_OK;
   size_t blocks = min_size(divide_up(batch->tiles, WARPS_PER_BLOCK), self->max_blocks);
-  TRY(launch(self->kernel, blocks, THREADS_PER_BLOCK, batch, self->stream));
+  TRY(gpu_launch(self->kernel, blocks, THREADS_PER_BLOCK, batch, self->stream));
   batch->tiles_before += batch->tiles;
   batch->tiles = batch->piece_count = 0;
   return C10D_OK;
@@ -78,7 +72,7 @@ c10d_status measure_on_gpu(const struct gpu_kernels *kernels, const struct norm_
                                          .kind = task->kind,
                                          .used_slots =
                                              (int)min_size(batcher.batch.tiles_before, NORM_SLOTS)};
-  return launch(kernels->total_slots, 1, WARP_THREADS, &arguments, stream);
+  return gpu_launch(kernels->total_slots, 1, WARP_THREADS, &arguments, stream);
 }
 
 c10d_status finish_on_gpu(const struct gpu_kernels *kernels, const struct norm_task *task,
@@ -88,7 +82,7 @@ c10d_status finish_on_gpu(const struct gpu_kernels *kernels, const struct norm_t
                                          .norm = task->norm.data,
                                          .dtype = task->norm.dtype,
                                          .max_norm = task->max_norm};
-  TRY(launch(kernels->finish_norm, 1, 1, &arguments, stream));
+  TRY(gpu_launch(kernels->finish_norm, 1, 1, &arguments, stream));
   if (!task->clips)
     return C10D_OK;
   struct scaling scaling;

@@ -91,7 +91,8 @@ ELEMENT_FUNCTION double square_in(int range, int ranges, double real, double ima
     double size = __builtin_fabs(real);
     if (parts == 2)
       size = double_maximum(size, __builtin_fabs(imaginary));
-    bool is_small = size<SMALL_BELOW, is_large = size> LARGE_ABOVE;
+    bool is_small = size < SMALL_BELOW;
+    bool is_large = size > LARGE_ABOVE;
     bool inside = range == RANGE_SMALL   ? is_small
                   : range == RANGE_LARGE ? is_large
                                          : is_small == is_large;

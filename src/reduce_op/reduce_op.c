@@ -1,4 +1,4 @@
-/* Making, identifying and comparing ops, and the rules for what each can reduce. */
+/* Making, identifying and comparing ops. */
 #include "reduce_op/reduce_op.h"
 
 #include "base/numbers.h"
@@ -93,54 +93,4 @@ uint64_t c10d_reduce_op_hash(c10d_reduce_op op) {
   for (size_t i = 0; i < LENGTH(op.opaque); i++)
     hash = hash_add(hash, op.opaque[i]);
   return hash;
-}
-
-/* Why this kind cannot reduce this family of dtypes, or NULL if it can. */
-static const char *objection(c10d_op_kind kind, enum dtype_family family) {
-  switch (kind) {
-  case C10D_OP_BAND:
-  case C10D_OP_BOR:
-  case C10D_OP_BXOR: return family >= FAMILY_FLOAT ? "bitwise ops need integers or bool" : NULL;
-  case C10D_OP_MIN:
-  case C10D_OP_MAX: return family == FAMILY_COMPLEX ? "complex numbers have no order" : NULL;
-  case C10D_OP_AVG:
-  case C10D_OP_PREMUL_SUM:
-    return family == FAMILY_BOOL ? "a truth value cannot be scaled; use a number type" : NULL;
-  default: return NULL;
-  }
-}
-
-static c10d_status check_factor_use(const struct factor *factor, c10d_dtype dtype,
-                                    c10d_device device) {
-  uint64_t whole;
-  if (factor->kind != C10D_FACTOR_TENSOR) {
-    if (dtype_is_integer(dtype) && !factor_to_wrapped(factor, &whole))
-      return FAIL(C10D_E_TYPE, "PREMUL_SUM on %s needs a whole number, but the factor is %.17g",
-                  c10d_dtype_name(dtype), factor->real);
-    return C10D_OK;
-  }
-  const c10d_tensor *tensor = &factor->tensor;
-  if (dtype_is_integer(dtype) && !dtype_is_integer(tensor->dtype))
-    return FAIL(C10D_E_TYPE, "PREMUL_SUM on %s needs an integer factor, but the tensor is %s",
-                c10d_dtype_name(dtype), c10d_dtype_name(tensor->dtype));
-  if (tensor->device.type == C10D_DEVICE_CUDA && !device_equal(tensor->device, device))
-    return FAIL(C10D_E_TYPE,
-                "the factor is on %s, but the data is on %s; a CUDA factor must be on the data's "
-                "GPU",
-                device_name(tensor->device).text, device_name(device).text);
-  return C10D_OK;
-}
-
-c10d_status reduce_op_check_use(const struct reduce_op *op, c10d_dtype dtype, c10d_device device) {
-  TRY(reduce_op_check_value(op));
-  const char *reason = objection(op->kind, dtype_family(dtype));
-  if (reason)
-    return FAIL(C10D_E_TYPE, "%s cannot reduce %s: %s", c10d_op_kind_name(op->kind),
-                c10d_dtype_name(dtype), reason);
-  return op->kind == C10D_OP_PREMUL_SUM ? check_factor_use(&op->factor, dtype, device) : C10D_OK;
-}
-
-c10d_status c10d_reduce_op_check(c10d_reduce_op op, c10d_dtype dtype, c10d_device device) {
-  TRY(error_within(__func__, tensor_check_type(dtype, device, "the data")));
-  return error_within(__func__, reduce_op_check_use(reduce_op_inside(&op), dtype, device));
 }

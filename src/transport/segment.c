@@ -25,9 +25,9 @@ c10d_status segment_create(size_t bytes, int *fd) {
 
 c10d_status segment_reserve(int fd, size_t offset, size_t bytes) {
   /* In steps, as a signal undoes the whole of an interrupted call. */
-  const size_t step = (size_t)256 << 10;
+  const size_t step = 256 * KIB;
   for (size_t done = 0; done < bytes;) {
-    size_t length = bytes - done < step ? bytes - done : step;
+    size_t length = min_size(bytes - done, step);
     if (fallocate(fd, 0, (off_t)(offset + done), (off_t)length) == 0)
       done += length;
     else if (errno != EINTR)

@@ -241,7 +241,9 @@ static void check_factor(c10d_dtype dtype, c10d_dtype factor_dtype) {
   upload(sizeof *expected);
   must(gpu_load_factor(&kernels, &on_host, &actual->from_host, NULL));
   must(gpu_load_factor(&kernels, &on_device, &actual->from_device, NULL));
-  must(gpu_scale(&kernels, &on_device, actual->scaled, actual->data, 1, NULL));
+  struct fold_source on_gpu = {actual->data, 1, false};
+  must(gpu_fold(&kernels, &on_device, &(struct fold){actual->scaled, true, &on_gpu, 1, NULL, 1},
+                NULL));
   download(sizeof *expected);
 
   expected->from_host = expected->from_device = on_host.factor;

@@ -30,8 +30,8 @@ static c10d_status scratch(struct backend *backend, const struct call *call, enu
   (void)call;
   if (bytes > space->bytes || !space->memory) {
     free(space->memory);
-    space->bytes = round_up(bytes + 1, 4 * KIB);
-    space->memory = aligned_alloc(4 * KIB, space->bytes);
+    space->bytes = round_up(bytes + 1, PAGE);
+    space->memory = aligned_alloc(PAGE, space->bytes);
     if (!space->memory)
       return FAIL_MEMORY("scratch space");
   }

@@ -130,7 +130,7 @@ static c10d_status move_through_cells(struct move move) {
       board_piece(board, call, move.longest, slots, is_mutual(&move) ? 16 * KIB : 4 * KIB * slots);
   move.stride = move.piece * call->element_size;
   move.offset = payload_offset(slots * move.stride);
-  size_t rounds = move.longest <= move.piece ? 1 : divide_up(move.longest, move.piece);
+  size_t rounds = rounds_for(move.longest, move.piece);
   for (size_t round = 0; round < rounds; round++) {
     send_round(&move, round);
     board_arrive(board, call);
@@ -145,11 +145,10 @@ static c10d_status move_through_cells(struct move move) {
 
 static c10d_status run_move(struct backend *backend, const struct call *call, struct move move) {
   struct shm *self = (struct shm *)backend;
-  bool found = false;
+  bool found;
   move.board = &self->board;
   move.call = call;
-  if (shm_may_go_directly(self, move.longest * call->element_size))
-    TRY(shm_find_tensors(self, call, &found));
+  TRY(shm_find_large_tensors(self, call, move.longest * call->element_size, 1, &found));
   return found ? move_directly(self, move) : move_through_cells(move);
 }
 

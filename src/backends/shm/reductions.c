@@ -25,8 +25,7 @@ static struct fold fold_of_cells(struct shm *self, const struct call *call, uint
   return (struct fold){NULL, true, backend->sources, backend->size, self->factors, 0};
 }
 
-/* One step: all ranks show `shown` of their inputs, and this one folds `kept` of that into `out`.
- */
+/* All ranks show `shown` of their inputs, and this one folds `kept` of that into `out`. */
 static c10d_status reduce_in_one_step(struct shm *self, const struct call *call, struct range shown,
                                       struct range kept, char *out) {
   struct board *board = &self->board;
@@ -71,7 +70,7 @@ struct slicing {
 };
 
 static struct range piece_of(const struct slicing *state, int owner, size_t round) {
-  return range_piece(partition_part(&state->parts, owner), round * state->piece, state->piece);
+  return partition_piece(&state->parts, owner, state->piece, round);
 }
 
 static size_t offset_of(const struct slicing *state, int owner) {
@@ -130,7 +129,7 @@ static c10d_status reduce_sliced(struct shm *self, const struct call *call) {
   struct slicing state = {self, call, call_slices(call, board->size), .first_step = board->step};
   state.piece = board_piece(board, call, state.parts.longest, (size_t)board->size, 16 * KIB);
   state.stride = round_up(state.piece * call->element_size, CACHE_LINE);
-  size_t rounds = max_size(1, divide_up(state.parts.longest, state.piece));
+  size_t rounds = rounds_for(state.parts.longest, state.piece);
   for (size_t round = 0; round <= rounds; round++) {
     if (round < rounds)
       stage_pieces(&state, round);
@@ -152,10 +151,8 @@ typedef c10d_status reducer(struct shm *self, const struct call *call);
 static inline c10d_status reduce_directly_or(reducer *with_copies, struct backend *backend,
                                              const struct call *call, size_t count) {
   struct shm *self = (struct shm *)backend;
-  size_t bytes = count * call->element_size;
-  bool found = false;
-  if (self->regions.were_asked_for && shm_may_go_directly(self, bytes / (size_t)backend->size))
-    TRY(shm_find_tensors(self, call, &found));
+  bool found;
+  TRY(shm_find_large_tensors(self, call, count * call->element_size, backend->size, &found));
   return (found ? shm_reduce_directly : with_copies)(self, call);
 }
 

@@ -36,14 +36,18 @@ collective_function shm_broadcast, shm_allgather, shm_gather, shm_scatter, shm_a
 
 /* ---- Without a copy. ---- */
 
-/* Whether a call in which a rank reads this much from another is worth a step to find out if it can
- * go without copies. All ranks get the same answer. */
-static inline bool shm_may_go_directly(const struct shm *self, size_t bytes) {
-  return self->regions.were_asked_for && bytes > 2 * KIB;
-}
-
 /* Takes a step, and fills in `tensors` if all that the call needs of them are in regions. */
 c10d_status shm_find_tensors(struct shm *self, const struct call *call, bool *found);
+
+/* The same, where it is worth that step: a rank reads one of `parts` of `bytes` from another. All
+ * ranks find the same. */
+static inline c10d_status shm_find_large_tensors(struct shm *self, const struct call *call,
+                                                 size_t bytes, int parts, bool *found) {
+  *found = false;
+  if (!self->regions.were_asked_for || bytes / (size_t)parts <= 2 * KIB)
+    return C10D_OK;
+  return shm_find_tensors(self, call, found);
+}
 
 /* The rest of a reduction whose tensors were found. */
 c10d_status shm_reduce_directly(struct shm *self, const struct call *call);
