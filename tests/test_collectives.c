@@ -45,7 +45,12 @@ START_TEST(fit_the_cells_of_a_large_group) {
   EXPECT_JOB(.ranks = 67, .cases = "scatters_more_small_parts_than_a_cell_holds");
 }
 
+START_TEST(take_the_documented_steps) {
+  EXPECT_JOB(.ranks = 64, .cases = "allreduce_takes_the_documented_steps");
+}
+
 void add_tests(TCase *tests) {
+  tcase_add_test(tests, take_the_documented_steps);
   tcase_add_test(tests, fit_the_cells_of_a_large_group);
   tcase_add_test(tests, give_no_result_from_a_tensor_that_its_rank_took_back);
   tcase_add_loop_test(tests, need_no_copy_in_the_groups_memory, 0, 3);
