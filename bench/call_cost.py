@@ -7,6 +7,7 @@ leaves out what only a first call does.
 
 import argparse
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -35,6 +36,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder of a release build")
     program = parser.parse_args().build / "bin" / "call_cost"
+    if not program.exists():
+        raise SystemExit(f"call_cost.py: {program} is missing; run scripts/build first")
+    if not shutil.which("valgrind"):
+        raise SystemExit("call_cost.py: valgrind is missing; install it first")
     print("| op | place | in the library | with the caller's op and arguments |\n|---|---|---|---|")
     for op in ("sum", "premul_sum"):
         for place, words in (("in", "in place"), ("out", "out of place")):

@@ -47,21 +47,28 @@ def sizes(text: str) -> list[int]:
     return sorted({size(word) for word in text.split(",")})
 
 
+def pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help="by default, all")
-    add("--build", type=Path, default=ROOT / "build/release", help="the build folder")
+    add("--build", type=Path, default=ROOT / "build/release", help="by default, build/release")
     add("--mpi", type=Path, action="append", default=[], metavar="PREFIX", help="one more MPI")
     add("--torch", metavar="PYTHON", help="a Python that has PyTorch; by default, python3")
-    add("--peers", default="", metavar="REGEX", help="only the peers whose names match")
-    add("--rounds", type=count, default=7)
+    add("--peers", type=pattern, default="", metavar="REGEX", help="only the peers that match")
+    add("--rounds", type=count, default=7, help="by default, 7")
     add("--budget", type=count, metavar="MS", help="for each measurement; by default, the suite's")
     add("--sizes", type=sizes, help="such as 8,1K,64M; by default, the suite's")
     add("--ranks", type=count, help="by default, the suite's")
-    add("--collectives", default=",".join(COLLECTIVES), help="for that suite, apart by commas")
+    add("--collectives", default=",".join(COLLECTIVES), help="such as gather,barrier")
     add("--save", type=Path, metavar="JSON", help="by default, comparison.json in the build folder")
     add("--load", type=Path, nargs="+", metavar="JSON", help="show saved samples; measure nothing")
     add("--chart", type=Path, metavar="SVG", help="draw the suites host and tcp")
@@ -101,7 +108,7 @@ def main() -> None:
         print(markdown(results))
         if arguments.chart:
             arguments.chart.write_text(svg(results))
-    except (Failure, OSError, ValueError, re.error, subprocess.SubprocessError) as error:
+    except (Failure, OSError, ValueError, subprocess.SubprocessError) as error:
         sys.exit(f"compare.py: {error}")
     except KeyboardInterrupt:
         sys.exit("compare.py: interrupted")

@@ -54,12 +54,18 @@ class Results:
     @staticmethod
     def load(paths: list[Path]) -> Results:
         """A suite in a later file replaces the same suite in an earlier one."""
-        files = [json.loads(path.read_text()) for path in paths]
-        results = Results("; ".join(dict.fromkeys(file["machine"] for file in files)))
-        for file in files:
-            for name, rows in file["suites"].items():
-                results.suites[name] = [Row(**row) for row in rows]
-        return results
+        files = [Results.read(path) for path in paths]
+        machines = "; ".join(dict.fromkeys(file.machine for file in files))
+        return Results(machines, {name: rows for f in files for name, rows in f.suites.items()})
+
+    @staticmethod
+    def read(path: Path) -> Results:
+        try:
+            file = json.loads(path.read_text())
+            suites = {name: [Row(**row) for row in rows] for name, rows in file["suites"].items()}
+            return Results(file["machine"], suites)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise ValueError(f"{path} does not hold samples that compare.py saved") from None
 
 
 @dataclass(frozen=True, order=True)

@@ -125,15 +125,6 @@ def collectives(rows: list[Row]) -> Blocks:
         lines.append([topic] + [cells.get(size, "") for size in sizes])
     yield "Speed-up over the fastest peer. The target is 1. A barrier has no size."
     yield table(["collective", *map(size_text, sizes)], lines)
-    losses = []
-    for row in rows:
-        if row.speed_up(OWN).median < 1:
-            peer = row.peers()[0]
-            both = [time_text(row.time(label)) for label in (OWN, peer)]
-            losses.append([row.topic, size_text(row.size), peer, *both, str(row.speed_up(OWN))])
-    yield "Where a peer wins:" if losses else "No peer wins a case."
-    if losses:
-        yield table(["collective", "size", "peer", "c10d (µs)", "peer (µs)", "speed-up"], losses)
 
 
 def ops(rows: list[Row]) -> Blocks:
@@ -206,6 +197,29 @@ def large(rows: list[Row]) -> Blocks:
     yield table(["size", "time (µs)", "peak (MiB)", "time ratio", "peak ratio", "at most"], lines)
 
 
+def losses(suite: str, row: Row) -> Iterator[list[str]]:
+    case = row.topic if suite == "collectives" else f"allreduce, {suite}"
+    for label in (OWN, GROUP):
+        if label in row.times and (speed_up := row.speed_up(label)).median < 1:
+            peer = row.peers()[0]
+            both = [time_text(row.time(each)) for each in (label, peer)]
+            yield [case + label.removeprefix(OWN), size_text(row.size), peer, *both, str(speed_up)]
+
+
+def where_a_peer_wins(results: Results) -> Blocks:
+    races = [
+        (suite, row)
+        for suite in ("host", "tcp", "crowded", "collectives")
+        for row in results.suites.get(suite, [])
+        if row.peers()
+    ]
+    if races:
+        lines = [line for race in races for line in losses(*race)]
+        heading = ["case", "size", "peer", "c10d (µs)", "peer (µs)", "speed-up"]
+        yield "## Where a peer wins"
+        yield table(heading, lines) if lines else "In none of these cases."
+
+
 SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Blocks]]] = {
     "host": ("One host", host),
     "tcp": ("TCP on loopback", tcp),
@@ -225,4 +239,4 @@ def markdown(results: Results) -> str:
     for name, (title, section) in SECTIONS.items():
         if name in results.suites:
             blocks += [f"## {title}", *section(results.suites[name])]
-    return "\n\n".join(blocks)
+    return "\n\n".join([*blocks, *where_a_peer_wins(results)])
