@@ -83,12 +83,15 @@ add_library(c10d_internal STATIC
   process_group/courier.c
   process_group/create.c
   process_group/describe.c
+  process_group/draft.c
+  process_group/from_ranks.c
   process_group/group.c
+  process_group/group_calls.c
   process_group/group_memory.c
   process_group/procedure.c
   process_group/send_recv.c
   process_group/shrink.c
-  process_group/subgroup.c
+  process_group/split.c
   process_group/submit.c
   process_group/values.c
   process_group/work.c

@@ -1,7 +1,13 @@
-/* The public calls on a group as a whole. */
 #include "process_group/group.h"
 
+#include "backends/shm/shm.h"
 #include "process_group/gpu/gpu.h"
+#include "process_group/group_memory.h"
+#include "process_group/health/trace.h"
+
+#include <stdlib.h>
+
+/* ---- Checks. ---- */
 
 c10d_status group_explain_unusable(const c10d_group *group, const char *function) {
   if (!group)
@@ -9,35 +15,6 @@ c10d_status group_explain_unusable(const c10d_group *group, const char *function
   if (!group_is_ours(group))
     return FAIL(C10D_E_ARGUMENT, "%s: a forked child cannot use its parent's group", function);
   return health_check(&group->health);
-}
-
-c10d_status c10d_group_error(const c10d_group *group) {
-  return group_admit(group, __func__);
-}
-
-int c10d_group_rank(const c10d_group *group) {
-  return group ? group->mesh.rank : -1;
-}
-
-int c10d_group_size(const c10d_group *group) {
-  return group ? group->mesh.size : -1;
-}
-
-int c10d_group_local_rank(const c10d_group *group) {
-  return group ? group->mesh.local_rank : -1;
-}
-
-int c10d_group_local_size(const c10d_group *group) {
-  return group ? group->mesh.local_size : -1;
-}
-
-const char *c10d_group_backend(const c10d_group *group, c10d_device device) {
-  if (!group || !device_valid(device))
-    return NULL;
-  const struct backend *backend = group->backends[device.type];
-  if (!backend || (device.type == C10D_DEVICE_CUDA && device.index != group->gpu))
-    return NULL;
-  return backend->type->name;
 }
 
 c10d_status group_check_gpu(const c10d_group *group, c10d_device device) {
@@ -49,57 +26,118 @@ c10d_status group_check_gpu(const c10d_group *group, c10d_device device) {
   return C10D_OK;
 }
 
-c10d_status c10d_group_bind(c10d_group *group, c10d_device device) {
-  struct request request;
-  TRY(request_start(&request, group, NULL, __func__));
-  c10d_status verdict = group_check_gpu(group, device);
-  return verdict == C10D_OK ? gpu_bind(group, device, 0, __func__) : submit(&request, verdict);
+/* ---- Closing, opening and connecting. ---- */
+
+static void let_go(c10d_group *group) {
+  while (group && atomic_fetch_sub(&group->holders, 1) == 1) {
+    c10d_group *predecessor = group->predecessor;
+    health_stop(&group->health);
+    mesh_close(&group->mesh);
+    free(group);
+    group = predecessor;
+  }
 }
 
-static bool drain_gpu(c10d_group *group, int64_t deadline) {
-  return !group->gpu_queue || gpu_drain(group, deadline);
+void group_close(c10d_group *group) {
+  struct supervision supervision;
+  if (group->gpu_queue)
+    gpu_unbind(group);
+  worker_stop(&group->worker);
+  courier_stop(&group->courier,
+               health_has_failed(&group->health) ? 0 : deadline_in(group_closing_time(group)));
+  group_supervise(group, &supervision, group_closing_time(group));
+  supervision.activity = "c10d_group_destroy";
+  group_memory_release(group);
+  struct backend *cpu = group->backends[C10D_DEVICE_CPU];
+  if (cpu)
+    cpu->type->destroy(cpu, health_has_failed(&group->health), &supervision.patience);
+  supervision_end(&supervision, C10D_OK);
+  trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
+  free(group->space);
+  free(group->parent_ranks);
+  let_go(group);
 }
 
-c10d_status c10d_group_sync(c10d_group *group) {
-  if (!group_is_ours(group))
-    return group_admit(group, __func__);
-  drain_gpu(group, NEVER);
-  group_await_queue(group);
-  courier_drain(&group->courier, NEVER);
-  return health_check(&group->health);
-}
-
-void c10d_group_abort(c10d_group *group) {
-  if (group_is_ours(group))
-    health_fail(&group->health,
-                FAIL(C10D_E_ABORTED, "this rank (rank %d) aborted the group", group->mesh.rank));
-}
-
-/* Returns the error of anything that fails only now, as nobody may be left to hear of it. */
-static c10d_status finish_pending_calls(c10d_group *group) {
-  int64_t deadline = deadline_in(group_closing_time(group));
-  bool had_failed = health_has_failed(&group->health);
-  bool was_idle = !worker_is_busy(&group->worker) && courier_drain(&group->courier, 0) &&
-                  (!group->gpu_queue || gpu_is_idle(group));
-  bool gpu_drained = drain_gpu(group, deadline); /* first, as its calls need the courier */
-  courier_wind_down(&group->courier);
-  if (!gpu_drained || !worker_drain(&group->worker, deadline) ||
-      !courier_drain(&group->courier, deadline))
-    health_fail(&group->health,
-                FAIL(C10D_E_ABORTED,
-                     "rank %d destroyed the group with calls that did not end in time",
-                     group->mesh.rank));
-  worker_drain(&group->worker, NEVER);
-  courier_drain(&group->courier, NEVER);
-  return had_failed || was_idle ? C10D_OK : health_check(&group->health);
-}
-
-c10d_status c10d_group_destroy(c10d_group *group) {
-  /* In a forked child the group's descriptors and mappings are gone, and its locks may be held. */
-  if (!group_is_ours(group))
+c10d_status group_close_if_failed(c10d_group *group, c10d_status status) {
+  if (status == C10D_OK)
     return C10D_OK;
   struct saved_error error;
-  error_save(&error, finish_pending_calls(group));
+  error_save(&error, status);
   group_close(group);
-  return error_restore(&error);
+  error_restore(&error);
+  return status;
+}
+
+c10d_status group_open(const struct settings *settings, bool reproducible,
+                       const struct reach *reach, c10d_group **out) {
+  c10d_group *group = calloc(1, sizeof *group);
+  if (!group)
+    return FAIL_MEMORY("a group");
+  group->settings = *settings;
+  group->reproducible = reproducible;
+  group->holders = 1;
+  group->health.mesh = &group->mesh;
+  group->health.settings = &group->settings;
+  group->health.started = moment_now();
+  worker_init(&group->worker);
+  courier_init(&group->courier, &group->health);
+  TRY(group_close_if_failed(group, mesh_open(&group->mesh, reach, settings)));
+  group->generation = fork_generation;
+  group->mesh.own.algorithm = (uint8_t)settings->algorithm;
+  group->mesh.own.reproducible = reproducible;
+  *out = group;
+  return C10D_OK;
+}
+
+/* All ranks hold the same cards, so all find the same fault. */
+static c10d_status check_settings_agree(const struct mesh *mesh) {
+  const struct card *first = &mesh->cards[0];
+  for (int rank = 1; rank < mesh->size; rank++) {
+    const struct card *card = &mesh->cards[rank];
+    const char *setting = card->transport != first->transport         ? "C10D_TRANSPORT"
+                          : card->algorithm != first->algorithm       ? "C10D_ALGORITHM"
+                          : card->reproducible != first->reproducible ? "`reproducible`"
+                                                                      : NULL;
+    if (setting)
+      return FAIL(C10D_E_RENDEZVOUS,
+                  "%s differs between rank 0 and %s; all ranks must set it alike", setting,
+                  card_name(card, rank).text);
+  }
+  return C10D_OK;
+}
+
+static bool has_core_for_each_rank(const struct mesh *mesh) {
+  int cores = 0;
+  for (size_t word = 0; word < LENGTH(mesh->own.cpus); word++) {
+    uint64_t cpus = 0;
+    for (int rank = 0; rank < mesh->size; rank++)
+      if (mesh->cards[rank].host == mesh->own.host)
+        cpus |= mesh->cards[rank].cpus[word];
+    cores += __builtin_popcountll(cpus);
+  }
+  return cores >= mesh->local_size;
+}
+
+static c10d_status start_backends(c10d_group *group, struct patience *patience) {
+  struct backend **cpu = &group->backends[C10D_DEVICE_CPU];
+  TRY(health_start(&group->health, patience));
+  TRY(shm_suits(&group->mesh) ? shm_create(&group->mesh, &group->settings, patience, cpu)
+                              : gloo_tcp_create(&group->mesh, &group->settings, cpu));
+  /* So that no rank goes on, and perhaps leaves, while another is still tying its lifelines. */
+  return backend_run(
+      *cpu, &(struct call){.signature.collective = COLLECTIVE_BARRIER, .patience = patience});
+}
+
+c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
+                          struct card *cards) {
+  TRY(mesh_set_cards(&group->mesh, rank, size, cards));
+  TRY(check_settings_agree(&group->mesh));
+  group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
+  group->courier.may_spin = group->may_spin;
+  group->courier.timeout_ms = group->settings.timeout_ms;
+  group_supervise(group, &group->supervision, 0);
+  struct supervision supervision;
+  group_supervise(group, &supervision, 0);
+  c10d_status status = start_backends(group, &supervision.patience);
+  return supervision_end(&supervision, status);
 }

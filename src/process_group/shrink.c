@@ -1,6 +1,6 @@
 /* c10d_group_shrink: a new group of a failed one's survivors. */
+#include "process_group/draft.h"
 #include "process_group/health/agreement.h"
-#include "process_group/subgroup.h"
 
 #include <stdlib.h>
 

@@ -17,5 +17,13 @@ c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most);
 /* Frees a draft that will not be connected, even a half-open one. Returns `status`. */
 c10d_status draft_discard(struct draft *draft, c10d_status status);
 
+/* This rank's place among the first `size` members, or `size` if it has none. */
+int draft_own_rank(const struct draft *draft, const c10d_group *parent, int size);
+
 /* The child takes over both lists. It is the caller's to close, even if this fails. */
 c10d_status draft_connect(struct draft *draft, const c10d_group *parent, int size);
+
+/* Connects the child and sets *out, or else frees everything. `status` is what came of sharing the
+ * cards. A draft without a child leaves *out alone. */
+c10d_status draft_finish(struct draft *draft, const c10d_group *parent, int size,
+                         c10d_status status, c10d_group **out);

@@ -1,0 +1,92 @@
+/* The public calls on a group as a whole: questions, bind, sync, abort and destroy. */
+#include "process_group/gpu/gpu.h"
+
+c10d_status c10d_group_error(const c10d_group *group) {
+  return group_admit(group, __func__);
+}
+
+int c10d_group_rank(const c10d_group *group) {
+  return group ? group->mesh.rank : -1;
+}
+
+int c10d_group_size(const c10d_group *group) {
+  return group ? group->mesh.size : -1;
+}
+
+int c10d_group_local_rank(const c10d_group *group) {
+  return group ? group->mesh.local_rank : -1;
+}
+
+int c10d_group_local_size(const c10d_group *group) {
+  return group ? group->mesh.local_size : -1;
+}
+
+int c10d_group_parent_rank(const c10d_group *group, int rank) {
+  if (!group || rank < 0 || rank >= group->mesh.size)
+    return -1;
+  return group->parent_ranks ? group->parent_ranks[rank] : rank;
+}
+
+const char *c10d_group_backend(const c10d_group *group, c10d_device device) {
+  if (!group || !device_valid(device))
+    return NULL;
+  const struct backend *backend = group->backends[device.type];
+  if (!backend || (device.type == C10D_DEVICE_CUDA && device.index != group->gpu))
+    return NULL;
+  return backend->type->name;
+}
+
+c10d_status c10d_group_bind(c10d_group *group, c10d_device device) {
+  struct request request;
+  TRY(request_start(&request, group, NULL, __func__));
+  c10d_status verdict = group_check_gpu(group, device);
+  return verdict == C10D_OK ? gpu_bind(group, device, 0, __func__) : submit(&request, verdict);
+}
+
+static bool drain_gpu(c10d_group *group, int64_t deadline) {
+  return !group->gpu_queue || gpu_drain(group, deadline);
+}
+
+c10d_status c10d_group_sync(c10d_group *group) {
+  if (!group_is_ours(group))
+    return group_admit(group, __func__);
+  drain_gpu(group, NEVER);
+  group_await_queue(group);
+  courier_drain(&group->courier, NEVER);
+  return health_check(&group->health);
+}
+
+void c10d_group_abort(c10d_group *group) {
+  if (group_is_ours(group))
+    health_fail(&group->health,
+                FAIL(C10D_E_ABORTED, "this rank (rank %d) aborted the group", group->mesh.rank));
+}
+
+/* Returns the error of anything that fails only now, as nobody may be left to hear of it. */
+static c10d_status finish_pending_calls(c10d_group *group) {
+  int64_t deadline = deadline_in(group_closing_time(group));
+  bool had_failed = health_has_failed(&group->health);
+  bool was_idle = !worker_is_busy(&group->worker) && courier_drain(&group->courier, 0) &&
+                  (!group->gpu_queue || gpu_is_idle(group));
+  bool gpu_drained = drain_gpu(group, deadline); /* first, as its calls need the courier */
+  courier_wind_down(&group->courier);
+  if (!gpu_drained || !worker_drain(&group->worker, deadline) ||
+      !courier_drain(&group->courier, deadline))
+    health_fail(&group->health,
+                FAIL(C10D_E_ABORTED,
+                     "rank %d destroyed the group with calls that did not end in time",
+                     group->mesh.rank));
+  worker_drain(&group->worker, NEVER);
+  courier_drain(&group->courier, NEVER);
+  return had_failed || was_idle ? C10D_OK : health_check(&group->health);
+}
+
+c10d_status c10d_group_destroy(c10d_group *group) {
+  /* In a forked child the group's descriptors and mappings are gone, and its locks may be held. */
+  if (!group_is_ours(group))
+    return C10D_OK;
+  struct saved_error error;
+  error_save(&error, finish_pending_calls(group));
+  group_close(group);
+  return error_restore(&error);
+}
