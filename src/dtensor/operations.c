@@ -178,7 +178,7 @@ static c10d_status measure(const c10d_dtensor *tensors, size_t n, struct norm_ta
     task.measured = locals + n;
     status = submit_norm_task(group, task, call, function);
   } else {
-    status = submit_refusal(group, call, function, status);
+    status = refuse_before_request(group, call, function, status);
   }
   free(locals);
   return status;

@@ -151,7 +151,7 @@ static c10d_status redistribute(const struct operands *operands, const c10d_call
   c10d_group *group;
   c10d_status verdict = operands_check(operands, &group);
   if (verdict != C10D_OK)
-    return submit_refusal(group, call, function, verdict);
+    return refuse_before_request(group, call, function, verdict);
   struct request request;
   TRY(request_start(&request, group, call, function));
   return submit(&request, describe(&request, operands->arguments[0].tensors,

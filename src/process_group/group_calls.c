@@ -40,7 +40,8 @@ c10d_status c10d_group_bind(c10d_group *group, c10d_device device) {
   struct request request;
   TRY(request_start(&request, group, NULL, __func__));
   c10d_status verdict = group_check_gpu(group, device);
-  return verdict == C10D_OK ? gpu_bind(group, device, 0, __func__) : submit(&request, verdict);
+  return verdict == C10D_OK ? gpu_bind(group, device, 0, __func__)
+                            : request_refuse(&request, verdict);
 }
 
 static bool drain_gpu(c10d_group *group, int64_t deadline) {

@@ -22,7 +22,6 @@ static void describe(struct request *request, enum collective collective, const 
                                               .collective = (uint8_t)collective,
                                               .dtype = (uint8_t)tensor->dtype,
                                               .device_type = (uint8_t)tensor->device.type}};
-  request->timeout_ms = 0;
   request->perform = perform;
 }
 
@@ -103,7 +102,7 @@ c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtype dtype, 
   TRY(request_start(&request, group, NULL, __func__));
   c10d_status verdict = check_alloc(group, &tensor, out);
   if (verdict != C10D_OK)
-    return submit(&request, verdict);
+    return request_refuse(&request, verdict);
   if (device.type == C10D_DEVICE_CUDA && !group->gpu_queue)
     TRY(gpu_bind(group, device, 0, __func__));
   describe(&request, COLLECTIVE_ALLOC, &tensor, perform_alloc);
@@ -140,8 +139,8 @@ c10d_status c10d_group_free(c10d_group *group, c10d_tensor tensor) {
   TRY(request_start(&request, group, NULL, __func__));
   struct allocation *allocation = find(group, &tensor);
   if (!allocation)
-    return submit(&request,
-                  FAIL(C10D_E_ARGUMENT,
+    return request_refuse(
+        &request, FAIL(C10D_E_ARGUMENT,
                        "%p on %s did not come from this group's c10d_group_alloc, or is freed",
                        tensor.data, device_name(tensor.device).text));
   describe(&request, COLLECTIVE_FREE, &allocation->tensor, perform_free);

@@ -91,8 +91,7 @@ static c10d_status stand_for_refused_call(struct request *request) {
 }
 
 /* A call that does nothing takes the refused one's place in the order, and in the record. */
-__attribute__((cold)) static c10d_status refuse(const struct request *refused,
-                                                c10d_status verdict) {
+c10d_status request_refuse(const struct request *refused, c10d_status verdict) {
   struct saved_error error;
   error_save(&error, error_within(refused->function, verdict));
   struct request request = {.call.signature.collective = COLLECTIVE_REFUSED,
@@ -111,7 +110,7 @@ c10d_status submit_in_full(struct request *request, c10d_status verdict) {
   if (options && verdict == C10D_OK)
     verdict = call_options_check(options);
   if (verdict != C10D_OK)
-    return refuse(request, verdict);
+    return request_refuse(request, verdict);
   request->timeout_ms = options ? options->timeout_ms : 0;
   request->call.stream = options ? options->stream : NULL;
   request->call.signature.device_type = (uint8_t)request->device.type;
@@ -120,16 +119,16 @@ c10d_status submit_in_full(struct request *request, c10d_status verdict) {
   if (!call_options_work(options))
     return request_run_now(request);
   verdict = enqueue(request, options->work);
-  return verdict == C10D_OK ? C10D_OK : refuse(request, verdict);
+  return verdict == C10D_OK ? C10D_OK : request_refuse(request, verdict);
 }
 
-c10d_status submit_refusal(c10d_group *group, const c10d_call *options, const char *function,
-                           c10d_status verdict) {
+c10d_status refuse_before_request(c10d_group *group, const c10d_call *options, const char *function,
+                                  c10d_status verdict) {
   struct request request;
   if (call_options_work(options))
     *options->work = NULL;
   if (!group)
     return error_within(function, verdict);
   TRY(request_start(&request, group, options, function));
-  return refuse(&request, verdict);
+  return request_refuse(&request, verdict);
 }

@@ -12,10 +12,14 @@ struct request;
 /* A call that is more than one entry of a backend's table. */
 typedef c10d_status procedure(struct request *request);
 
-/* The same for CUDA tensors. Both take the request's arguments, with the GPU entered. */
+/* Puts a call's work on call->stream. */
+typedef c10d_status gpu_enqueuer(struct backend *backend, const struct call *call,
+                                 const void *arguments);
+
+/* A procedure for CUDA tensors. Both take the request's arguments, with the GPU entered. */
 struct gpu_procedure {
   c10d_status (*check_addresses)(const void *arguments); /* NULL if that has been done */
-  c10d_status (*enqueue)(struct backend *backend, const struct call *call, const void *arguments);
+  gpu_enqueuer *enqueue;
 };
 
 struct request {
@@ -84,12 +88,20 @@ c10d_status request_run_in_turn(struct request *request, bool background);
 /* The blocking half of submit, for a request that is complete. */
 c10d_status request_run_now(struct request *request);
 
+/* Returns `verdict`, a failure, with the function's name in its message. The call takes its number
+ * all the same, so that it is never paired with the next one. */
+__attribute__((cold)) c10d_status request_refuse(const struct request *request,
+                                                 c10d_status verdict);
+
+/* The same for a call that has no request yet. With no group it takes no number. */
+c10d_status refuse_before_request(c10d_group *group, const c10d_call *options, const char *function,
+                                  c10d_status verdict);
+
 /* The rest of submit: refusals, options, GPUs, and calls that have others before them. */
 c10d_status submit_in_full(struct request *request, c10d_status verdict);
 
 /* Takes the group's next number for the call, and runs or queues it. `verdict` is what came of
- * describing it: a call that was refused takes its number too, so that it is never paired with the
- * next one. */
+ * describing it. */
 ALWAYS_INLINE c10d_status submit(struct request *request, c10d_status verdict) {
   c10d_group *group = request->group;
   if (UNLIKELY(verdict != C10D_OK || request->options || !device_equal(request->device, C10D_CPU) ||
@@ -99,8 +111,3 @@ ALWAYS_INLINE c10d_status submit(struct request *request, c10d_status verdict) {
   request_take_number(group, request);
   return request_run(group, request);
 }
-
-/* The same for a call that was refused before it had a request. With no group it takes no number.
- */
-c10d_status submit_refusal(c10d_group *group, const c10d_call *options, const char *function,
-                           c10d_status verdict);

@@ -4,7 +4,7 @@
 #include "device/device.h"
 
 c10d_status gpu_submit(struct request *request) {
-  return submit(request, device_check(request->device.index));
+  return request_refuse(request, device_check(request->device.index));
 }
 
 c10d_status gpu_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,

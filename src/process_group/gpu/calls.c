@@ -32,32 +32,29 @@ static c10d_status enqueue_collective(struct backend *backend, const struct call
   return backend_run(backend, call);
 }
 
-static c10d_status make_collective(struct request *request, bool *refused) {
-  struct gpu_queue *queue = request->group->gpu_queue;
-  struct gpu_call *pending;
-  *refused = true;
-  TRY(check_addresses(request));
-  TRY(gpu_queue_prepare(queue, request->options, request->function, &pending));
-  *refused = false;
+static c10d_status launch(struct request *request, struct gpu_call *pending) {
   request_take_number(request->group, request);
   pending->signature = request->call.signature;
   confirm_collective(&pending->confirmation, request);
-  return gpu_queue_launch(queue, pending, &request->call,
+  return gpu_queue_launch(request->group->gpu_queue, pending, &request->call,
                           request->perform ? request->perform_on_gpu->enqueue : enqueue_collective,
                           request->arguments);
 }
 
 c10d_status gpu_submit(struct request *request) {
   c10d_group *group = request->group;
-  c10d_status status =
+  c10d_status verdict =
       group->gpu_queue ? group_check_gpu(group, request->device) : check_can_bind(request);
-  if (status != C10D_OK)
-    return submit(request, status);
+  if (verdict != C10D_OK)
+    return request_refuse(request, verdict);
   if (!group->gpu_queue)
     TRY(gpu_bind(group, request->device, request->timeout_ms, request->function));
-  bool refused;
   TRY(gpu_queue_enter(group->gpu_queue));
-  status = make_collective(request, &refused);
+  struct gpu_call *pending;
+  verdict = check_addresses(request);
+  if (verdict == C10D_OK)
+    verdict = gpu_queue_prepare(group->gpu_queue, request->options, request->function, &pending);
+  c10d_status status = verdict == C10D_OK ? launch(request, pending) : verdict;
   gpu_queue_leave(group->gpu_queue);
-  return refused ? submit(request, status) : status;
+  return verdict == C10D_OK ? status : request_refuse(request, verdict);
 }

@@ -1,5 +1,5 @@
 /* What the rest of the process group needs for CUDA tensors. In a CPU-only build no group is ever
- * bound. All but the first five functions need a bound group. */
+ * bound. */
 #pragma once
 
 #include "kernels/list.h"
@@ -23,6 +23,8 @@ c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream);
 
 /* A sharded norm or clip, whose arguments are its task. */
 extern const struct gpu_procedure gpu_sharded_procedure;
+
+/* ---- The rest need a bound group. ---- */
 
 /* The transfers are valid, and are given as on the group's GPU. */
 c10d_status gpu_exchange(c10d_group *group, const struct exchange *exchange,

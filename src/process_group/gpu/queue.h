@@ -59,9 +59,6 @@ void gpu_queue_leave(struct gpu_queue *queue);
 c10d_status gpu_queue_prepare(struct gpu_queue *queue, const c10d_call *options,
                               const char *function, struct gpu_call **out);
 
-typedef c10d_status gpu_enqueuer(struct backend *backend, const struct call *call,
-                                 const void *context);
-
 /* Sets the stream and patience of `call`, and has `enqueue` put it on the GPU. Success hands
  * out the work, if the options asked for one; a failure fails the group. */
 c10d_status gpu_queue_launch(struct gpu_queue *queue, struct gpu_call *pending, struct call *call,
