@@ -9,6 +9,7 @@ add_library(c10d_internal STATIC
   base/rank_list.c
   base/secret.c
   base/settings.c
+  base/shared_library.c
   base/text.c
   base/thread.c
   base/version.c
@@ -132,7 +133,6 @@ if(C10D_HAVE_CUDA)
     device/device.c
     device/driver.c
     device/nvtx.c
-    device/shared_library.c
     kernels/gpu_launch.c
     kernels/gpu_list_launch.c
     backends/gpu/addresses.c

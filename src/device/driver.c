@@ -31,7 +31,7 @@ c10d_status driver_failure(const char *function, CUresult result) {
 static c10d_status load(void) {
 #define DRIVER_SYMBOL(name) SYMBOL_OF(driver, name)
   static const struct symbol symbols[] = {DRIVER_FUNCTIONS(DRIVER_SYMBOL)};
-  if (shared_library_load("libcuda.so.1", symbols, LENGTH(symbols)) != C10D_OK)
+  if (shared_library_load("libcuda.so.1", RTLD_LOCAL, symbols, LENGTH(symbols)) != C10D_OK)
     return FAIL(C10D_E_UNSUPPORTED, "the CUDA driver did not load (%s); install NVIDIA's driver",
                 c10d_last_error());
   if (CUDA(cuInit, 0) != C10D_OK || CUDA(cuDeviceGetCount, &gpu_count) != C10D_OK)
@@ -44,9 +44,7 @@ static c10d_status load(void) {
 }
 
 static void load_and_save(void) {
-  c10d_status status = load();
-  if (status != C10D_OK)
-    error_save(&load_error, status);
+  error_save(&load_error, load());
 }
 
 c10d_status device_describe(char *text, size_t capacity) {

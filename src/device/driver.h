@@ -1,7 +1,7 @@
 /* The CUDA driver, for the code that knows CUDA. It is loaded by the first gpu_enter. */
 #pragma once
 
-#include "device/shared_library.h"
+#include "base/shared_library.h"
 
 #include <cuda.h>
 

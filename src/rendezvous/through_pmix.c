@@ -1,9 +1,10 @@
 /* Cards through PMIx, which Open MPI's mpirun and `srun --mpi=pmix` offer. The library is loaded at
  * run time, and its few types are declared here: they are fixed by its standard ABI. */
 #include "base/clock.h"
+#include "base/numbers.h"
+#include "base/shared_library.h"
 #include "rendezvous/rendezvous.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,27 +63,21 @@ static void finalize(void) {
     pmix.finalize(NULL, 0);
 }
 
-/* MPI's own copy, if it has loaded one: a second would crash. */
+/* MPI's own copy, if it has loaded one: a second would crash. Its plug-ins need its symbols. */
 static c10d_status load(void) {
-  const struct {
-    void *place;
-    const char *name;
-  } symbols[] = {{&pmix.init, "PMIx_Init"},
-                 {&pmix.finalize, "PMIx_Finalize"},
-                 {&pmix.put, "PMIx_Put"},
-                 {&pmix.commit, "PMIx_Commit"},
-                 {&pmix.fence, "PMIx_Fence"},
-                 {&pmix.get, "PMIx_Get"},
-                 {&pmix.error_string, "PMIx_Error_string"}};
-  void *library =
-      dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL); /* its plug-ins look for its symbols */
-  for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++)
-    if (!library || !(*(void **)symbols[i].place = dlsym(library, symbols[i].name)))
-      return FAIL(C10D_E_RENDEZVOUS,
-                  "the job spans hosts, and libpmix.so.2 did not load (%s); put its folder in "
-                  "LD_LIBRARY_PATH, or set MASTER_ADDR and MASTER_PORT",
-                  dlerror());
-  return C10D_OK;
+  static const struct symbol symbols[] = {{"PMIx_Init", &pmix.init},
+                                          {"PMIx_Finalize", &pmix.finalize},
+                                          {"PMIx_Put", &pmix.put},
+                                          {"PMIx_Commit", &pmix.commit},
+                                          {"PMIx_Fence", &pmix.fence},
+                                          {"PMIx_Get", &pmix.get},
+                                          {"PMIx_Error_string", &pmix.error_string}};
+  if (shared_library_load("libpmix.so.2", RTLD_GLOBAL, symbols, LENGTH(symbols)) == C10D_OK)
+    return C10D_OK;
+  return FAIL(C10D_E_RENDEZVOUS,
+              "the job spans hosts, and libpmix.so.2 did not load (%s); put its folder in "
+              "LD_LIBRARY_PATH, or set MASTER_ADDR and MASTER_PORT",
+              c10d_last_error());
 }
 
 static c10d_status start(void) {
@@ -115,8 +110,7 @@ static c10d_status get_card(struct rendezvous *self, const char *key, int rank) 
     return C10D_OK;
   TRY(check("PMIx_Get", result));
   if (value->type == PMIX_BYTES) {
-    memcpy(&introduction, value->bytes.start,
-           value->bytes.size < sizeof introduction ? value->bytes.size : sizeof introduction);
+    memcpy(&introduction, value->bytes.start, min_size(value->bytes.size, sizeof introduction));
     free(value->bytes.start);
   }
   free(value);

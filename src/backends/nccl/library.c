@@ -22,7 +22,7 @@ c10d_status nccl_status(const char *what, ncclResult_t result) {
 }
 
 #define NCCL_SYMBOL(name) SYMBOL_OF(nccl, name)
-#define LOAD(symbols) shared_library_load("libnccl.so.2", symbols, LENGTH(symbols))
+#define LOAD(symbols) shared_library_load("libnccl.so.2", RTLD_LOCAL, symbols, LENGTH(symbols))
 
 static c10d_status load_functions(void) {
   static const struct symbol always[] = {NCCL_FUNCTIONS(NCCL_SYMBOL)};
@@ -51,14 +51,12 @@ static c10d_status load(void) {
 }
 
 static void load_and_save(void) {
-  c10d_status status = load();
-  if (status != C10D_OK)
-    error_save(&load_error, status);
+  error_save(&load_error, load());
 }
 
 c10d_status nccl_load(void) {
   pthread_once(&load_once, load_and_save);
-  return load_error.status == C10D_OK ? C10D_OK : error_restore(&load_error);
+  return error_restore(&load_error);
 }
 
 c10d_status nccl_describe(char *text, size_t capacity) {

@@ -1,7 +1,7 @@
 /* libnccl.so.2, loaded on first use. */
 #pragma once
 
-#include "device/shared_library.h"
+#include "base/shared_library.h"
 
 #include <nccl.h>
 

@@ -2,10 +2,6 @@
 #include "backends/nccl/nccl_backend.h"
 #include "collectives/composite.h"
 
-static struct communicator *communicator_of(struct backend *backend) {
-  return &nccl_backend_of(backend)->communicator;
-}
-
 /* Calls one of NCCL's functions, all of which end in these two arguments, within a group. */
 #define POST(backend, call, function, ...)                                                         \
   nccl_status(#function,                                                                           \

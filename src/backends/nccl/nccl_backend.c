@@ -7,16 +7,12 @@
 /* ncclCommFinalize waits for graphs that the program may never destroy. */
 enum { FINALIZING_WITH_GRAPHS_MS = 5000 };
 
-static struct communicator *communicator_of(struct gpu_backend *backend) {
-  return &nccl_backend_of(&backend->base)->communicator;
-}
-
 static c10d_status check(struct gpu_backend *backend) {
-  return communicator_check(communicator_of(backend));
+  return communicator_check(communicator_of(&backend->base));
 }
 
 static bool stop(struct gpu_backend *backend) {
-  return communicator_abort(communicator_of(backend));
+  return communicator_abort(communicator_of(&backend->base));
 }
 
 static c10d_status free_memory(void *data) {
@@ -39,7 +35,7 @@ static c10d_status allocate(struct gpu_backend *backend, size_t bytes, struct gp
   if (nccl_status("ncclMemAlloc", nccl.ncclMemAlloc(&block->data, bytes)) != C10D_OK)
     return C10D_E_MEMORY;
   block->free = free_memory;
-  c10d_status status = register_block(communicator_of(backend), block, bytes);
+  c10d_status status = register_block(communicator_of(&backend->base), block, bytes);
   if (status != C10D_OK)
     nccl.ncclMemFree(block->data);
   return status;
@@ -47,7 +43,7 @@ static c10d_status allocate(struct gpu_backend *backend, size_t bytes, struct gp
 
 /* An abort drops the registrations itself. */
 static void deregister(struct gpu_backend *backend, struct gpu_block *block) {
-  struct communicator *communicator = communicator_of(backend);
+  struct communicator *communicator = communicator_of(&backend->base);
   if (!block->registration || communicator_enter(communicator) != C10D_OK)
     return;
   nccl.ncclCommDeregister(communicator->handle, block->registration);
@@ -55,7 +51,7 @@ static void deregister(struct gpu_backend *backend, struct gpu_block *block) {
 }
 
 static void dismantle(struct gpu_backend *backend) {
-  communicator_free(communicator_of(backend));
+  communicator_free(communicator_of(&backend->base));
 }
 
 static void finalize(struct gpu_backend *self, struct patience *patience) {
@@ -63,7 +59,7 @@ static void finalize(struct gpu_backend *self, struct patience *patience) {
     deregister(self, CONTAINER_OF(node, struct gpu_block, node));
   if (self->timeline.capture && patience->timeout_ms > FINALIZING_WITH_GRAPHS_MS)
     patience->timeout_ms = FINALIZING_WITH_GRAPHS_MS;
-  communicator_finalize(communicator_of(self), patience);
+  communicator_finalize(communicator_of(&self->base), patience);
 }
 
 static void destroy(struct backend *backend, bool failed, struct patience *patience) {

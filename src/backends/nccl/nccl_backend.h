@@ -13,6 +13,10 @@ static inline struct nccl_backend *nccl_backend_of(struct backend *backend) {
   return CONTAINER_OF(gpu_backend_of(backend), struct nccl_backend, gpu);
 }
 
+static inline struct communicator *communicator_of(struct backend *backend) {
+  return &nccl_backend_of(backend)->communicator;
+}
+
 /* Its communicator has yet to join, or to be given a handle. Once *out is set the caller must
  * destroy it, even if this fails. */
 c10d_status nccl_backend_create(int gpu, const struct gpu_facts *facts, struct gpu_backend **out);

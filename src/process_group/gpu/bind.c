@@ -144,7 +144,7 @@ static c10d_status create_backend(struct binding *binding, bool staged) {
 static c10d_status join_nccl(struct binding *binding) {
   struct request *request = binding->request;
   const struct mesh *mesh = &request->group->mesh;
-  struct communicator *communicator = &nccl_backend_of(&binding->backend->base)->communicator;
+  struct communicator *communicator = communicator_of(&binding->backend->base);
   if (binding->inherited) {
     communicator->handle = binding->inherited;
     binding->inherited = NULL;
@@ -261,8 +261,8 @@ c10d_status gpu_split_begin(const struct request *request, int color, int new_ra
   ncclComm_t child = NULL;
   gpu_drain(parent, NEVER);
   TRY(gpu_queue_enter(parent->gpu_queue));
-  c10d_status status = communicator_split(&nccl_backend_of(backend)->communicator,
-                                          request->call.patience, color, new_rank, &child);
+  c10d_status status =
+      communicator_split(communicator_of(backend), request->call.patience, color, new_rank, &child);
   gpu_queue_leave(parent->gpu_queue);
   *out = (struct gpu_offshoot *)child;
   return status;

@@ -14,7 +14,7 @@ void enter_gpu(const struct rank *self) {
 #define EXTRA_SYMBOL(name) SYMBOL_OF(extra, name)
   static const struct symbol symbols[] = {EXTRA_FUNCTIONS(EXTRA_SYMBOL)};
   EXPECT_OK(gpu_enter(self->device.index));
-  EXPECT_OK(shared_library_load("libcuda.so.1", symbols, LENGTH(symbols)));
+  EXPECT_OK(shared_library_load("libcuda.so.1", RTLD_LOCAL, symbols, LENGTH(symbols)));
 }
 
 CUstream new_stream(void) {

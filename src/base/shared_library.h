@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <dlfcn.h>
+
 struct symbol {
   const char *name;
   void *slot; /* the function pointer to set */
@@ -14,6 +16,7 @@ struct symbol {
 #define SYMBOL_OF(table, name) {SYMBOL_NAME(name), &table.name},
 #define FUNCTION_POINTER(name) __typeof__(name) *name;
 
-/* The library stays loaded. C10D_E_UNSUPPORTED, with the loader's reason, if it or one of the
- * symbols is missing. */
-c10d_status shared_library_load(const char *file, const struct symbol *symbols, size_t count);
+/* `scope` is RTLD_LOCAL or RTLD_GLOBAL. The library stays loaded. C10D_E_UNSUPPORTED, with the
+ * loader's reason, if it or one of the symbols is missing. */
+c10d_status shared_library_load(const char *file, int scope, const struct symbol *symbols,
+                                size_t count);

@@ -1,10 +1,10 @@
-#include "device/shared_library.h"
+#include "base/shared_library.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
-c10d_status shared_library_load(const char *file, const struct symbol *symbols, size_t count) {
-  void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+c10d_status shared_library_load(const char *file, int scope, const struct symbol *symbols,
+                                size_t count) {
+  void *library = dlopen(file, RTLD_NOW | scope);
   if (!library)
     return FAIL(C10D_E_UNSUPPORTED, "%s", dlerror());
   for (size_t i = 0; i < count; i++) {
