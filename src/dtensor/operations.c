@@ -154,7 +154,7 @@ c10d_status c10d_dtensor_scale(const c10d_dtensor *tensors, size_t n, c10d_facto
   return error_within(__func__, status);
 }
 
-static c10d_status check_has_norm(const c10d_dtensor *tensor) {
+static c10d_status check_not_partial(const c10d_dtensor *tensor) {
   if (!is_partial(&tensor->placement))
     return C10D_OK;
   return FAIL(C10D_E_TYPE,
@@ -167,7 +167,7 @@ static c10d_status measure(const c10d_dtensor *tensors, size_t n, struct norm_ta
                            const c10d_call *call, const char *function) {
   c10d_group *group;
   c10d_tensor *locals;
-  c10d_status status = list_locals(tensors, n, check_has_norm, &group, &locals);
+  c10d_status status = list_locals(tensors, n, check_not_partial, &group, &locals);
   if (status == C10D_OK) {
     for (size_t i = 0; i < n; i++) {
       locals[n + i] = locals[i];

@@ -6,8 +6,9 @@ static char *part_at(char *packed, const struct cut *cut, int rank, size_t size)
   return packed + cut_start(cut, rank) * size;
 }
 
-static c10d_status exchange(struct backend *backend, struct call call, const struct site *site,
-                            const struct redistribution *self, char *packed_in, char *packed_out) {
+static c10d_status run_packed(struct backend *backend, struct call call, const struct site *site,
+                              const struct redistribution *self, char *packed_in,
+                              char *packed_out) {
   size_t size = call.element_size;
   for (int rank = 0; rank < backend->size && packed_in; rank++)
     TRY(take_shard(site, &self->sent, size, rank, part_at(packed_in, &self->sent, rank, size),
@@ -30,7 +31,7 @@ static c10d_status communicate(struct backend *backend, const struct call *call,
   if (self->unpacks && status == C10D_OK)
     status = site_borrow(site, tensor_bytes(&self->out.local), &packed_out);
   if (status == C10D_OK)
-    status = exchange(backend, *call, site, self, packed_in, packed_out);
+    status = run_packed(backend, *call, site, self, packed_in, packed_out);
   site_return(site, packed_in);
   site_return(site, packed_out);
   return status;

@@ -8,8 +8,9 @@
 struct redistribution {
   c10d_dtensor out, in; /* settled */
   struct call call;     /* of COLLECTIVE_REDISTRIBUTE if it needs no collective */
-  struct cut sent,
-      received; /* how the local input and output are cut into the collective's parts */
+
+  /* How the local input and output are cut into the collective's parts. */
+  struct cut sent, received;
   bool packs, unpacks;
 };
 

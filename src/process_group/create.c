@@ -11,7 +11,7 @@ static c10d_status meet_and_connect(struct rendezvous *rendezvous, c10d_group **
   TRY(group_open(settings, rendezvous->options->reproducible || settings->reproducible,
                  size > 1 ? &rendezvous->reach : NULL, &group));
   group->mesh.own.job_rank = rank;
-  TRY(group_close_if_failed(group, rendezvous_exchange(rendezvous, &group->mesh.own, &cards)));
+  TRY(group_close_if_failed(group, rendezvous_get_cards(rendezvous, &group->mesh.own, &cards)));
   TRY(group_close_if_failed(group, group_connect(group, NULL, rank, size, cards)));
   *out = group;
   return C10D_OK;

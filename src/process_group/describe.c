@@ -69,7 +69,7 @@ c10d_status describe_parts(struct request *request, const struct arguments *argu
     uintptr_t slot = (uintptr_t)whole->data + own.start * dtype_size(part->dtype);
     TRY(check_apart(whole, part, (uintptr_t)part->data == slot));
   }
-  TRY(fill_in(request, arguments, part, arguments->uneven ? parts->total : part->count));
+  TRY(describe_shared(request, arguments, part, arguments->uneven ? parts->total : part->count));
   if (arguments->uneven)
     request->call.signature.layout = hash_counts(arguments->counts, mesh->size);
   return C10D_OK;
@@ -94,7 +94,7 @@ static c10d_status describe_uneven_alltoall(struct request *request,
   TRY(check_apart(out, in,
                   out->data == in->data &&
                       memcmp(out_counts, in_counts, (size_t)size * sizeof(size_t)) == 0));
-  return fill_in(request, arguments, in, 0);
+  return describe_shared(request, arguments, in, 0);
 }
 
 c10d_status describe_alltoall(struct request *request, const struct arguments *arguments) {
@@ -107,5 +107,5 @@ c10d_status describe_alltoall(struct request *request, const struct arguments *a
                 "%zu elements do not divide among %zu ranks; see c10d_alltoall_uneven", count,
                 size);
   request->call.parts = request->call.sent_parts = (struct partition){NULL, count / size, count};
-  return fill_in(request, arguments, arguments->in, count);
+  return describe_shared(request, arguments, arguments->in, count);
 }

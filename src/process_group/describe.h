@@ -23,8 +23,9 @@ ALWAYS_INLINE c10d_status check_same_shape(const c10d_tensor *out, const c10d_te
 }
 
 /* Fills in what all collectives share. `typed` is a tensor that this rank uses. */
-ALWAYS_INLINE c10d_status fill_in(struct request *request, const struct arguments *arguments,
-                                  const c10d_tensor *typed, size_t count) {
+ALWAYS_INLINE c10d_status describe_shared(struct request *request,
+                                          const struct arguments *arguments,
+                                          const c10d_tensor *typed, size_t count) {
   struct call *call = &request->call;
   request->device = typed->device;
   call->signature = (struct signature){
@@ -59,7 +60,7 @@ ALWAYS_INLINE c10d_status describe_whole(struct request *request,
     TRY(tensor_check(in, "`in`"));
   else
     TRY(check_same_shape(arguments->out, in));
-  return fill_in(request, arguments, in, in->count);
+  return describe_shared(request, arguments, in, in->count);
 }
 
 /* Allgather, gather, reduce_scatter and scatter: one tensor is a part of the other's shape. */

@@ -65,7 +65,7 @@ static c10d_status release(c10d_group *group, const c10d_tensor *tensor) {
 static c10d_status perform_alloc(struct request *request) {
   c10d_group *group = request->group;
   c10d_tensor *tensor = request->arguments;
-  TRY(request_meet(request));
+  TRY(request_barrier(request));
   struct saved_error outcome;
   TRY(acquire(request, tensor, &outcome));
   bool acquired = outcome.status == C10D_OK;
@@ -117,7 +117,7 @@ c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtype dtype, 
 static c10d_status perform_free(struct request *request) {
   c10d_group *group = request->group;
   struct allocation *allocation = request->arguments;
-  TRY(request_meet(request));
+  TRY(request_barrier(request));
   c10d_tensor tensor = allocation->tensor;
   list_remove(&group->allocations, &allocation->node);
   free(allocation);

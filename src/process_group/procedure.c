@@ -34,7 +34,7 @@ c10d_status request_allgather_even(const struct request *request, void *out, con
   return request_allgather(request, out, in, (struct partition){NULL, bytes, total});
 }
 
-c10d_status request_meet(const struct request *request) {
+c10d_status request_barrier(const struct request *request) {
   struct backend *host = request->group->backends[C10D_DEVICE_CPU];
   return host->table[COLLECTIVE_BARRIER](host, &request->call);
 }

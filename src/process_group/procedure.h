@@ -14,7 +14,7 @@ c10d_status request_allgather_even(const struct request *request, void *out, con
                                    size_t bytes);
 
 /* A barrier that compares the call's whole signature. */
-c10d_status request_meet(const struct request *request);
+c10d_status request_barrier(const struct request *request);
 
 /* For a step that may fail on some ranks only. If any rank's `status` is a failure, all get the
  * lowest such rank's, with its message, and the request spares the group. */

@@ -67,6 +67,6 @@ static c10d_status attend(struct rendezvous *meeting) {
                                      deadline_in(meeting->settings->timeout_ms)));
 }
 
-c10d_status exchange_at_meeting(struct rendezvous *self) {
+c10d_status get_cards_at_meeting(struct rendezvous *self) {
   return self->launch.rank == 0 ? meeting_host(self) : attend(self);
 }

@@ -10,7 +10,7 @@ struct place {
   uint64_t job;
 };
 
-/* `name` is what messages call the text. All three give C10D_E_RENDEZVOUS. */
+/* `name` is what messages call the text. Both give C10D_E_RENDEZVOUS. */
 c10d_status parse_number(const char *name, struct span text, int least, int most, int *out);
 c10d_status place_set_host(const char *name, struct span host, struct place *out);
 

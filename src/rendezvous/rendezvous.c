@@ -128,12 +128,12 @@ c10d_status check_mpi_is_first(const char *channel, bool *started) {
     return C10D_OK;
   return FAIL(C10D_E_RENDEZVOUS,
               "this program links MPI, which would not start once c10d had used %s to find other "
-              "hosts: create the group "
-              "between MPI_Init and MPI_Finalize, or set MASTER_ADDR and MASTER_PORT",
+              "hosts: create the group between MPI_Init and MPI_Finalize, or set MASTER_ADDR and "
+              "MASTER_PORT",
               channel);
 }
 
-static c10d_status exchange_by_callback(struct rendezvous *self) {
+static c10d_status get_cards_by_callback(struct rendezvous *self) {
   const c10d_group_options *options = self->options;
   struct introduction *all = calloc((size_t)self->launch.size, sizeof *all);
   if (!all)
@@ -162,12 +162,12 @@ static c10d_status check_cards(const struct rendezvous *self) {
   return C10D_OK;
 }
 
-c10d_status rendezvous_exchange(struct rendezvous *self, struct card *own, struct card **cards) {
-  static c10d_status (*const ways[])(struct rendezvous *) = {[WAY_MEETING] = exchange_at_meeting,
-                                                             [WAY_STORE] = exchange_through_store,
-                                                             [WAY_CALLBACK] = exchange_by_callback,
-                                                             [WAY_PMIX] = exchange_through_pmix,
-                                                             [WAY_PMI] = exchange_through_pmi};
+c10d_status rendezvous_get_cards(struct rendezvous *self, struct card *own, struct card **cards) {
+  static c10d_status (*const ways[])(struct rendezvous *) = {[WAY_MEETING] = get_cards_at_meeting,
+                                                             [WAY_STORE] = get_cards_through_store,
+                                                             [WAY_CALLBACK] = get_cards_by_callback,
+                                                             [WAY_PMIX] = get_cards_through_pmix,
+                                                             [WAY_PMI] = get_cards_through_pmi};
   const struct launch *launch = &self->launch;
   card_seal(own, &self->settings->secret, launch->rank, launch->size);
   self->own =

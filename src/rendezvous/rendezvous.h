@@ -33,7 +33,7 @@ c10d_status rendezvous_open(struct rendezvous *self, const c10d_group_options *o
                             const struct settings *settings);
 
 /* Seals `own`, and gives all ranks' cards, which the caller frees. */
-c10d_status rendezvous_exchange(struct rendezvous *self, struct card *own, struct card **cards);
+c10d_status rendezvous_get_cards(struct rendezvous *self, struct card *own, struct card **cards);
 void rendezvous_close(struct rendezvous *self);
 
 /* ---- For the ways, each of which fills in `cards`. ---- */
@@ -52,7 +52,7 @@ c10d_status verdict_restore(struct saved_error *verdict);
  * *started to whether the program's MPI is running, and fails if it has one that is not. */
 c10d_status check_mpi_is_first(const char *channel, bool *started);
 
-c10d_status exchange_at_meeting(struct rendezvous *self);
-c10d_status exchange_through_store(struct rendezvous *self);
-c10d_status exchange_through_pmix(struct rendezvous *self);
-c10d_status exchange_through_pmi(struct rendezvous *self);
+c10d_status get_cards_at_meeting(struct rendezvous *self);
+c10d_status get_cards_through_store(struct rendezvous *self);
+c10d_status get_cards_through_pmix(struct rendezvous *self);
+c10d_status get_cards_through_pmi(struct rendezvous *self);

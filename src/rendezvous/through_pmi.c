@@ -101,7 +101,7 @@ static c10d_status get(struct pmi *pmi, unsigned round, int rank, struct introdu
   return C10D_OK;
 }
 
-c10d_status exchange_through_pmi(struct rendezvous *self) {
+c10d_status get_cards_through_pmi(struct rendezvous *self) {
   static unsigned rounds;
   unsigned round = rounds++;
   struct pmi pmi = {.fd = self->launch.pmi_fd, .deadline = self->deadline};

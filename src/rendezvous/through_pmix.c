@@ -117,7 +117,7 @@ static c10d_status get_card(struct rendezvous *self, const char *key, int rank) 
   return rendezvous_admit(self, &introduction);
 }
 
-c10d_status exchange_through_pmix(struct rendezvous *self) {
+c10d_status get_cards_through_pmix(struct rendezvous *self) {
   static unsigned rounds; /* a key that is used again races with slow readers */
   char key[32];
   snprintf(key, sizeof key, "c10d.card.%u", rounds++);

@@ -33,9 +33,8 @@ static c10d_status peek(c10d_store *store, const char *key, int64_t wait_ms, str
   bool present;
   *value = (struct buffer){0};
   TRY(c10d_store_check(store, &key, 1, &present));
-  if (!present && wait_ms > 0)
-    present =
-        c10d_store_wait(store, &key, 1, wait_ms) == C10D_OK; /* other trouble shows next time */
+  if (!present && wait_ms > 0) /* trouble other than a timeout shows next time */
+    present = c10d_store_wait(store, &key, 1, wait_ms) == C10D_OK;
   return present ? store_get(store, key, value) : C10D_OK;
 }
 
@@ -174,6 +173,6 @@ static c10d_status follow(struct rendezvous *self) {
   }
 }
 
-c10d_status exchange_through_store(struct rendezvous *self) {
+c10d_status get_cards_through_store(struct rendezvous *self) {
   return self->launch.rank == 0 ? lead(self) : follow(self);
 }

@@ -19,11 +19,11 @@ static c10d_status compare_pair_counts(struct backend *host, const struct call *
   return batch_run(&batch);
 }
 
-static c10d_status meet(struct request *request) {
+static c10d_status compare_calls(struct request *request) {
   struct backend *host = request->group->backends[C10D_DEVICE_CPU];
   if (request->call.signature.collective == COLLECTIVE_ALLTOALL_UNEVEN)
     TRY(compare_pair_counts(host, &request->call));
-  return request_meet(request);
+  return request_barrier(request);
 }
 
 static void run_twin(struct task *task) {
@@ -37,7 +37,7 @@ void confirm_collective(struct confirmation *self, const struct request *request
   if (request->arguments)
     request->group->space = NULL; /* the lists go with the twin */
   self->twin = *request;
-  self->twin.perform = meet;
+  self->twin.perform = compare_calls;
   self->task.run = run_twin;
   self->running = true;
   if (request->group->mesh.size == 1 && !worker_is_busy(&request->group->worker))

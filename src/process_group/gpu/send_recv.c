@@ -27,8 +27,8 @@ static bool next_own_message(struct own_messages *own) {
   return own->send || own->receive;
 }
 
-static c10d_status check_exchange(const struct gpu_backend *backend,
-                                  const struct exchange *exchange) {
+static c10d_status check_on_gpu(const struct gpu_backend *backend,
+                                const struct exchange *exchange) {
   for (size_t i = 0; i < exchange_count(exchange); i++) {
     const c10d_tensor *tensor = &exchange_at(exchange, i)->tensor;
     if (tensor->count > 0)
@@ -73,7 +73,7 @@ static c10d_status make_exchange(c10d_group *group, const struct exchange *excha
                                  const c10d_call *options, const char *function) {
   struct gpu_queue *queue = group->gpu_queue;
   struct gpu_call *pending;
-  TRY(error_within(function, check_exchange(queue->backend, exchange)));
+  TRY(error_within(function, check_on_gpu(queue->backend, exchange)));
   TRY(error_within(function, gpu_queue_prepare(queue, options, function, &pending)));
   c10d_status status =
       confirm_exchange(&pending->confirmation, group, exchange, pending->timeout_ms);

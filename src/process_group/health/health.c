@@ -125,10 +125,9 @@ void health_hear(struct health *health, const struct notice *notice) {
 
 static void copy_layout(const struct call *call, int size, struct layout_page *page) {
   size_t length = call_layout_length(call, size);
-  for (;
-       page->start < length && page->length < min_size(length - page->start, LENGTH(page->entries));
-       page->length++)
-    page->entries[page->length] = call_layout_entry(call, page->start + page->length);
+  page->length = page->start < length ? min_size(length - page->start, LENGTH(page->entries)) : 0;
+  for (size_t i = 0; i < page->length; i++)
+    page->entries[i] = call_layout_entry(call, page->start + i);
 }
 
 struct notice health_answer(const struct health *health, int asker, const struct notice *question) {

@@ -25,8 +25,8 @@ struct stance {
 
 /* Some of a running call's per-rank counts or list shapes, which a signature only has a hash of. */
 struct layout_page {
-  uint64_t start,
-      length; /* a question sets the first; the length is 0 past the end, or if unknown */
+  uint64_t start;  /* set by a question */
+  uint64_t length; /* 0 past the end, or if unknown */
   uint64_t entries[64];
 };
 

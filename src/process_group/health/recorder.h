@@ -61,8 +61,8 @@ static inline void recorder_end_slot(_Atomic uint64_t *slot, c10d_status status)
 
 static inline void recorder_end(struct recorder *recorder, uint64_t sequence, c10d_status status) {
   _Atomic uint64_t *slot = recorder_slot(recorder, sequence);
-  if (atomic_load_explicit(&slot[0], memory_order_relaxed) ==
-      sequence) /* or it has left the ring */
+  bool is_in_ring = atomic_load_explicit(&slot[0], memory_order_relaxed) == sequence;
+  if (is_in_ring)
     recorder_end_slot(slot, status);
 }
 

@@ -65,18 +65,18 @@ static enum progress step_probe(struct supervision *self) {
 /* A late rank must not hide a mismatch among those that have come. So while it is late, each
  * question to it is followed by one to the next of the others, who has until the next turn to
  * answer. */
-static c10d_status look_around(struct supervision *self, int64_t now) {
+static c10d_status probe_another(struct supervision *self, int64_t now) {
   const struct mesh *mesh = self->health->mesh;
   if (!self->probing) {
     probe_start(&self->probe,
-                (mesh->rank + 1 + self->looked_around++ % (mesh->size - 1)) % mesh->size);
+                (mesh->rank + 1 + self->others_asked++ % (mesh->size - 1)) % mesh->size);
     self->probing = true;
   }
   enum progress progress = step_probe(self);
   if (progress == PROGRESS_PENDING && now < self->next_probe)
     return C10D_OK;
   stop_probing(self);
-  self->looks_around = false;
+  self->asks_another = false;
   return progress == PROGRESS_DONE ? weigh_answer(self) : C10D_OK;
 }
 
@@ -97,7 +97,7 @@ static c10d_status probe_awaited(struct supervision *self, int64_t now) {
     return C10D_OK;
   stop_probing(self);
   self->next_probe = now + (progress == PROGRESS_DONE ? PROBE_INTERVAL : GRACE);
-  self->looks_around =
+  self->asks_another =
       progress == PROGRESS_DONE && self->probe.answer.latest.signature.sequence < sequence_of(self);
   if (progress == PROGRESS_DONE)
     return weigh_answer(self);
@@ -129,15 +129,15 @@ c10d_status supervise(struct patience *patience) {
   int64_t now = clock_now();
   if (!self->stalled) {
     self->stalled = true;
-    self->probing = self->looks_around = false;
-    self->looked_around = 0;
+    self->probing = self->asks_another = false;
+    self->others_asked = 0;
     self->gone = NO_RANK;
     self->next_probe = now + FIRST_PROBE;
     expose_call(self, true);
   }
   TRY(health_check(self->health));
   TRY(check_interrupt(self));
-  TRY(self->looks_around ? look_around(self, now) : probe_awaited(self, now));
+  TRY(self->asks_another ? probe_another(self, now) : probe_awaited(self, now));
   warn_if_long(self, now);
   return C10D_OK;
 }

@@ -17,8 +17,8 @@ struct supervision {
   /* Untouched until the call stalls. */
   bool probing;
   int gone;          /* a rank found gone, or NO_RANK */
-  int looked_around; /* how many other ranks it has asked while the awaited one was late */
-  bool looks_around;
+  int others_asked;  /* how many other ranks it has asked while the awaited one was late */
+  bool asks_another; /* the next question goes to one of those */
   int64_t next_probe;
   struct probe probe;
 };

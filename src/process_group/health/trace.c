@@ -101,8 +101,8 @@ void trace_write(const struct health *health, const struct saved_error *error) {
     return;
   snprintf(path, sizeof path, "%s/group-%016" PRIx64 "-rank-%d.trace",
            health->settings->trace_folder, mesh->cards[0].nonce, mesh->rank);
-  snprintf(draft, sizeof draft, "%s.new",
-           path); /* a death half way must not cost the earlier file */
+  /* A death half way must not cost the earlier file. */
+  snprintf(draft, sizeof draft, "%s.new", path);
   if (write_file(draft, health, error) && rename(draft, path) == 0)
     return;
   char buffer[128];
