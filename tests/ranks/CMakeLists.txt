@@ -1,5 +1,5 @@
 # The rank side of the tests. It needs no Check, so that scripts/gpu-check can build it anywhere.
-file(GLOB cases CONFIGURE_DEPENDS *.c support/*.c)
+file(GLOB cases CONFIGURE_DEPENDS *.c dtensor/*.c lists/*.c support/*.c)
 add_executable(ranks ${cases})
 target_include_directories(ranks PRIVATE ..)
 target_link_libraries(ranks PRIVATE c10d_tools m)
