@@ -104,6 +104,7 @@ START_TEST(a_refused_call_binds_nothing) {
 START_TEST(reports_nccl_errors) {
   expect_case_on_gpus(3, "gpu_nccl_error_reaches_every_rank=SIMULATED_FAILURE=kernel:1");
   expect_case_on_gpus(3, "gpu_nccl_error_reaches_every_rank=SIMULATED_FAILURE=ncclAllReduce:1");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_rank_cannot_enter_its_gpu");
 }
 
 static const char *const backends[] = {"C10D_GPU_BACKEND=nccl SIMULATED_MISMATCH_HANGS=1",

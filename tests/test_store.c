@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { TCP, FILE_STORE, KINDS };
@@ -66,9 +67,52 @@ START_TEST(each_call_does_what_it_says) {
   ck_assert(c10d_store_delete(second, "a", &yes) == C10D_OK && !yes);
   ASSERT_ERROR(c10d_store_set(first, NULL, "", 0), C10D_E_ARGUMENT, "NULL");
   ASSERT_ERROR(c10d_store_set(first, "a", "", 9 * MIB), C10D_E_ARGUMENT, "8 MiB");
-  ck_assert(c10d_store_add(second, "new", 1, NULL) != C10D_OK &&
-            strstr(c10d_last_error(), "no number"));
-  ck_assert_str_eq(text_at(first, "new"), "y");
+  ASSERT_ERROR(c10d_store_add(second, "new", 1, NULL), C10D_E_FORMAT, "no number");
+  ck_assert_str_eq(text_at(second, "new"), "y");
+  close_pair();
+}
+
+#define REFUSED(call, text) ASSERT_ERROR(call, C10D_E_ARGUMENT, text)
+
+START_TEST(bad_arguments_are_named) {
+  static char long_text[5000];
+  const char *key = "a";
+  size_t size = 7;
+  bool yes;
+  memset(long_text, 'k', sizeof long_text - 1);
+  open_pair(TCP);
+  c10d_store *made = first;
+  REFUSED(c10d_store_open(NULL, NULL, &made), "`url` is NULL");
+  ck_assert_ptr_null(made);
+  made = first;
+  REFUSED(c10d_store_prefixed(first, long_text, &made), "longer than 4 KiB");
+  ck_assert_ptr_null(made);
+  REFUSED(c10d_store_open(url, &(c10d_store_options){.timeout_ms = -1}, &made), "negative");
+  REFUSED(c10d_store_prefixed(NULL, "p", &made), "the store is NULL");
+  REFUSED(c10d_store_prefixed(first, NULL, &made), "`prefix` is NULL");
+  REFUSED(c10d_store_add(NULL, key, 1, NULL), "c10d_store_add: the store is NULL");
+  REFUSED(c10d_store_get(first, key, NULL, 1, &size), "`value` is NULL");
+  REFUSED(c10d_store_get(first, long_text, NULL, 0, &size), "c10d_store_get: a key is longer");
+  ck_assert(size == 7);
+  REFUSED(c10d_store_wait(first, &key, 1, -1), "negative");
+  REFUSED(c10d_store_wait(first, &key, MOST_KEYS + 1, 0), "too many");
+  REFUSED(c10d_store_check(first, NULL, 1, &yes), "a key is NULL");
+  REFUSED(c10d_store_check(first, &key, 1, NULL), "`present` is NULL");
+  REFUSED(c10d_store_compare_set(first, key, NULL, 0, "v", 1, NULL), "`matches` is NULL");
+  ASSERT_OK(c10d_store_wait(first, NULL, 0, 0));
+  ck_assert(c10d_store_check(first, &key, 1, &yes) == C10D_OK && !yes);
+  close_pair();
+}
+
+START_TEST(a_forked_child_cannot_use_one) {
+  c10d_store *view;
+  int status = -1;
+  open_pair(FILE_STORE);
+  pid_t child = fork();
+  if (child == 0)
+    _exit(c10d_store_set(first, "a", "", 0) != C10D_E_ARGUMENT ||
+          c10d_store_prefixed(first, "p", &view) != C10D_E_ARGUMENT);
+  ck_assert(waitpid(child, &status, 0) == child && status == 0);
   close_pair();
 }
 
@@ -210,6 +254,8 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, prefixes_nest_and_outlive_their_store, 0, KINDS);
   tcase_add_loop_test(tests, the_largest_value_goes_through, 0, KINDS);
   tcase_add_loop_test(tests, threads_count_together_while_one_waits, 0, KINDS);
+  tcase_add_test(tests, bad_arguments_are_named);
+  tcase_add_test(tests, a_forked_child_cannot_use_one);
   tcase_add_test(tests, strangers_are_dropped_and_delay_nobody);
   tcase_add_test(tests, a_secret_keeps_others_out);
   tcase_add_test(tests, a_file_from_a_killed_run_is_ignored);

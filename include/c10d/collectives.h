@@ -10,7 +10,7 @@
 #include <c10d/reduce_op.h>
 #include <c10d/work.h>
 
-/* ---- Reductions. They all give the same bits. ---- */
+/* ---- Reductions. On the CPU, or in a reproducible group, all give the same bits. ---- */
 
 /* Every rank gets, in `out`, all ranks' `in` combined element by element.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
@@ -96,12 +96,14 @@ C10D_API c10d_status c10d_alltoall_uneven(c10d_group *group, c10d_tensor out, c1
                                           const size_t *out_counts, const size_t *in_counts,
                                           const c10d_call *call);
 
-/* ---- Values in host memory whose size the receivers do not know. ---- */
+/* ---- Values in host memory whose size the receivers do not know. With a work, `bytes` is
+ * borrowed, and the results are written when the call ends. ---- */
 
 /* The most that one rank may give. */
 #define C10D_BYTES_MAX_SIZE ((size_t)1 << 32)
 
-/* Every rank gets the root's bytes as a new uint8 CPU tensor, for c10d_tensor_free.
+/* Every rank gets the root's bytes as a new uint8 CPU tensor, for c10d_tensor_free. The other
+ * ranks' `bytes` and `size` are ignored.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_broadcast_bytes(c10d_group *group, c10d_tensor *out, const void *bytes,
                                           size_t size, int root, const c10d_call *call);
@@ -114,7 +116,8 @@ C10D_API c10d_status c10d_allgather_bytes(c10d_group *group, c10d_tensor *out, s
 
 /* Every other rank gets a copy of the root's *op. `storage` is as in c10d_reduce_op_copy, and is
  * ignored on the root.
- * Collective; blocks as `call` says. Fails: argument and group errors. */
+ * Collective; blocks as `call` says, and on the GPU of a CUDA factor or storage. Fails: argument
+ * and group errors. Unsuitable `storage` fails only its own rank's call, and not the group. */
 C10D_API c10d_status c10d_broadcast_reduce_op(c10d_group *group, c10d_reduce_op *op,
                                               const c10d_tensor *storage, int root,
                                               const c10d_call *call);

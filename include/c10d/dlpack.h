@@ -20,13 +20,13 @@ C10D_STATIC_ASSERT(sizeof(DLTensor) == 48 && offsetof(DLTensor, device) == 8 &&
 /* A view of all the elements of `from`. Pinned memory gives a CPU tensor, and managed memory a CUDA
  * one.
  * Local; does not block. Fails: C10D_E_ARGUMENT unless the elements lie in row-major order without
- * gaps; C10D_E_TYPE for a dtype or device that c10d lacks. `out` is then as it was. */
+ * gaps; C10D_E_TYPE for a dtype or device that c10d lacks. */
 C10D_API c10d_status c10d_tensor_from_dlpack(const DLTensor *from, c10d_tensor *out);
 
 /* Describes `tensor` as a row-major array with the `ndim` sizes in `shape`, whose product must be
  * its count. Writes `ndim` values to `strides`. `out` borrows both arrays, which may be NULL if
  * `ndim` is 0.
- * Local; does not block. Fails: argument errors. `strides` and `out` are then as they were. */
+ * Local; does not block. Fails: argument errors. */
 C10D_API c10d_status c10d_tensor_to_dlpack(c10d_tensor tensor, int ndim, const int64_t *shape,
                                            int64_t *strides, DLTensor *out);
 

@@ -62,7 +62,7 @@ C10D_API c10d_status c10d_dtensor_wrap(c10d_group *group, c10d_tensor local, c10
                                        c10d_placement placement, c10d_dtensor *out);
 
 /* The same on new, uninitialised memory. Free it with c10d_tensor_free(out->local).
- * Local; may block on the GPU. Fails: as c10d_tensor_alloc does. */
+ * Local; may block on the GPU. Fails: argument errors, and as c10d_tensor_alloc does. */
 C10D_API c10d_status c10d_dtensor_alloc(c10d_group *group, c10d_shape shape, c10d_dtype dtype,
                                         c10d_device device, c10d_placement placement,
                                         c10d_dtensor *out);
@@ -79,14 +79,16 @@ C10D_API c10d_status c10d_dtensor_view(const c10d_dtensor *whole, c10d_placement
                                        c10d_dtensor *out);
 
 /* The shape of `rank`'s local tensor, and where it starts along the sharded dimension, or 0. Either
- * output may be NULL. It does not look at `local`.
+ * output may be NULL. Of `local` it reads only the dtype and the device. A plain tensor is whole
+ * for any `rank`.
  * Local; does not block. Fails: argument errors. */
 C10D_API c10d_status c10d_dtensor_part(const c10d_dtensor *tensor, int rank, c10d_shape *shape,
                                        size_t *start);
 
 /* ---- Operations. Among the tensors of each, at least one is distributed, and all that are have
  * the same group. docs/dtensor.md has the rules for placements. `stream` is a cudaStream_t, and is
- * ignored on the CPU. ---- */
+ * ignored on the CPU. A collective whose tensors name no one group is refused without the other
+ * ranks' learning of it. ---- */
 
 /* Writes the value of `in` to `out`, under out's placement, with at most one collective. In place
  * means the same memory, or a shard at its own place in the whole, where it lies there in one
@@ -105,7 +107,7 @@ C10D_API c10d_status c10d_dtensor_redistribute_many(const c10d_dtensor *outs,
 /* A copy and a sum. They write to out->local, which may be an input's, and set the rest of *out to
  * the result's shape, group and placement.
  * Local, though the result is whole only if all ranks do it; blocks only on the CPU. Fails:
- * argument errors, with C10D_E_TYPE for placements that do not go together; C10D_E_DEVICE. */
+ * argument errors, with C10D_E_TYPE for placements that do not go together. */
 C10D_API c10d_status c10d_dtensor_copy(c10d_dtensor *out, const c10d_dtensor *in, void *stream);
 C10D_API c10d_status c10d_dtensor_add(c10d_dtensor *out, const c10d_dtensor *a,
                                       const c10d_dtensor *b, void *stream);

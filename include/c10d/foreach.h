@@ -1,8 +1,8 @@
 /* Scaling, norms and clipping of a list of tensors.
  *
  * A list may mix dtypes and hold empty tensors, but is on one device. All of it is checked before
- * any of it changes, and tensors that a call changes must not overlap. On the CPU a call blocks. On
- * a GPU it is enqueued on the stream: the host waits for nothing, and a graph can capture it. */
+ * any of it changes, and tensors that a call changes must not overlap. On a GPU a call is
+ * enqueued on the stream: the host waits for nothing, and a graph can capture it. */
 #ifndef C10D_FOREACH_H
 #define C10D_FOREACH_H
 
@@ -14,7 +14,7 @@
 
 /* Multiplies or divides each element in place, under PREMUL_SUM's rules for the factor. Integers
  * cannot be divided.
- * Local; blocks only on the CPU. Fails: argument errors; C10D_E_DEVICE. */
+ * Local; blocks only on the CPU. Fails: argument errors. */
 C10D_API c10d_status c10d_foreach_mul(const c10d_tensor *tensors, size_t n, c10d_factor factor,
                                       void *stream);
 C10D_API c10d_status c10d_foreach_div(const c10d_tensor *tensors, size_t n, c10d_factor factor,
@@ -30,13 +30,13 @@ C10D_STATIC_ASSERT(sizeof(c10d_norm_kind) == 4 && C10D_NORM_MAX == 2);
 /* Writes the norm of all the list's elements, which are floating-point or complex, to `norm`: one
  * float32 or float64 on the list's device. It is NaN if an element is, and else infinite if one is.
  * An empty list gives 0.
- * Local; blocks only on the CPU. Fails: argument errors; C10D_E_DEVICE. */
+ * Local; blocks only on the CPU. Fails: argument errors. */
 C10D_API c10d_status c10d_foreach_norm(c10d_tensor norm, const c10d_tensor *tensors, size_t n,
                                        c10d_norm_kind kind, void *stream);
 
 /* Writes the norm as above, and then multiplies the list by min(1, max_norm / (norm + 1e-6)), as
  * PyTorch's clip_grad_norm_ does. If the norm is not finite, the list is left as it is.
- * Local; blocks only on the CPU. Fails: argument errors; C10D_E_DEVICE. */
+ * Local; blocks only on the CPU. Fails: argument errors. */
 C10D_API c10d_status c10d_foreach_clip(c10d_tensor norm, const c10d_tensor *tensors, size_t n,
                                        c10d_norm_kind kind, double max_norm, void *stream);
 

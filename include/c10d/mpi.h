@@ -18,7 +18,8 @@ static inline c10d_status c10d_mpi_allgather(void *all, const void *own, size_t 
 }
 
 /* Makes a group with the communicator's ranks, between MPI_Init and MPI_Finalize. `options` may be
- * NULL; its rank, size and ways to meet are ignored. The group does not use MPI afterwards.
+ * NULL; its rank, size and ways to meet are ignored, and so is its interface if all ranks are on
+ * one host. The group does not use MPI afterwards.
  * Collective over the communicator; blocks. Fails: as c10d_group_create does. */
 static inline c10d_status c10d_group_from_mpi(MPI_Comm communicator,
                                               const c10d_group_options *options, c10d_group **out) {

@@ -176,7 +176,7 @@ C10D_API c10d_status c10d_reduce_op_parse(const char *text, c10d_reduce_op *out)
 /* Writes text that parses to an equal op. A tensor factor is described and not read, and that text
  * does not parse.
  * Local; does not block. Fails: C10D_E_TYPE for what is no op; C10D_E_ARGUMENT if `capacity` is too
- * small. */
+ * small. The text is then empty. */
 C10D_API c10d_status c10d_reduce_op_format(c10d_reduce_op op, char *text, size_t capacity);
 
 #endif

@@ -5,7 +5,7 @@
  *
  * "Store errors" are C10D_E_ARGUMENT for a key or value beyond those limits, C10D_E_TIMEOUT,
  * C10D_E_PEER if the server has gone or refuses this client, and C10D_E_FORMAT for a file or a
- * server that is no store. */
+ * server that is no store. A TCP store that has gone or has not answered in time stays unusable. */
 #ifndef C10D_STORE_H
 #define C10D_STORE_H
 
@@ -26,12 +26,14 @@ C10D_STATIC_ASSERT(sizeof(c10d_store_options) == 64 && offsetof(c10d_store_optio
 
 /* Opens "tcp://host:port", which speaks the protocol of PyTorch's TCPStore, or "file:///path". A
  * server may give port 0, and ask c10d_store_port. c10d_store_close frees the store.
- * Local; a client blocks until its server has come. Fails: store errors; C10D_E_ARGUMENT or
- * C10D_E_RENDEZVOUS for an unusable URL or a port that is taken. */
+ * Local; a client blocks until its server has come. Fails: store errors; C10D_E_ARGUMENT for a bad
+ * URL, option or setting; C10D_E_RENDEZVOUS if it cannot listen on the port; C10D_E_UNSUPPORTED for
+ * a secret in a build without libsodium. */
 C10D_API c10d_status c10d_store_open(const char *url, const c10d_store_options *options,
                                      c10d_store **out);
 
-/* A view of `store` in which "key" stands for "prefix/key". The two may be closed in any order.
+/* A view of `store` in which "key" stands for "prefix/key". c10d_store_close frees the two, in any
+ * order.
  * Local; does not block. Fails: C10D_E_ARGUMENT if the prefixes pass 4 KiB together. */
 C10D_API c10d_status c10d_store_prefixed(c10d_store *store, const char *prefix, c10d_store **out);
 
@@ -56,18 +58,18 @@ C10D_API c10d_status c10d_store_get(c10d_store *store, const char *key, void *va
                                     size_t capacity, size_t *size);
 
 /* Adds to a counter, which starts at 0 and is kept as decimal text. `total` may be NULL.
- * Local; blocks. Fails: store errors, also for a value that is no number. */
+ * Local; blocks. Fails: store errors; C10D_E_FORMAT for a value that is no number. */
 C10D_API c10d_status c10d_store_add(c10d_store *store, const char *key, int64_t amount,
                                     int64_t *total);
 
-/* Waits until all the keys exist. A timeout of 0 is the store's.
+/* Waits until all `n` keys exist. A timeout of 0 is the store's.
  * Local; blocks. Fails: store errors. The store is still usable after a key that never came. */
-C10D_API c10d_status c10d_store_wait(c10d_store *store, const char *const *keys, size_t count,
+C10D_API c10d_status c10d_store_wait(c10d_store *store, const char *const *keys, size_t n,
                                      int64_t timeout_ms);
 
-/* Whether all the keys exist now.
+/* Whether all `n` keys exist now.
  * Local; blocks. Fails: store errors. */
-C10D_API c10d_status c10d_store_check(c10d_store *store, const char *const *keys, size_t count,
+C10D_API c10d_status c10d_store_check(c10d_store *store, const char *const *keys, size_t n,
                                       bool *present);
 
 /* Sets the key to `value` if it holds `expected`; a missing key counts as empty. *matches says

@@ -70,19 +70,17 @@ C10D_API c10d_tensor c10d_tensor_wrap(const void *data, size_t count, c10d_dtype
                                       c10d_device device) C10D_NOT_READ(1);
 
 /* Allocates uninitialised elements, for c10d_tensor_free to release.
- * Local; may block on the GPU. Fails: argument errors; C10D_E_MEMORY; for a GPU, C10D_E_DEVICE, or
- * C10D_E_UNSUPPORTED with what is missing. */
+ * Local; may block on the GPU. Fails: argument errors; C10D_E_MEMORY. */
 C10D_API c10d_status c10d_tensor_alloc(size_t count, c10d_dtype dtype, c10d_device device,
                                        c10d_tensor *out);
 
 /* Copies between any two devices. Dtypes and counts must be equal.
- * Local; blocks until it is done, after all work on the GPUs involved. Fails: argument errors; for
- * a GPU, C10D_E_DEVICE or C10D_E_UNSUPPORTED. */
+ * Local; blocks until it is done, after all work on the GPUs involved. Fails: argument errors. */
 C10D_API c10d_status c10d_tensor_copy(c10d_tensor to, c10d_tensor from);
 
-/* Frees a tensor from c10d_tensor_alloc or a _bytes collective.
- * Local; may block on the GPU. Fails: C10D_E_ARGUMENT for any other tensor, or a second free;
- * C10D_E_DEVICE. */
+/* Frees a tensor from c10d_tensor_alloc, c10d_dtensor_alloc or a _bytes collective.
+ * Local; may block on the GPU. Fails: C10D_E_ARGUMENT for any other tensor, a zeroed one
+ * included, or a second free. */
 C10D_API c10d_status c10d_tensor_free(c10d_tensor tensor);
 
 #endif

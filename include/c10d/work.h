@@ -12,7 +12,10 @@ typedef struct c10d_work c10d_work;
  * defaults".
  *
  * Options, lists and CPU factors are copied before a call returns. Tensors, and whatever else the
- * call writes to, are borrowed until it ends. */
+ * call writes to, are borrowed until it ends.
+ *
+ * A call on a stream that is being captured in a CUDA graph can have no `work`, and needs the nccl
+ * backend. It is otherwise refused with C10D_E_UNSUPPORTED. */
 typedef struct c10d_call {
   c10d_work **work;     /* gets the work; left NULL by a call that fails at once */
   void *stream;         /* a cudaStream_t */
@@ -23,7 +26,7 @@ typedef struct c10d_call {
 C10D_STATIC_ASSERT(sizeof(c10d_call) == 64 && offsetof(c10d_call, stream) == 8 &&
                    offsetof(c10d_call, timeout_ms) == 16);
 
-/* Waits for the call to end, and frees the work.
+/* Waits for the call to end, and frees the work, whatever the status.
  * Local; blocks. Fails: with the call's own status. */
 C10D_API c10d_status c10d_work_wait(c10d_work *work);
 
@@ -32,15 +35,15 @@ C10D_API c10d_status c10d_work_wait(c10d_work *work);
 C10D_API void c10d_work_release(c10d_work *work);
 
 /* Says whether the call has ended. The work stays.
- * Local; blocks for up to `wait_ms`, which may be 0. Fails: with the call's own status, once it has
- * ended. */
+ * Local; blocks for up to `wait_ms`; 0 means not at all. Fails: with the call's own status, once it
+ * has ended. *done is set even then, and is false after an argument error. */
 C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done);
 
 /* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. The work stays. A failure that
  * comes later lets the stream go on, over undefined outputs, so the program must still ask for the
  * status before it trusts them.
- * Local; does not block. Fails: C10D_E_ARGUMENT for a call on CPU tensors; C10D_E_DEVICE; the
- * call's own status, if it has ended. */
+ * Local; does not block. Fails: C10D_E_ARGUMENT for a call on CPU tensors; with the call's
+ * own status, if it has ended. */
 C10D_API c10d_status c10d_work_wait_stream(c10d_work *work, void *stream);
 
 #endif

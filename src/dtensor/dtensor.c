@@ -127,10 +127,9 @@ c10d_status dtensors_check_alike(const c10d_dtensor *a, const char *a_name, cons
 
 /* ---- Making one, and asking about it. ---- */
 
-static c10d_status begin(c10d_dtensor *tensor, c10d_dtensor *out) {
+static c10d_status begin(c10d_dtensor *tensor, const c10d_dtensor *out) {
   if (!out)
     return FAIL(C10D_E_ARGUMENT, "`out` is NULL");
-  *out = (c10d_dtensor){0};
   if (!tensor->group)
     return FAIL(C10D_E_ARGUMENT, "the group is NULL; c10d_dtensor_plain makes a tensor of none");
   return settle(tensor);
@@ -148,6 +147,8 @@ c10d_status c10d_dtensor_wrap(c10d_group *group, c10d_tensor local, c10d_shape s
 c10d_status c10d_dtensor_alloc(c10d_group *group, c10d_shape shape, c10d_dtype dtype,
                                c10d_device device, c10d_placement placement, c10d_dtensor *out) {
   c10d_dtensor tensor = {{NULL, 0, dtype, device}, shape, group, placement, {0}};
+  if (out)
+    *out = (c10d_dtensor){0};
   TRY(error_within(__func__, begin(&tensor, out)));
   c10d_shape own = dtensor_local_shape(&tensor, c10d_group_rank(group));
   TRY(error_within(__func__, c10d_tensor_alloc(shape_count(&own), dtype, device, &tensor.local)));

@@ -2,16 +2,21 @@
 
 #include "base/text.h"
 
+static bool fits_in_memory(const c10d_shape *shape) {
+  size_t count = 1; /* leaving out zeros, so that no product of some of the sizes overflows */
+  for (size_t dim = 0; dim < shape->ndim; dim++)
+    if (__builtin_mul_overflow(count, max_size(shape->sizes[dim], 1), &count))
+      return false;
+  return count <= TENSOR_MAX_COUNT;
+}
+
 c10d_status shape_check(const c10d_shape *shape) {
   if (shape->ndim > C10D_MAX_DIMS)
     return FAIL(C10D_E_ARGUMENT, "the shape has %zu dimensions, but C10D_MAX_DIMS is %d",
                 shape->ndim, C10D_MAX_DIMS);
-  size_t count = 1; /* leaving out zeros, so that no product of some of the sizes overflows */
-  for (size_t dim = 0; dim < shape->ndim; dim++)
-    if (__builtin_mul_overflow(count, max_size(shape->sizes[dim], 1), &count) ||
-        count > TENSOR_MAX_COUNT)
-      return FAIL(C10D_E_ARGUMENT, "the shape %s is more than any memory holds",
-                  shape_name(shape).text);
+  if (!fits_in_memory(shape))
+    return FAIL(C10D_E_ARGUMENT, "the shape %s is more than any memory holds",
+                shape_name(shape).text);
   return C10D_OK;
 }
 
@@ -27,7 +32,7 @@ size_t shape_count(const c10d_shape *shape) {
 }
 
 size_t c10d_shape_count(c10d_shape shape) {
-  return shape_check(&shape) == C10D_OK ? shape_count(&shape) : 0;
+  return shape.ndim <= C10D_MAX_DIMS && fits_in_memory(&shape) ? shape_count(&shape) : 0;
 }
 
 bool shape_equal(const c10d_shape *a, const c10d_shape *b) {

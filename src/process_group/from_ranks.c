@@ -5,7 +5,9 @@
 
 static c10d_status check_list(const c10d_group *parent, const int *ranks, size_t n,
                               bool *is_member) {
-  if (!ranks || n < 1 || n > (size_t)parent->mesh.size)
+  if (!ranks && n > 0)
+    return FAIL(C10D_E_ARGUMENT, "`ranks` is NULL");
+  if (n < 1 || n > (size_t)parent->mesh.size)
     return FAIL(C10D_E_ARGUMENT, "the list must have from 1 to %d ranks", parent->mesh.size);
   bool *listed = calloc((size_t)parent->mesh.size, sizeof *listed);
   c10d_status status = listed ? C10D_OK : FAIL_MEMORY("the list of ranks");
@@ -71,9 +73,10 @@ static c10d_status make_from_ranks(c10d_group *parent, const int *ranks, size_t 
 
 c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, size_t n,
                                   c10d_group **out) {
+  if (out)
+    *out = NULL;
+  TRY(group_admit(parent, __func__));
   if (!out)
     return FAIL(C10D_E_ARGUMENT, "%s: `out` is NULL", __func__);
-  *out = NULL;
-  TRY(group_admit(parent, __func__));
   return error_within(__func__, make_from_ranks(parent, ranks, n, out));
 }

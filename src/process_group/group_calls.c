@@ -58,9 +58,13 @@ c10d_status c10d_group_sync(c10d_group *group) {
 }
 
 void c10d_group_abort(c10d_group *group) {
-  if (group_is_ours(group))
-    health_fail(&group->health,
-                FAIL(C10D_E_ABORTED, "this rank (rank %d) aborted the group", group->mesh.rank));
+  if (!group_is_ours(group))
+    return;
+  struct saved_error callers; /* which may be why it aborts, and is yet to be printed */
+  error_save(&callers, C10D_E_ABORTED);
+  health_fail(&group->health,
+              FAIL(C10D_E_ABORTED, "this rank (rank %d) aborted the group", group->mesh.rank));
+  error_restore(&callers);
 }
 
 /* Returns the error of anything that fails only now, as nobody may be left to hear of it. */
@@ -86,8 +90,12 @@ c10d_status c10d_group_destroy(c10d_group *group) {
   /* In a forked child the group's descriptors and mappings are gone, and its locks may be held. */
   if (!group_is_ours(group))
     return C10D_OK;
-  struct saved_error error;
-  error_save(&error, finish_pending_calls(group));
+  struct saved_error last; /* the caller's message, unless there is a new failure */
+  error_save(&last, C10D_E_ABORTED);
+  c10d_status status = finish_pending_calls(group);
+  if (status != C10D_OK)
+    error_save(&last, status);
   group_close(group);
-  return error_restore(&error);
+  error_restore(&last);
+  return status;
 }

@@ -59,7 +59,8 @@ static c10d_status check_overlap(const struct exchange *exchange) {
 static c10d_status check_exchange(const c10d_group *group, const struct exchange *exchange) {
   if ((exchange->send_count && !exchange->sends) ||
       (exchange->receive_count && !exchange->receives))
-    return FAIL(C10D_E_ARGUMENT, "a list of transfers is NULL");
+    return FAIL(C10D_E_ARGUMENT, "`%s` is NULL",
+                exchange->send_count && !exchange->sends ? "sends" : "receives");
   if (exchange->send_count > MOST_LIST_ITEMS || exchange->receive_count > MOST_LIST_ITEMS)
     return FAIL(C10D_E_ARGUMENT, "a list has more than %d transfers", MOST_LIST_ITEMS);
   size_t count = exchange_count(exchange);
@@ -112,8 +113,9 @@ static c10d_status run_in_background(c10d_group *group, const struct exchange *e
 
 static c10d_status submit_exchange(c10d_group *group, const struct exchange *exchange,
                                    const c10d_call *options, const char *function) {
-  TRY(error_within(function, call_options_check(options)));
+  call_options_clear_work(options);
   TRY(group_admit(group, function));
+  TRY(error_within(function, call_options_check(options)));
   TRY(error_within(function, check_exchange(group, exchange)));
   if (exchange_count(exchange) > 0 &&
       exchange_at(exchange, 0)->tensor.device.type == C10D_DEVICE_CUDA)

@@ -125,8 +125,7 @@ c10d_status submit_in_full(struct request *request, c10d_status verdict) {
 c10d_status refuse_before_request(c10d_group *group, const c10d_call *options, const char *function,
                                   c10d_status verdict) {
   struct request request;
-  if (call_options_work(options))
-    *options->work = NULL;
+  call_options_clear_work(options);
   if (!group)
     return error_within(function, verdict);
   TRY(request_start(&request, group, options, function));

@@ -40,8 +40,7 @@ struct request {
 /* Fails if the group is unusable. */
 ALWAYS_INLINE c10d_status request_start(struct request *request, c10d_group *group,
                                         const c10d_call *options, const char *function) {
-  if (call_options_work(options))
-    *options->work = NULL;
+  call_options_clear_work(options);
   TRY(group_admit(group, function));
   request->group = group;
   request->function = function;

@@ -16,7 +16,6 @@ static size_t *starts_of(struct strings *strings) {
 static c10d_status describe_strings(struct request *request, struct strings strings) {
   if (!strings.out)
     return FAIL(C10D_E_ARGUMENT, "`out` is NULL");
-  *strings.out = (c10d_tensor){0};
   if (!strings.bytes && strings.size > 0)
     return FAIL(C10D_E_ARGUMENT, "`bytes` is NULL, but `size` is %zu", strings.size);
   if (strings.size > C10D_BYTES_MAX_SIZE)
@@ -55,6 +54,8 @@ static c10d_status broadcast_string(struct request *request) {
 c10d_status c10d_broadcast_bytes(c10d_group *group, c10d_tensor *out, const void *bytes,
                                  size_t size, int root, const c10d_call *call) {
   struct request request;
+  if (out)
+    *out = (c10d_tensor){0};
   TRY(request_start(&request, group, call, __func__));
   request.call =
       (struct call){.signature = {.root = root, .collective = COLLECTIVE_BROADCAST_BYTES}};
@@ -80,6 +81,8 @@ static c10d_status allgather_strings(struct request *request) {
 c10d_status c10d_allgather_bytes(c10d_group *group, c10d_tensor *out, size_t *sizes,
                                  const void *bytes, size_t size, const c10d_call *call) {
   struct request request;
+  if (out)
+    *out = (c10d_tensor){0};
   TRY(request_start(&request, group, call, __func__));
   request.call = (struct call){.signature.collective = COLLECTIVE_ALLGATHER_BYTES};
   request.perform = allgather_strings;

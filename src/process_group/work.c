@@ -12,8 +12,6 @@ enum { RUNNING, AWAITED, DONE };
 c10d_status call_options_check(const c10d_call *options) {
   if (!options)
     return C10D_OK;
-  if (options->work)
-    *options->work = NULL;
   const uint64_t *reserved = options->reserved;
   if (reserved[0] | reserved[1] | reserved[2] | reserved[3] | reserved[4])
     return FAIL(C10D_E_ARGUMENT, "the c10d_call's reserved members are not zero; start from {0}");

@@ -45,9 +45,15 @@ bool work_has_ended(const c10d_work *work);
 /* For a work that the caller never got. */
 void work_discard(c10d_work *work);
 
-/* Clears *options->work, and checks the options, which may be NULL. */
+/* In these three the options may be NULL. */
 c10d_status call_options_check(const c10d_call *options);
 
 static inline c10d_work **call_options_work(const c10d_call *options) {
   return options ? options->work : NULL;
+}
+
+/* The first step of each call, so that any failure leaves no work. */
+static inline void call_options_clear_work(const c10d_call *options) {
+  if (call_options_work(options))
+    *options->work = NULL;
 }

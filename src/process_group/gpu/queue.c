@@ -156,9 +156,10 @@ c10d_status gpu_queue_enter(struct gpu_queue *queue) {
   c10d_status status = health_check(&queue->group->health);
   if (status == C10D_OK)
     status = gpu_enter(queue->backend->gpu);
-  if (status != C10D_OK)
-    pthread_mutex_unlock(&queue->turn);
-  return status;
+  if (status == C10D_OK)
+    return C10D_OK;
+  pthread_mutex_unlock(&queue->turn);
+  return health_fail(&queue->group->health, status);
 }
 
 void gpu_queue_leave(struct gpu_queue *queue) {

@@ -50,7 +50,8 @@ static inline struct gpu_call *gpu_call_of(struct list_node *node) {
 c10d_status gpu_queue_open(c10d_group *group, struct gpu_backend *backend, struct gpu_queue **out);
 void gpu_queue_close(struct gpu_queue *queue); /* no call may be pending */
 
-/* Takes the turn and enters the GPU, unless the group has failed. */
+/* Takes the turn and enters the GPU, unless the group has failed. If it cannot, it fails the
+ * group: the other ranks' call would otherwise be paired with this one's next. */
 c10d_status gpu_queue_enter(struct gpu_queue *queue);
 void gpu_queue_leave(struct gpu_queue *queue);
 

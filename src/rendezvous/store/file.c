@@ -110,7 +110,7 @@ static c10d_status serve(struct file_channel *self, struct span request, struct 
   size_t used;
   enum outcome outcome = table_serve(&self->table, request, &used, reply);
   if (outcome == OUTCOME_NOT_A_NUMBER)
-    return FAIL(C10D_E_FORMAT, "the key's value is no number");
+    return FAIL(C10D_E_FORMAT, NOT_A_COUNTER);
   if (outcome == OUTCOME_BAD)
     return FAIL_MEMORY("the store");
   return changes == self->table.changes ? C10D_OK : append(self, request);

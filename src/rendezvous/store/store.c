@@ -43,9 +43,10 @@ static c10d_status open_url(const char *url, const c10d_store_options *options, 
   struct settings settings;
   struct place place = {0};
   const char *path;
+  if (out)
+    *out = NULL;
   if (!url || !out)
     return FAIL(C10D_E_ARGUMENT, "`%s` is NULL", url ? "out" : "url");
-  *out = NULL;
   TRY(settings_read(&settings));
   TRY(settings_override(&settings, options->timeout_ms, options->secret, options->reserved,
                         LENGTH(options->reserved)));
@@ -57,9 +58,20 @@ c10d_status c10d_store_open(const char *url, const c10d_store_options *options, 
   return error_within(__func__, open_url(url, options ? options : &(c10d_store_options){0}, out));
 }
 
+static c10d_status check_store(const c10d_store *store) {
+  if (!store)
+    return FAIL(C10D_E_ARGUMENT, "the store is NULL");
+  if (store->channel->generation != fork_generation)
+    return FAIL(C10D_E_ARGUMENT, "a forked child cannot use its parent's store");
+  return C10D_OK;
+}
+
 c10d_status c10d_store_prefixed(c10d_store *store, const char *prefix, c10d_store **out) {
-  if (!store || !prefix || !out)
-    return FAIL(C10D_E_ARGUMENT, "%s: an argument is NULL", __func__);
+  if (out)
+    *out = NULL;
+  TRY(error_within(__func__, check_store(store)));
+  if (!prefix || !out)
+    return FAIL(C10D_E_ARGUMENT, "%s: `%s` is NULL", __func__, prefix ? "out" : "prefix");
   return error_within(__func__, make_view(store->channel, store->prefix, prefix, out));
 }
 
@@ -81,15 +93,15 @@ struct query {
   struct buffer bytes, reply;
 };
 
-static struct query start_query(c10d_store *store, enum store_verb verb, bool has_result_places) {
-  struct query query = {.store = store};
-  if (!store || !has_result_places)
-    query.status =
-        FAIL(C10D_E_ARGUMENT, "%s is NULL", store ? "a place for the result" : "the store");
-  else if (store->channel->generation != fork_generation)
-    query.status = FAIL(C10D_E_ARGUMENT, "a forked child cannot use its parent's store");
+static struct query start_query(c10d_store *store, enum store_verb verb) {
+  struct query query = {.store = store, .status = check_store(store)};
   buffer_append(&query.bytes, &(char){(char)verb}, 1);
   return query;
+}
+
+static void require(struct query *query, const void *argument, const char *name) {
+  if (query->status == C10D_OK && !argument)
+    query->status = FAIL(C10D_E_ARGUMENT, "`%s` is NULL", name);
 }
 
 static void add_key(struct query *query, const char *key) {
@@ -102,12 +114,12 @@ static void add_key(struct query *query, const char *key) {
   buffer_append(&query->bytes, key, strlen(key));
 }
 
-static void add_keys(struct query *query, const char *const *keys, size_t count) {
-  put_word(&query->bytes, count);
-  for (size_t i = 0; i < count && query->status == C10D_OK; i++) {
+static void add_keys(struct query *query, const char *const *keys, size_t n) {
+  put_word(&query->bytes, n);
+  for (size_t i = 0; i < n && query->status == C10D_OK; i++) {
     add_key(query, keys ? keys[i] : NULL);
-    if (count > MOST_KEYS || query->bytes.size > MOST_REQUEST_BYTES)
-      query->status = FAIL(C10D_E_ARGUMENT, "%zu keys are too many for one call", count);
+    if (n > MOST_KEYS || query->bytes.size > MOST_REQUEST_BYTES)
+      query->status = FAIL(C10D_E_ARGUMENT, "%zu keys are too many for one call", n);
   }
 }
 
@@ -135,56 +147,60 @@ static bool ask(struct query *query, enum reply_shape shape) {
   return query->status == C10D_OK;
 }
 
-static c10d_status finish(struct query *query, const char *function) {
+static c10d_status finish(struct query *query) {
   buffer_free(&query->bytes);
   buffer_free(&query->reply);
-  return error_within(function, query->status);
+  return query->status;
 }
 
 c10d_status c10d_store_set(c10d_store *store, const char *key, const void *value, size_t size) {
-  struct query query = start_query(store, VERB_SET, true);
+  struct query query = start_query(store, VERB_SET);
   add_key(&query, key);
   add_value(&query, value, size);
   ask(&query, REPLY_NONE);
-  return finish(&query, __func__);
+  return error_within(__func__, finish(&query));
 }
 
 /* In slices, so that another thread can set the key through the same store. */
-c10d_status c10d_store_wait(c10d_store *store, const char *const *keys, size_t count,
-                            int64_t timeout_ms) {
+static c10d_status await_keys(c10d_store *store, const char *const *keys, size_t n,
+                              int64_t timeout_ms) {
   enum { SLICE_MS = 50 };
-  struct query query = start_query(store, VERB_WAIT, true);
+  struct query query = start_query(store, VERB_WAIT);
   int64_t start = clock_now();
   bool present = false;
-  add_keys(&query, keys, count);
-  if (timeout_ms < 0)
-    query.status = FAIL(C10D_E_ARGUMENT, "timeout_ms is negative");
+  add_keys(&query, keys, n);
   while (!present && lock_channel(&query)) {
     struct channel *channel = store->channel;
-    int64_t limit_ms = timeout_ms ? timeout_ms : channel->timeout_ms,
-            deadline = deadline_after(start, limit_ms);
-    int64_t slice = deadline_in(SLICE_MS);
+    int64_t limit_ms = timeout_ms ? timeout_ms : channel->timeout_ms;
+    int64_t deadline = deadline_after(start, limit_ms), slice = deadline_in(SLICE_MS);
     query.status = channel->wait(channel, buffer_span(&query.bytes),
                                  slice < deadline ? slice : deadline, &present);
     pthread_mutex_unlock(&channel->lock);
     if (query.status == C10D_OK && !present && clock_now() >= deadline)
       query.status = FAIL(C10D_E_TIMEOUT, "\"%.200s\"%s was not set within %" PRId64 " ms", keys[0],
-                          count > 1 ? " or another key" : "", limit_ms);
+                          n > 1 ? " or another key" : "", limit_ms);
     else if (!present)
       clock_nap(100 * MICROSECOND); /* or this thread would take the lock again at once */
   }
-  return finish(&query, __func__);
+  return finish(&query);
+}
+
+c10d_status c10d_store_wait(c10d_store *store, const char *const *keys, size_t n,
+                            int64_t timeout_ms) {
+  if (timeout_ms < 0)
+    return FAIL(C10D_E_ARGUMENT, "%s: timeout_ms is negative; use 0 or C10D_FOREVER", __func__);
+  return error_within(__func__, await_keys(store, keys, n, timeout_ms));
 }
 
 c10d_status store_get(c10d_store *store, const char *key, struct buffer *value) {
-  struct query query = start_query(store, VERB_GET, true);
+  TRY(await_keys(store, &key, 1, 0));
+  struct query query = start_query(store, VERB_GET);
   add_key(&query, key);
-  if (query.status == C10D_OK)
-    query.status = c10d_store_wait(store, &key, 1, 0);
-  ask(&query, REPLY_STRING);
-  *value = query.reply;
-  query.reply = (struct buffer){0};
-  return finish(&query, "c10d_store_get");
+  if (ask(&query, REPLY_STRING)) {
+    *value = query.reply;
+    query.reply = (struct buffer){0};
+  }
+  return finish(&query);
 }
 
 c10d_status c10d_store_get(c10d_store *store, const char *key, void *value, size_t capacity,
@@ -192,56 +208,76 @@ c10d_status c10d_store_get(c10d_store *store, const char *key, void *value, size
   struct buffer found = {0};
   if (!size || (!value && capacity))
     return FAIL(C10D_E_ARGUMENT, "%s: `%s` is NULL", __func__, size ? "value" : "size");
-  c10d_status status = store_get(store, key, &found);
-  *size = status == C10D_OK ? found.size : 0;
-  if (*size > capacity)
-    status = FAIL(C10D_E_ARGUMENT, "%s: the value has %zu bytes, but there is room for %zu",
-                  __func__, *size, capacity);
-  else if (*size > 0)
-    memcpy(value, found.bytes, *size);
+  TRY(error_within(__func__, store_get(store, key, &found)));
+  *size = found.size;
+  if (found.size > 0 && found.size <= capacity)
+    memcpy(value, found.bytes, found.size);
   buffer_free(&found);
-  return status;
+  if (*size > capacity)
+    return FAIL(C10D_E_ARGUMENT, "%s: the value has %zu bytes, but there is room for %zu", __func__,
+                *size, capacity);
+  return C10D_OK;
+}
+
+/* Its answer is the key's value afterwards, or `expected` if the key stays missing. */
+static struct query start_compare_set(c10d_store *store, const char *key, struct span expected,
+                                      struct span value) {
+  struct query query = start_query(store, VERB_COMPARE_SET);
+  add_key(&query, key);
+  add_value(&query, expected.start, expected.length);
+  add_value(&query, value.start, value.length);
+  return query;
+}
+
+/* A server, PyTorch's too, refuses to add to anything else by closing the connection. Replacing "0"
+ * with itself is the one way to read a key that may be missing. */
+static c10d_status check_is_counter(c10d_store *store, const char *key) {
+  struct query query = start_compare_set(store, key, span_of("0"), span_of("0"));
+  if (ask(&query, REPLY_STRING) && !counter_parse(buffer_span(&query.reply), &(uint64_t){0}))
+    query.status = FAIL(C10D_E_FORMAT, NOT_A_COUNTER);
+  return finish(&query);
 }
 
 c10d_status c10d_store_add(c10d_store *store, const char *key, int64_t amount, int64_t *total) {
-  struct query query = start_query(store, VERB_ADD, true);
+  if (c10d_store_port(store) >= 0)
+    TRY(error_within(__func__, check_is_counter(store, key)));
+  struct query query = start_query(store, VERB_ADD);
   add_key(&query, key);
   put_word(&query.bytes, (uint64_t)amount);
   if (ask(&query, REPLY_WORD) && total)
     memcpy(total, query.reply.bytes, sizeof *total);
-  return finish(&query, __func__);
+  return error_within(__func__, finish(&query));
 }
 
-c10d_status c10d_store_check(c10d_store *store, const char *const *keys, size_t count,
-                             bool *present) {
-  struct query query = start_query(store, VERB_CHECK, present);
-  add_keys(&query, keys, count);
+c10d_status c10d_store_check(c10d_store *store, const char *const *keys, size_t n, bool *present) {
+  struct query query = start_query(store, VERB_CHECK);
+  require(&query, present, "present");
+  add_keys(&query, keys, n);
   if (ask(&query, REPLY_BYTE))
     *present = query.reply.bytes[0] == 0;
-  return finish(&query, __func__);
+  return error_within(__func__, finish(&query));
 }
 
 c10d_status c10d_store_compare_set(c10d_store *store, const char *key, const void *expected,
                                    size_t expected_size, const void *value, size_t size,
                                    bool *matches) {
-  struct query query = start_query(store, VERB_COMPARE_SET, matches);
-  add_key(&query, key);
-  add_value(&query, expected, expected_size);
-  add_value(&query, value, size);
-  if (ask(&query, REPLY_STRING))
-    *matches =
-        query.reply.size == size && (size == 0 || memcmp(query.reply.bytes, value, size) == 0);
-  /* The protocol answers with `expected` for a key that stays missing. */
-  if (query.status == C10D_OK && *matches && expected_size == size && size > 0 &&
-      memcmp(expected, value, size) == 0)
-    query.status = c10d_store_check(store, &key, 1, matches);
-  return finish(&query, __func__);
+  struct span before = {expected, expected_size}, after = {value, size};
+  struct query query = start_compare_set(store, key, before, after);
+  require(&query, matches, "matches");
+  if (ask(&query, REPLY_STRING)) {
+    bool is_answer = spans_equal(buffer_span(&query.reply), after);
+    if (is_answer && size > 0 && spans_equal(before, after)) /* or the key is missing */
+      query.status = c10d_store_check(store, &key, 1, matches);
+    else
+      *matches = is_answer;
+  }
+  return error_within(__func__, finish(&query));
 }
 
 c10d_status c10d_store_delete(c10d_store *store, const char *key, bool *existed) {
-  struct query query = start_query(store, VERB_DELETE, true);
+  struct query query = start_query(store, VERB_DELETE);
   add_key(&query, key);
   if (ask(&query, REPLY_WORD) && existed)
     *existed = query.reply.bytes[0] != 0;
-  return finish(&query, __func__);
+  return error_within(__func__, finish(&query));
 }

@@ -11,6 +11,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 /* A request is one of these bytes and its arguments. Integers are in host order. A string is a
  * 64-bit length and its bytes, and a list is a 64-bit count and that many strings. */
@@ -49,6 +50,21 @@ static inline void put_string(struct buffer *buffer, struct span string) {
   put_word(buffer, string.length);
   buffer_append(buffer, string.start, string.length);
 }
+
+static inline bool spans_equal(struct span a, struct span b) {
+  return a.length == b.length && (a.length == 0 || memcmp(a.start, b.start, a.length) == 0);
+}
+
+/* A counter is a 64-bit signed integer in decimal. Its bits go to *out, as sums wrap. */
+static inline bool counter_parse(struct span text, uint64_t *out) {
+  bool negative = span_take_prefix(&text, "-");
+  if (!span_to_unsigned(text, (uint64_t)INT64_MAX + negative, out))
+    return false;
+  *out = negative ? -*out : *out;
+  return true;
+}
+
+#define NOT_A_COUNTER "the key's value is no number"
 
 enum reply_shape { REPLY_NONE, REPLY_BYTE, REPLY_WORD, REPLY_STRING };
 

@@ -11,10 +11,6 @@ struct item {
   struct buffer value;
 };
 
-static bool spans_equal(struct span a, struct span b) {
-  return a.length == b.length && (a.length == 0 || memcmp(a.start, b.start, a.length) == 0);
-}
-
 static int compare_keys(const void *left, const void *right) {
   const struct span *a = left, *b = right;
   return a->length != b->length ? (a->length < b->length ? -1 : 1)
@@ -136,12 +132,11 @@ static bool has_all(const struct table *table, struct reader *reader) {
 }
 
 static enum outcome add(struct table *table, struct reader *reader, struct buffer *reply) {
-  struct span key = take_key(reader), text = value_of(table, key);
-  bool negative = span_take_prefix(&text, "-");
+  struct span key = take_key(reader);
   uint64_t total = 0;
-  if (find(table, key) && !span_to_unsigned(text, (uint64_t)INT64_MAX + negative, &total))
+  if (find(table, key) && !counter_parse(value_of(table, key), &total))
     return OUTCOME_NOT_A_NUMBER;
-  total = (negative ? -total : total) + take_word(reader);
+  total += take_word(reader);
   char digits[24];
   snprintf(digits, sizeof digits, "%" PRId64, (int64_t)total);
   put_word(reply, total);

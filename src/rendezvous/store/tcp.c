@@ -23,7 +23,7 @@ static c10d_status check_progress(struct tcp_channel *self, enum progress progre
   return FAIL(
       C10D_E_PEER,
       "the store on port %d has closed the connection: it has ended, has another secret, or "
-      "refused a request, such as adding to what is no number",
+      "refused a request",
       self->channel.port);
 }
 

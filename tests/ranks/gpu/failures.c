@@ -23,6 +23,29 @@ CASE_WITHOUT_GROUP(gpu_nccl_error_reaches_every_rank) {
   drop_tensor(tensor);
 }
 
+static __typeof__(cuCtxPushCurrent) *real_push;
+static _Thread_local bool next_push_fails; /* the watchdog enters the GPU too, at any time */
+
+static CUresult push_or_fail(CUcontext context) {
+  bool fails = next_push_fails;
+  next_push_fails = false;
+  return fails ? CUDA_ERROR_UNKNOWN : real_push(context);
+}
+
+/* Its next call must not be paired with the one that the others are in. */
+CASE(gpu_rank_cannot_enter_its_gpu) {
+  c10d_tensor tensor = put_ones(self);
+  real_push = driver.cuCtxPushCurrent;
+  driver.cuCtxPushCurrent = push_or_fail;
+  EXPECT_OK(sum_and_sync(self, tensor));
+  c10d_barrier(self->group, NULL); /* the failure may overtake its end */
+  next_push_fails = is_last(self);
+  c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL);
+  EXPECT_ERROR(sum_and_sync(self, tensor), is_last(self) ? C10D_E_DEVICE : C10D_E_PEER,
+               "cuCtxPushCurrent");
+  drop_tensor(tensor);
+}
+
 CASE_WITHOUT_GROUP(gpu_rank_skips_a_call) {
   create_group_with_odd_last_rank(self, NULL, 1000);
   c10d_tensor tensor = put_ones(self);

@@ -1,0 +1,11 @@
+#include "support/jobs.h"
+
+START_TEST(hold_for_every_call) {
+  EXPECT_JOB(.ranks = 1,
+             .cases = "every_call_fails_alike every_null_is_named cleaning_up_keeps_the_message");
+  EXPECT_JOB(.ranks = 2, .cases = "unsuitable_storage_fails_only_its_rank");
+}
+
+void add_tests(TCase *tests) {
+  tcase_add_test(tests, hold_for_every_call);
+}
