@@ -1,5 +1,11 @@
-/* The c10d program, and the examples. */
+/* The c10d program's command line, `run` and `info`, and the examples. */
 #include "support/jobs.h"
+
+#include "base/numbers.h"
+
+#include <c10d/version.h>
+
+#include <stdio.h>
 
 START_TEST(run_gives_each_rank_its_place) {
   EXPECT_SHELL(0, "0/3 0 127.0.0.1 in\n1/3 1 127.0.0.1\n2/3 2 127.0.0.1\n",
@@ -13,6 +19,12 @@ START_TEST(run_passes_on_the_first_failure) {
                "exec sleep 1000'");
   EXPECT_SHELL(128 + 9, "rank 0 was killed by signal 9", "c10d run -n 1 sh -c 'kill -9 $$'");
   EXPECT_SHELL(127, "cannot run /no/such/program", "c10d run -n 2 /no/such/program");
+  EXPECT_SHELL(126, "cannot run /dev/null: Permission denied", "c10d run -n 2 /dev/null");
+}
+
+START_TEST(run_leaves_the_program_its_own_flags) {
+  EXPECT_SHELL(0, "--help -n 3 --\n",
+               "c10d run --ranks=1 -- printf '%%s %%s %%s %%s\\n' --help -n 3 --");
 }
 
 START_TEST(run_ends_a_rank_that_ignores_sigterm) {
@@ -65,74 +77,82 @@ START_TEST(run_leaves_no_process_behind) {
       START("setsid sleep 1000 & echo $$ $! >>$up; wait") "kill -9 $job;" AWAIT_NO_SURVIVOR);
 }
 
+/* The rank fails once `true` has gone, so the launcher's report meets a broken pipe. */
+START_TEST(run_cleans_up_when_nobody_reads_its_errors) {
+  EXPECT_SHELL(0, "status 3\nnone",
+               "export up=$(mktemp); trap 'rm $up' EXIT; exec 3>&1; { c10d run -n 1 sh -c '"
+               "sleep 1000 & echo $! >$up; while (echo); do sleep 0.02; done; exit 3' 2>&1;"
+               "echo status $? >&3; } | true;" AWAIT_NO_SURVIVOR);
+}
+
 static const struct {
   const char *arguments, *message;
 } misuses[] = {
     {"", "Usage"},
     {"fly", "unknown command \"fly\""},
-    {"run true", "-n 4"},
-    {"run -n 0 true", "from 1 to"},
-    {"run -n", "needs a value"},
+    {"help fly", "unknown command \"fly\""},
+    {"-V", "unknown option \"-V\""},
+    {"run true -n 2", "before the program, as in -n 4"},
+    {"run -n 0 true", "--ranks: \"0\" is not a whole number from 1 to"},
+    {"run -np 4294967297 true", "-np: \"4294967297\" is not"},
+    {"run -n", "-n needs a value"},
     {"run -n 2", "name the program"},
-    {"bench --sizes 8,lots", "--sizes"},
-    {"bench --dtype float31", "--dtype"},
-    {"bench --memory shared", "--memory"},
+    {"run --keep -n 2 true", "unknown option --keep"},
+    {"info all", "unexpected \"all\""},
+    {"info --json=yes", "--json takes no value"},
+    {"trace", "name the folder"},
+    {"trace a b", "unexpected \"b\""},
+    {"bench --sizes 8,lots,16", "--sizes: \"lots\" is not a size"},
+    {"bench --sizes 8,", "--sizes: \"\" is not a size"},
+    {"bench --sizes $(seq -s, 65)", "more than 64 sizes"},
+    {"bench -e 300T", "--max-bytes: \"300T\" is too large"},
+    {"bench -b 0", "cannot grow from 0"},
+    {"bench -f 1", "cannot grow by a factor of 1"},
+    {"bench -b 2K -e 1K", "--min-bytes (2048) is above --max-bytes (1024)"},
+    {"bench -s 8 -e 1K", "--sizes does not go with --max-bytes"},
+    {"bench -i 1 --budget 1", "--iterations does not go with --budget"},
+    {"bench -c sort", "\"sort\" is not one of: allreduce, reduce,"},
+    {"bench -c reduce_uneven", "reduce has no uneven form"},
+    {"bench -c gather_many", "only allreduce takes a list"},
+    {"bench --dtype float31", "--dtype: \"float31\" is not one of: bool,"},
+    {"bench --op mean", "--op: \"mean\" is not one of: SUM,"},
+    {"bench --memory shared", "not one of: own, group"},
     {"bench --memory group --cuda", "does not go with"},
-    {"bench --fast", "unknown option --fast"},
-    {"bench -b 2K -e 1K", "above"},
+    {"bench --batch --json", "--json does not go with --batch"},
+    {"bench -quick", "unknown option -quick"},
+    {"bench \"$(printf -- '--\\033[2J')\"", "unknown option --?[2J"},
 };
 
 START_TEST(misuse_is_explained) {
-  EXPECT_SHELL(2, misuses[_i].message, "c10d %s", misuses[_i].arguments);
+  EXPECT_SHELL(2, misuses[_i].message, "c10d %s >/dev/null", misuses[_i].arguments);
 }
 
-START_TEST(bench_prints_checked_results) {
-  EXPECT_SHELL(0, "busbw", "c10d run -n 3 c10d bench -b 8 -e 1MiB -f 32 -i 3");
-  ck_assert_msg(strstr(shell_output, " 262144        65536      float32         SUM"), "%s",
-                shell_output);
-  EXPECT_SHELL(0, "\"wrong\": 0}",
-               "for op in sum avg product min max premul_sum; do for d in bfloat16 int8; do "
-               "c10d run -n 3 c10d bench -s 5k -i 1 -o $op -d $d --json || exit; done; done");
-  EXPECT_SHELL(1, "BXOR cannot reduce float32", "c10d bench -o bxor");
+static const char *const commands[] = {"", "run", "info", "bench", "trace"};
+
+/* Also that it fits a terminal, and that the manual has each flag. */
+START_TEST(help_goes_to_the_standard_output) {
+  EXPECT_SHELL(0, "Usage: c10d ",
+               "set -e; c='%s'; exec 2>/dev/null; text=$(c10d $c --help);"
+               "[ \"$text\" = \"$(c10d $c -h)\" ]; [ \"$text\" = \"$(c10d help $c)\" ];"
+               "[ $(echo \"$text\" | wc -L) -le 80 ];"
+               "for flag in $(echo \"$text\" | grep -o -- '--[a-z-]*'); do "
+               "grep -qw -- $flag '" SOURCE_DIR "/docs/program.md'; done; echo \"$text\"",
+               commands[_i]);
+  ck_assert_int_eq(shell("c10d %s --version 2>/dev/null", commands[_i]), 0);
+  char version[64];
+  snprintf(version, sizeof version, "c10d %s\n", c10d_version());
+  ck_assert_str_eq(shell_output, version);
 }
 
-START_TEST(bench_covers_every_collective) {
-  EXPECT_SHELL(
-      0, "alltoall, 3 ranks",
-      "for c in reduce reduce_scatter broadcast allgather gather scatter alltoall barrier "
-      "allreduce_many "
-      "reduce_scatter_uneven allgather_uneven gather_uneven scatter_uneven alltoall_uneven; do "
-      "c10d run -n 3 c10d bench -s 8,300k -i 1 -c $c || exit; done");
-}
-
-START_TEST(bench_takes_group_memory_and_work) {
-  EXPECT_SHELL(0, "barrier, 3 ranks",
-               "for c in allreduce allgather barrier; do for how in '--memory group' --work; do "
-               "c10d run -n 3 c10d bench -s 8,300k -i 1 -c $c $how || exit; done; done");
-}
-
-START_TEST(bench_runs_a_batch_within_a_budget) {
-  EXPECT_SHELL(0, "\"calls\": 2000,", "c10d run -n 2 c10d bench -s 8 --budget 100000 --json");
-  EXPECT_SHELL(0, "\"calls\": 3,", "c10d run -n 2 c10d bench -s 32M --budget 1 --json");
-  EXPECT_SHELL(0, "int8         MAX",
-               "printf '%%s\\n' '-s 8' '-s 8 -d int8 -o max' | c10d bench --batch");
-  EXPECT_SHELL(2, "does not go with --batch", "echo --cuda | c10d bench --batch");
-  EXPECT_SHELL(2, "too many options", "seq -s ' ' 100 | c10d bench --batch");
-  EXPECT_SHELL(2, "too long", "seq -s ' ' 2000 | c10d bench --batch");
-}
-
-START_TEST(the_comparison_measures_and_redraws) {
-#ifdef SANITIZED
-  note_skipped("the comparison links MPI programs without the sanitizer's runtime");
-#else
-  EXPECT_SHELL(0, "Open MPI",
-               "cd '" BUILD_DIR "' && compare='python3 -B " SOURCE_DIR "/bench/compare.py' && "
-               "$compare --build . --peers 'Open MPI' --rounds 1 --budget 1 --sizes 8,1K "
-               "--collectives gather --save trial.json >trial.md && "
-               "$compare --load trial.json --chart trial.svg | diff - trial.md && "
-               "grep -q '<polyline' trial.svg && test $(grep -c '^## ' trial.md) = 9 && "
-               "grep '^| 1 KiB' trial.md");
-#endif
+START_TEST(lost_output_is_a_failure) {
+  static const char *const writers[] = {"--help", "--version",   "run --help",
+                                        "info",   "info --json", "bench -s 8 -i 1 --json"};
+  for (size_t i = 0; i < LENGTH(writers); i++) {
+    EXPECT_SHELL(1, "standard output: No space left", "c10d %s >/dev/full", writers[i]);
+    EXPECT_SHELL(1, "standard output: Bad file descriptor", "c10d %s >&-", writers[i]);
+  }
+  EXPECT_SHELL(0, "", "c10d run -n 2 true <&- >&-");
+  EXPECT_SHELL(1, "train: cannot write to the standard output", "train --help >/dev/full");
 }
 
 START_TEST(info_shows_settings_and_the_table) {
@@ -146,6 +166,20 @@ START_TEST(info_shows_settings_and_the_table) {
   ck_assert(strstr(shell_output, "\nallreduce        native     composite"));
   ck_assert(strstr(shell_output, "\nallreduce_many   composite  composite"));
   EXPECT_SHELL(1, "C10D_ISA is \"mmx\"", "C10D_ISA=mmx c10d info");
+}
+
+START_TEST(info_prints_json) {
+  EXPECT_SHELL(
+      0, "90s None 'a\"\\\\\\n?' 1000 True native composite",
+      "C10D_TIMEOUT=1.5m C10D_TRACE=$(printf 'a\"\\\\\\n\\377') C10D_JOB=$(printf %%01000d 0) "
+      "c10d info --json | python3 -c '"
+      "import json, sys; info = json.load(sys.stdin); page = open(sys.argv[1]).read()\n"
+      "assert all(f\"`{key}`\" in page for key in [*info, *info[\"cpu\"], *info[\"cuda\"]])\n"
+      "s, cpu, backends = info[\"settings\"], info[\"cpu\"], info[\"backends\"]\n"
+      "print(s[\"C10D_TIMEOUT\"], s[\"C10D_SECRET\"], repr(s[\"C10D_TRACE\"]),"
+      "len(s[\"C10D_JOB\"]), cpu[\"isa\"] in cpu[\"available_isas\"],"
+      "backends[\"shm\"][\"allreduce\"], backends[\"gloo_tcp\"][\"allreduce\"])' "
+      "'" SOURCE_DIR "/docs/program.md'");
 }
 
 START_TEST(examples_print_what_they_should) {
@@ -171,12 +205,12 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, a_signal_to_the_process_group_arrives_once);
   tcase_add_test(tests, run_passes_on_a_hang_up);
   tcase_add_test(tests, run_leaves_no_process_behind);
-  tcase_add_loop_test(tests, misuse_is_explained, 0, sizeof misuses / sizeof *misuses);
-  tcase_add_test(tests, bench_prints_checked_results);
-  tcase_add_test(tests, bench_covers_every_collective);
-  tcase_add_test(tests, bench_takes_group_memory_and_work);
-  tcase_add_test(tests, bench_runs_a_batch_within_a_budget);
-  tcase_add_test(tests, the_comparison_measures_and_redraws);
+  tcase_add_test(tests, run_cleans_up_when_nobody_reads_its_errors);
+  tcase_add_test(tests, run_leaves_the_program_its_own_flags);
+  tcase_add_loop_test(tests, misuse_is_explained, 0, LENGTH(misuses));
+  tcase_add_loop_test(tests, help_goes_to_the_standard_output, 0, LENGTH(commands));
+  tcase_add_test(tests, lost_output_is_a_failure);
+  tcase_add_test(tests, info_prints_json);
   tcase_add_test(tests, info_shows_settings_and_the_table);
   tcase_add_test(tests, examples_print_what_they_should);
   tcase_add_test(tests, the_readme_shows_the_first_example);

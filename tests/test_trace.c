@@ -57,7 +57,7 @@ START_TEST(stored_version_1_traces_open) {
   expect_line("rank 0 did not finish a recv of 4 int32, with any rank and tag 9");
   expect_line(
       "The slowest was rank 1 (pid 4712 on node-a): last to arrive in 2 of 3 calls, by 40.000 ms");
-  expect_line("9 3 3 events; 30100.0");
+  expect_line("9 3 3 events; 30100\n");
 }
 
 START_TEST(copes_with_a_file_cut_off_anywhere) {
@@ -82,6 +82,25 @@ START_TEST(says_what_is_wrong_with_a_folder) {
   EXPECT_SHELL(1, "cannot read /no/such", "c10d trace /no/such");
   EXPECT_SHELL(1, "later release", IN_TEMPORARY_FOLDER "echo c10d-trace 2 >a.trace; c10d trace .");
   EXPECT_SHELL(1, "C10D_TRACE is \"/dev/null/x\"", "C10D_TRACE=/dev/null/x first_allreduce");
+  EXPECT_SHELL(1, "has no usable trace", IN_TEMPORARY_FOLDER "c10d trace .");
+  EXPECT_SHELL(0, "skipped ./a.trace: it is not a file", SAMPLES "mkfifo a.trace; c10d trace .");
+  EXPECT_SHELL(0, "skipped ./a?.trace: No such file",
+               SAMPLES "ln -s nowhere \"$(printf 'a\\033.trace')\"; c10d trace .");
+  EXPECT_SHELL(1, "cannot write no/t: No such file", SAMPLES "c10d trace . -o no/t");
+  EXPECT_SHELL(1, "cannot write /dev/full: No space", SAMPLES "c10d trace --output=/dev/full -- .");
+  EXPECT_SHELL(1, "cannot write to the standard output", SAMPLES "c10d trace -q . >/dev/full");
+}
+
+/* Rank 1 has no call 2, and rank 3 differs earlier than rank 2 does. */
+START_TEST(finds_the_first_dispute_past_a_gap) {
+  EXPECT_SHELL(0,
+               "call 2 (allreduce), in the count:\n    8 on rank 0 and rank 2\n    9 on rank 3\n",
+               IN_TEMPORARY_FOLDER
+               "save() { rank=$1; shift; { "
+               "printf 'c10d-trace 1\\ngroup g\\nrank %%s 4\\nprocess 1 h\\n' $rank;"
+               "printf 'call %%s allreduce %%s int8 SUM - cpu - 1 2 C10D_OK\\n' $*; echo end;"
+               "} >$rank.trace; };"
+               "save 0 2 8 3 8; save 1 3 8; save 2 2 8 3 7; save 3 2 9 3 8; c10d trace .");
 }
 
 void add_tests(TCase *tests) {
@@ -94,4 +113,5 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, copes_with_a_file_cut_off_anywhere);
   tcase_add_test(tests, odd_text_stays_text);
   tcase_add_test(tests, says_what_is_wrong_with_a_folder);
+  tcase_add_test(tests, finds_the_first_dispute_past_a_gap);
 }

@@ -1,5 +1,4 @@
-/* The commands of the c10d program. Each gets its own name as argv[0], and returns an exit status.
- */
+/* The commands of the c10d program. Each has its name in argv[0], and returns an exit status. */
 #pragma once
 
 int command_run(int argc, char **argv);

@@ -4,10 +4,11 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "orphans.h"
+#include "output.h"
 #include "rendezvous/launcher.h"
 #include "transport/card.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -26,13 +27,13 @@ enum {
 };
 
 #define CALLER_DIED SIGRTMIN
+#define COMMAND "c10d run"
 
 struct job {
   const struct launch_plan *plan;
   sigset_t handled, original_mask;
   pid_t caller;
-  bool
-      on_terminal; /* then the ranks stay in the caller's process group, so that they can read it */
+  bool on_terminal; /* then the ranks stay in the caller's process group, to be able to read it */
   int port;
   char name[20]; /* random: of the socket at which the ranks meet, out of other users' reach */
   pid_t *pids;   /* 0 once reaped */
@@ -43,6 +44,11 @@ struct job {
 
 static int exit_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static int cannot_start(void) {
+  failure(COMMAND, "cannot start the job: %s", strerror(errno));
+  return EXIT_CANNOT_RUN;
 }
 
 /* A bound socket that does not listen keeps the port from others, yet lets rank 0 listen on it. */
@@ -82,7 +88,7 @@ static void become_rank(const struct job *job, int rank, pid_t keeper) {
   execvp(plan->command[0], plan->command);
   int cause = errno;
   if (rank == 0)
-    fprintf(stderr, "c10d run: cannot run %s: %s\n", plan->command[0], strerror(cause));
+    failure(COMMAND, "cannot run %s: %s", plan->command[0], strerror(cause));
   _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
@@ -101,10 +107,10 @@ static void note_failure(struct job *job, int rank, int wait_status) {
   bool ending = job->kill_at != NEVER; /* by our own signal */
   if (!ending && (job->status == 0 || WIFSIGNALED(wait_status))) {
     if (WIFSIGNALED(wait_status))
-      fprintf(stderr, "c10d run: rank %d was killed by signal %d (%s)\n", rank,
-              WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
+      failure(COMMAND, "rank %d was killed by signal %d (%s)", rank, WTERMSIG(wait_status),
+              strsignal(WTERMSIG(wait_status)));
     else
-      fprintf(stderr, "c10d run: rank %d exited with status %d\n", rank, WEXITSTATUS(wait_status));
+      failure(COMMAND, "rank %d exited with status %d", rank, WEXITSTATUS(wait_status));
   }
   if (job->status == 0)
     job->status = exit_status(wait_status);
@@ -151,7 +157,7 @@ static void watch_ranks(struct job *job) {
       handle_signal(job, &info);
     int64_t now = clock_now();
     if (now >= deadline && job->kill_at != 0) {
-      fprintf(stderr, "c10d run: the job ran out of time\n");
+      failure(COMMAND, "the job ran out of time");
       job->status = EXIT_TIMED_OUT;
       job->kill_at = 0;
     }
@@ -165,33 +171,12 @@ static void watch_ranks(struct job *job) {
   }
 }
 
-static pid_t parent_of(const char *pid) {
-  char path[300], line[512] = "";
-  snprintf(path, sizeof path, "/proc/%s/stat", pid);
-  FILE *file = fopen(path, "re");
-  if (!file)
-    return 0;
-  line[fread(line, 1, sizeof line - 1, file)] = '\0';
-  fclose(file);
-  const char *name_end = strrchr(line, ')'); /* then a space, the state, and the parent */
-  return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
-
-/* Each orphan that dies hands its own children to this process, so it goes on until none is left.
- */
-static void kill_orphans(void) {
-  while (waitpid(-1, NULL, WNOHANG) >= 0) {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-      return;
-    for (struct dirent *entry; (entry = readdir(processes));) {
-      pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-      if (pid > 0 && parent_of(entry->d_name) == getpid())
-        kill(pid, SIGKILL);
-    }
-    closedir(processes);
-    clock_nap(MILLISECOND);
-  }
+/* So that the keeper lives to clean up when nobody reads its reports any more. */
+static void block_sigpipe(void) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
 static int keep_job(struct job *job) {
@@ -199,17 +184,16 @@ static int keep_job(struct job *job) {
   uint64_t name = 0;
   if (prctl(PR_SET_PDEATHSIG, CALLER_DIED) != 0 || getppid() != job->caller ||
       (!job->on_terminal && setpgid(0, 0) != 0) || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
-      reserve_port(&job->port) < 0 || random_bytes(&name, sizeof name) != C10D_OK) {
-    perror("c10d run: cannot prepare the job");
-    return EXIT_CANNOT_RUN;
-  }
+      reserve_port(&job->port) < 0 || random_bytes(&name, sizeof name) != C10D_OK)
+    return cannot_start();
+  block_sigpipe();
   snprintf(job->name, sizeof job->name, "%" PRIx64, name);
   for (int rank = 0; rank < job->plan->ranks && job->status == 0; rank++) {
     pid_t pid = fork();
     if (pid == 0)
       become_rank(job, rank, keeper);
     if (pid < 0) {
-      fprintf(stderr, "c10d run: cannot start rank %d: %s\n", rank, strerror(errno));
+      failure(COMMAND, "cannot start rank %d: %s", rank, strerror(errno));
       job->status = EXIT_CANNOT_RUN;
       job->kill_at = 0;
     } else {
@@ -255,9 +239,7 @@ static int fork_keeper(struct job *job) {
   pid_t keeper = fork();
   if (keeper == 0)
     _exit(keep_job(job));
-  if (keeper < 0)
-    perror("c10d run: cannot start the job");
-  int status = keeper < 0 ? EXIT_CANNOT_RUN : relay_signals(job, keeper);
+  int status = keeper < 0 ? cannot_start() : relay_signals(job, keeper);
   sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
   return status;
 }
@@ -265,10 +247,8 @@ static int fork_keeper(struct job *job) {
 int launch_job(const struct launch_plan *plan) {
   size_t ranks = (size_t)plan->ranks, bytes = ranks * (sizeof(int) + sizeof(pid_t));
   int *shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) {
-    perror("c10d run: cannot start the job");
-    return EXIT_CANNOT_RUN;
-  }
+  if (shared == MAP_FAILED)
+    return cannot_start();
   struct job job = {.plan = plan,
                     .caller = getpid(),
                     .on_terminal = tcgetpgrp(STDIN_FILENO) >= 0 || tcgetpgrp(STDERR_FILENO) >= 0,

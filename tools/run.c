@@ -1,46 +1,41 @@
+/* `c10d run`: the launcher's command line. */
 #include "commands.h"
 #include "launch.h"
 #include "usage.h"
 
-#include <getopt.h>
-#include <stdio.h>
-
 enum { MOST_RANKS = 16384 };
+enum { FLAG_RANKS, FLAG_NP, FLAG_KEEP_GOING };
 
-static const char help[] =
-    "Usage: c10d run -n N [--keep-going] PROGRAM [ARGUMENT...]\n"
-    "\n"
-    "Starts N ranks of PROGRAM on this host, with RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE,\n"
-    "MASTER_ADDR and MASTER_PORT set. Rank 0 gets the standard input, and signals are passed on.\n"
-    "When a rank fails the others are ended. The exit status is that of the first to fail.\n"
-    "\n"
-    "  -n, --ranks N   how many ranks to start (-np N works too)\n"
-    "  --keep-going    when a rank fails, leave the others running, so that they can shrink\n"
-    "  -h, --help      show this text\n";
+static const struct syntax syntax = {
+    .synopsis = "-n N [OPTION...] PROGRAM [ARGUMENT...]",
+    .description = "Starts N ranks of PROGRAM on this host, with RANK, WORLD_SIZE, LOCAL_RANK,\n"
+                   "LOCAL_WORLD_SIZE, MASTER_ADDR, MASTER_PORT and C10D_JOB set. Rank 0 gets the\n"
+                   "standard input, and signals are passed on. When a rank fails, the others are\n"
+                   "ended.\n",
+    .flags = {[FLAG_RANKS] = {"--ranks", 'n', "N", "how many ranks to start"},
+              [FLAG_NP] = {"-np", 0, "N", "the same, as mpirun spells it"},
+              [FLAG_KEEP_GOING] = {"--keep-going", 0, NULL,
+                                   "when a rank fails, leave the others running, so that\n"
+                                   "they can shrink their group"}},
+    .operands = COMMAND_OPERAND,
+    .closing = "The exit status is that of the first rank to fail, or 128 + S if signal S ended\n"
+               "it. It is 127 if PROGRAM is not found, and 126 if it cannot be started.\n"
+               "\n"
+               "Example: c10d run -n 4 ./train book.txt\n"};
 
 int command_run(int argc, char **argv) {
-  static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
-                                          {"np", required_argument, NULL, 'n'},
-                                          {"keep-going", no_argument, NULL, 'k'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-  struct launch_plan plan = {0};
-  for (int option; (option = getopt_long_only(argc, argv, "+:n:h", options, NULL)) != -1;) {
-    switch (option) {
-    case 'n':
-      if (!parse_count(optarg, MOST_RANKS, &plan.ranks))
-        return usage_error("c10d run", "the number of ranks is \"%s\", but must be from 1 to %d",
-                           optarg, MOST_RANKS);
-      break;
-    case 'k': plan.keep_going = true; break;
-    case 'h': fputs(help, stdout); return 0;
-    default: return usage_bad_option("c10d run", option, argv);
-    }
-  }
-  if (plan.ranks == 0)
-    return usage_error("c10d run", "say how many ranks to start, as in -n 4");
-  if (optind == argc)
-    return usage_error("c10d run", "name the program to start");
-  plan.command = argv + optind;
+  struct arguments given;
+  int status = usage_parse("c10d run", &syntax, argc, argv, &given);
+  if (status != USAGE_GO_ON)
+    return status;
+  struct launch_plan plan = {.command = given.operand,
+                             .keep_going = given.values[FLAG_KEEP_GOING] != NULL};
+  int ranks = given.values[FLAG_RANKS] ? FLAG_RANKS : FLAG_NP;
+  if (!given.values[ranks])
+    return usage_error(given.command, "say how many ranks to start before the program, as in -n 4");
+  if (!parse_count(given.values[ranks], MOST_RANKS, &plan.ranks))
+    return usage_bad_value(&given, ranks);
+  if (!plan.command)
+    return usage_error(given.command, "name the program to start");
   return launch_job(&plan);
 }

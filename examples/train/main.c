@@ -194,5 +194,9 @@ int main(int argc, char **argv) {
   if (status != EXIT_SUCCESS) /* a launcher would end rank 0 before it has said why */
     check(c10d_barrier(group, NULL));
   check(c10d_group_destroy(group));
+  if (ferror(stdout)) {
+    console_error("cannot write to the standard output");
+    return EXIT_FAILURE;
+  }
   return status;
 }

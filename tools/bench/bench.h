@@ -2,6 +2,8 @@
  * differ only in their struct contender. */
 #pragma once
 
+#include "usage.h"
+
 #include <c10d/c10d.h>
 
 enum { MOST_SIZES = 64, PIECE_BYTES = 1024 };
@@ -19,9 +21,18 @@ enum benchmark {
   BENCH_LIMIT
 };
 
-const char *benchmark_name(enum benchmark benchmark);
+struct benchmark_traits {
+  const char *name;
+  bool reduces, in_place;
+  bool splits;  /* the input has a part for each rank */
+  bool joins;   /* the output has a part from each rank */
+  bool to_root; /* no other rank gets an output */
+};
+
+extern const struct benchmark_traits benchmarks[BENCH_LIMIT];
 
 struct bench_options {
+  const char *command; /* for messages */
   enum benchmark benchmark;
   c10d_dtype dtype;
   c10d_op_kind op_kind;
@@ -29,7 +40,7 @@ struct bench_options {
   bool many;         /* an allreduce of a list: the tensor, cut into pieces of PIECE_BYTES */
   bool group_memory; /* tensors from c10d_group_alloc */
   bool work;         /* each call is made with `work`, and waited for at once */
-  bool cuda, json;
+  bool cuda, json, quiet;
   bool batch;     /* the options of each run come from the standard input */
   int iterations; /* 0: by the budget, or else by the size */
   int budget_ms;
@@ -37,10 +48,13 @@ struct bench_options {
   size_t size_count;
 };
 
-enum { BENCH_GO_ON = -1 };
+enum { BENCH_GO_ON = USAGE_GO_ON };
 
 /* Returns BENCH_GO_ON, or the status to exit with. */
 int bench_parse(const char *command, int argc, char **argv, struct bench_options *out);
+
+/* The same for a line of --batch, which it cuts up. A blank one gives EXIT_SUCCESS. */
+int bench_parse_line(const char *command, char *line, struct bench_options *out);
 
 /* One call's tensors, in host memory. They are the same tensor where the call is in place. The root
  * is rank 0, and PREMUL_SUM's factor is BENCH_FACTOR. */
@@ -56,6 +70,7 @@ enum { BENCH_FACTOR = 2 };
 /* Each function prints its own error, and returns false after one. */
 struct contender {
   const char *name;
+  const char *backend; /* may be NULL */
   int rank, size;
   bool (*supports)(const struct bench_options *options); /* may be NULL */
   bool (*barrier)(void);
@@ -70,6 +85,26 @@ struct contender {
 
 /* Returns the status to exit with. */
 int bench_run(const struct contender *contender, const struct bench_options *options);
+
+/* ---- loop.c ---- */
+
+/* The same on all ranks: each figure is the largest that any of them had. */
+struct result {
+  size_t bytes, count, wrong, peak_bytes;
+  int calls;
+  double microseconds;
+  bool is_unwanted; /* a rank sets it beforehand, so that all stop together afterwards */
+};
+
+/* Times one size. False after an error, which has been printed. */
+bool loop_measure(const struct contender *contender, const struct bench_options *options,
+                  size_t bytes, struct result *result);
+
+/* ---- results.c ---- */
+
+void results_print_heading(const struct contender *contender, const struct bench_options *options);
+void results_print(const struct contender *contender, const struct bench_options *options,
+                   const struct result *result);
 
 /* ---- pattern.c ---- */
 

@@ -4,9 +4,12 @@
 #include "bench/bench.h"
 #include "commands.h"
 #include "gpu_choice.h"
+#include "output.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+#define COMMAND "c10d bench"
 
 static c10d_group *group;
 static c10d_reduce_op op;
@@ -18,7 +21,7 @@ static size_t piece_count;
 
 static bool succeeded(c10d_status status) {
   if (status != C10D_OK)
-    fprintf(stderr, "c10d bench: %s\n", c10d_last_error());
+    failure(COMMAND, "%s", c10d_last_error());
   return status == C10D_OK;
 }
 
@@ -156,14 +159,14 @@ static int run_in_group(const struct bench_options *options) {
     contender.call = call_on_gpu;
     contender.download = download;
   }
-  snprintf(name, sizeof name, "c10d %s on %s", c10d_version(),
-           c10d_group_backend(group, options->cuda ? gpu : C10D_CPU));
+  snprintf(name, sizeof name, "c10d %s", c10d_version());
+  contender.backend = c10d_group_backend(group, options->cuda ? gpu : C10D_CPU);
   return bench_run(&contender, options);
 }
 
 int command_bench(int argc, char **argv) {
   struct bench_options options;
-  int status = bench_parse("c10d bench", argc, argv, &options);
+  int status = bench_parse(COMMAND, argc, argv, &options);
   if (status != BENCH_GO_ON)
     return status;
   if (!succeeded(c10d_group_create(NULL, &group)))

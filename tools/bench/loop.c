@@ -1,30 +1,24 @@
+/* Timing one size. */
 #include "bench/bench.h"
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "usage.h"
+#include "output.h"
+#include "progress.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 
-enum { LEAST_CALLS = 3, MOST_CALLS = 2000, MOST_WORDS = 64 };
-
-struct result {
-  size_t bytes, count;
-  int calls;
-  double microseconds, wrong, peak_bytes;
-};
+enum { LEAST_CALLS = 3, MOST_CALLS = 2000 };
 
 static size_t room_for(const struct trial *trial) {
   return round_up(
-      max_size(trial->in.count, trial->out.count) * c10d_dtype_size(trial->in.dtype) + 1, 4 * KIB);
+      max_size(trial->in.count, trial->out.count) * c10d_dtype_size(trial->in.dtype) + 1, PAGE);
 }
 
 static void *allocate(const struct contender *contender, const struct trial *trial) {
   return trial->options->group_memory ? contender->allocate(room_for(trial))
-                                      : aligned_alloc(4 * KIB, room_for(trial));
+                                      : aligned_alloc(PAGE, room_for(trial));
 }
 
 static bool release(const struct contender *contender, const struct trial *trial, void *data) {
@@ -35,18 +29,17 @@ static bool release(const struct contender *contender, const struct trial *trial
 }
 
 static bool make_tensors(const struct contender *contender, struct trial *trial, size_t bytes) {
-  enum benchmark benchmark = trial->options->benchmark;
+  const struct benchmark_traits *traits = &benchmarks[trial->options->benchmark];
   c10d_dtype dtype = trial->options->dtype;
-  size_t count = bytes / c10d_dtype_size(dtype), ranks = (size_t)trial->size;
-  bool shrinks = benchmark == BENCH_REDUCE_SCATTER || benchmark == BENCH_SCATTER;
-  bool grows = benchmark == BENCH_ALLGATHER || benchmark == BENCH_GATHER;
-  if (shrinks || grows || benchmark == BENCH_ALLTOALL)
+  size_t count = divide_up(bytes, c10d_dtype_size(dtype)), ranks = (size_t)trial->size;
+  if (traits->splits || traits->joins)
     count = round_up(count, ranks);
+  bool shrinks = traits->splits && !traits->joins, grows = traits->joins && !traits->splits;
   trial->in = c10d_tensor_wrap(NULL, grows ? count / ranks : count, dtype, C10D_CPU);
   trial->out = c10d_tensor_wrap(NULL, shrinks ? count / ranks : count, dtype, C10D_CPU);
   trial->part = count / ranks;
   trial->in.data = trial->out.data = allocate(contender, trial);
-  if (benchmark != BENCH_ALLREDUCE && benchmark != BENCH_BROADCAST)
+  if (!traits->in_place)
     trial->out.data = allocate(contender, trial);
   return trial->in.data && trial->out.data;
 }
@@ -79,17 +72,28 @@ static int with_warm_up(int calls) {
   return calls + calls / 10 + 1;
 }
 
+/* A series ends with its calls or with its budget, whichever is spent first. */
+static void show_progress(const struct bench_options *options, int made, int most, int64_t start) {
+  double done = (double)made / with_warm_up(most);
+  if (options->budget_ms) {
+    double spent = (double)(clock_now() - start) / MILLISECOND / options->budget_ms;
+    done = spent > 1 ? 1 : spent > done ? spent : done;
+  }
+  progress_show(done);
+}
+
 /* Makes up to `most` calls, and returns how many of them count, or 0 after an error. Under a budget
  * they come in growing batches, after each of which the ranks agree on the time that has passed. */
 static int fill_times(const struct contender *contender, const struct trial *trial, int64_t *times,
                       int most) {
   const struct bench_options *options = trial->options;
-  bool has_budget = options->budget_ms && !options->iterations;
   int64_t start = clock_now();
-  for (int made = 0, calls = has_budget ? LEAST_CALLS : most;;) {
-    for (; made < with_warm_up(calls); made++)
+  for (int made = 0, calls = options->budget_ms ? LEAST_CALLS : most;;) {
+    for (; made < with_warm_up(calls); made++) {
+      show_progress(options, made, most, start);
       if (!time_call(contender, trial, made + 1, &times[made]))
         return 0;
+    }
     double spent = (double)(clock_now() - start) / MILLISECOND;
     if (calls == most)
       return calls;
@@ -120,113 +124,40 @@ static bool time_calls(const struct contender *contender, const struct trial *tr
   times += with_warm_up(calls) - calls;
   qsort(times, (size_t)calls, sizeof *times, compare_times);
   int64_t median = times[calls / 2];
-  double worst[] = {(double)median / MICROSECOND, wrong, peak_memory()};
+  double worst[] = {(double)median / MICROSECOND, wrong, peak_memory(), result->is_unwanted};
   if (!contender->maximum(worst, LENGTH(worst)))
     return false;
   size_t count = max_size(trial->in.count, trial->out.count);
-  *result = (struct result){
-      count * c10d_dtype_size(trial->in.dtype), count, calls, worst[0], worst[1], worst[2]};
+  *result = (struct result){.bytes = count * c10d_dtype_size(trial->in.dtype),
+                            .count = count,
+                            .calls = calls,
+                            .microseconds = worst[0],
+                            .wrong = (size_t)worst[1],
+                            .peak_bytes = (size_t)worst[2],
+                            .is_unwanted = worst[3] != 0};
   return true;
 }
 
-static bool measure(const struct contender *contender, const struct bench_options *options,
-                    size_t bytes, struct result *result) {
+static int most_calls(const struct bench_options *options, size_t bytes) {
+  if (options->iterations)
+    return options->iterations;
+  if (options->budget_ms)
+    return MOST_CALLS;
+  return (int)max_size(9, min_size(MOST_CALLS, 256 * MIB / (bytes + 1)));
+}
+
+bool loop_measure(const struct contender *contender, const struct bench_options *options,
+                  size_t bytes, struct result *result) {
   struct trial trial = {.options = options, .rank = contender->rank, .size = contender->size};
-  int iterations = options->iterations;
-  if (iterations == 0)
-    iterations = options->budget_ms
-                     ? MOST_CALLS
-                     : (int)max_size(9, min_size(MOST_CALLS, 256 * MIB / (bytes + 1)));
-  int64_t *times = malloc((size_t)with_warm_up(iterations) * sizeof *times);
+  int most = most_calls(options, bytes);
+  int64_t *times = malloc((size_t)with_warm_up(most) * sizeof *times);
   bool done = make_tensors(contender, &trial, bytes) && times;
   if (!done)
-    fprintf(stderr, "%s: out of memory for %zu bytes\n", contender->name, bytes);
-  done = done && time_calls(contender, &trial, times, iterations, result);
+    failure(options->command, "out of memory for %zu bytes", bytes);
+  done = done && time_calls(contender, &trial, times, most, result);
   if (trial.out.data != trial.in.data)
     done &= release(contender, &trial, trial.out.data);
   done &= release(contender, &trial, trial.in.data);
   free(times);
   return done;
-}
-
-/* As nccl-tests defines it: the traffic on a rank's link, for each byte of the tensor. */
-static double bus_factor(enum benchmark benchmark, int ranks) {
-  if (benchmark == BENCH_REDUCE || benchmark == BENCH_BROADCAST)
-    return 1;
-  return (benchmark == BENCH_ALLREDUCE ? 2.0 : 1.0) * (ranks - 1) / ranks;
-}
-
-static const char *suffix_of(const struct bench_options *options) {
-  return options->uneven ? "_uneven" : options->many ? "_many" : "";
-}
-
-static void print_heading(const struct contender *contender, const struct bench_options *options) {
-  printf("# %s: %s%s, %d rank%s\n", contender->name, benchmark_name(options->benchmark),
-         suffix_of(options), contender->size, contender->size == 1 ? "" : "s");
-  printf("# %10s %12s %12s %11s %11s %8s %8s %7s\n", "size", "count", "type", "redop", "time",
-         "algbw", "busbw", "#wrong");
-  printf("# %10s %12s %12s %11s %11s %8s %8s\n", "(B)", "(elements)", "", "", "(us)", "(GB/s)",
-         "(GB/s)");
-}
-
-static void print_result(const struct contender *contender, const struct bench_options *options,
-                         const struct result *result) {
-  double bandwidth = result->bytes ? (double)result->bytes / result->microseconds / 1000 : 0;
-  double bus = bandwidth * bus_factor(options->benchmark, contender->size);
-  const char *dtype = c10d_dtype_name(options->dtype);
-  const char *op =
-      options->benchmark <= BENCH_REDUCE_SCATTER ? c10d_op_kind_name(options->op_kind) : "none";
-  if (options->json)
-    printf("{\"collective\": \"%s%s\", \"ranks\": %d, \"bytes\": %zu, \"count\": %zu, "
-           "\"dtype\": \"%s\", \"op\": \"%s\", \"microseconds\": %.3f, \"algbw\": %.3f, "
-           "\"busbw\": %.3f, \"calls\": %d, \"peak_bytes\": %.0f, \"wrong\": %.0f}\n",
-           benchmark_name(options->benchmark), suffix_of(options), contender->size, result->bytes,
-           result->count, dtype, op, result->microseconds, bandwidth, bus, result->calls,
-           result->peak_bytes, result->wrong);
-  else
-    printf("%12zu %12zu %12s %11s %11.2f %8.2f %8.2f %7.0f\n", result->bytes, result->count, dtype,
-           op, result->microseconds, bandwidth, bus, result->wrong);
-  fflush(stdout);
-}
-
-static int run_sizes(const struct contender *contender, const struct bench_options *options) {
-  if (contender->supports && !contender->supports(options))
-    return EXIT_USAGE;
-  bool prints = contender->rank == 0, all_right = true;
-  if (prints && !options->json)
-    print_heading(contender, options);
-  for (size_t i = 0; i < options->size_count; i++) {
-    struct result result = {0};
-    if (!measure(contender, options, options->sizes[i], &result))
-      return EXIT_FAILURE;
-    if (prints)
-      print_result(contender, options, &result);
-    all_right &= result.wrong == 0;
-  }
-  if (prints && !all_right)
-    fprintf(stderr, "%s: some results were wrong\n", contender->name);
-  return all_right ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
-static int run_line(const struct contender *contender, char *line) {
-  char *words[MOST_WORDS + 1] = {"bench", "--batch"}, *rest;
-  int count = 2;
-  for (char *word = strtok_r(line, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest)) {
-    if (count == MOST_WORDS)
-      return usage_error("c10d bench", "a line has too many options");
-    words[count++] = word;
-  }
-  struct bench_options options;
-  int status = bench_parse("c10d bench", count, words, &options);
-  return status == BENCH_GO_ON ? run_sizes(contender, &options) : status;
-}
-
-int bench_run(const struct contender *contender, const struct bench_options *options) {
-  if (!options->batch)
-    return run_sizes(contender, options);
-  int status = EXIT_SUCCESS;
-  for (char line[4 * KIB]; status == EXIT_SUCCESS && fgets(line, sizeof line, stdin);)
-    status = strlen(line) < sizeof line - 1 ? run_line(contender, line)
-                                            : usage_error("c10d bench", "a line is too long");
-  return status;
 }

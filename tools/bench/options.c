@@ -1,161 +1,213 @@
 #include "bench/bench.h"
 
 #include "base/numbers.h"
-#include "base/text.h"
 #include "reduce_op/reduce_op.h"
 #include "tensor/dtype.h"
-#include "usage.h"
 
-#include <getopt.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static const char help[] =
-    "Usage: %s [OPTION...]\n"
-    "\n"
-    "Times a collective and checks its results. Start it with mpirun or `c10d run`.\n"
-    "The input is rewritten before each call, a barrier comes first, and the time shown is the\n"
-    "slowest rank's median. Allreduce and broadcast run in place. A size is that of the larger\n"
-    "tensor.\n"
-    "\n"
-    "  -c, --collective NAME   allreduce (the default), reduce, reduce_scatter, broadcast,\n"
-    "                          allgather, gather, scatter, alltoall or barrier; an uneven form,\n"
-    "                          such as alltoall_uneven, with equal counts; or allreduce_many, on\n"
-    "                          the tensor cut into pieces of 1 KiB\n"
-    "  -s, --sizes LIST        such as 8,1K,64MiB\n"
-    "  -b, --min-bytes SIZE    or a range: from 8 bytes,\n"
-    "  -e, --max-bytes SIZE    to 64M,\n"
-    "  -f, --factor N          each 2 times the last\n"
-    "  -d, --dtype NAME        float32 (the default), float64, float16, bfloat16, float8_e4m3,\n"
-    "                          float8_e5m2, int8 to int64, uint8 to uint64, complex64,\n"
-    "                          complex128 or bool\n"
-    "  -o, --op NAME           sum (the default), avg, product, min, max, band, bor, bxor or\n"
-    "                          premul_sum\n"
-    "  -i, --iterations N      calls at each size; by default fewer for larger sizes\n"
-    "      --budget MS         or as many as fit in this time, from 3 to 2000\n"
-    "      --memory KIND       own (the default): the heap; or group: from c10d_group_alloc\n"
-    "      --work              make each call with `work`, and wait for it at once\n"
-    "      --cuda              use the GPU of each rank's local rank\n"
-    "      --json              print one JSON object a line\n"
-    "      --batch             each rank reads lines of options from its standard input, the same\n"
-    "                          on all ranks, and runs them in turn\n"
-    "  -h, --help              show this text\n";
+enum { MOST_ITERATIONS = 10000000, LONGEST_BUDGET_MS = 3600000, LARGEST_FACTOR = 1024 };
+enum { MOST_WORDS = 64 };
 
-const char *benchmark_name(enum benchmark benchmark) {
-  static const char *const names[BENCH_LIMIT] = {"allreduce", "reduce",    "reduce_scatter",
-                                                 "broadcast", "allgather", "gather",
-                                                 "scatter",   "alltoall",  "barrier"};
-  return names[benchmark];
-}
+enum {
+  FLAG_COLLECTIVE,
+  FLAG_SIZES,
+  FLAG_MIN_BYTES,
+  FLAG_MAX_BYTES,
+  FLAG_FACTOR,
+  FLAG_DTYPE,
+  FLAG_OP,
+  FLAG_ITERATIONS,
+  FLAG_BUDGET,
+  FLAG_MEMORY,
+  FLAG_WORK,
+  FLAG_CUDA,
+  FLAG_JSON,
+  FLAG_QUIET,
+  FLAG_BATCH,
+  FLAG_LIMIT
+};
 
-struct parser {
-  struct bench_options *options;
+static const struct syntax syntax =
+    {.synopsis = "[OPTION...]",
+     .description =
+         "Times a collective and checks its results. Start it with 'c10d run' or mpirun.\n"
+         "The input is rewritten before each call, a barrier comes first, and the time\n"
+         "shown is the slowest rank's median. Allreduce and broadcast run in place.\n",
+     .flags =
+         {[FLAG_COLLECTIVE] = {"--collective", 'c', "NAME",
+                               "allreduce (the default), reduce, reduce_scatter,\n"
+                               "broadcast, allgather, gather, scatter, alltoall or\n"
+                               "barrier; an uneven form, such as alltoall_uneven, with\n"
+                               "equal counts; or allreduce_many, on pieces of 1 KiB"},
+          [FLAG_SIZES] = {"--sizes", 's', "LIST", "such as 8,1KiB,64M,1.5G; or else a range:"},
+          [FLAG_MIN_BYTES] = {"--min-bytes", 'b', "SIZE", "its first size (8)"},
+          [FLAG_MAX_BYTES] = {"--max-bytes", 'e', "SIZE", "its limit (64M)"},
+          [FLAG_FACTOR] = {"--factor", 'f', "N", "each of its sizes is N times the last (2)"},
+          [FLAG_DTYPE] = {"--dtype", 'd', "NAME",
+                          "float32 (the default), float64, float16, bfloat16,\n"
+                          "float8_e4m3, float8_e5m2, int8 to int64, uint8 to\n"
+                          "uint64, complex64, complex128 or bool"},
+          [FLAG_OP] = {"--op", 'o', "NAME",
+                       "sum (the default), avg, product, min, max, band, bor,\n"
+                       "bxor or premul_sum"},
+          [FLAG_ITERATIONS] = {"--iterations", 'i', "N",
+                               "calls to time at each size; by default from 2000 for\n"
+                               "small sizes to 9 for large ones"},
+          [FLAG_BUDGET] = {"--budget",
+                           0, "MS", "or as many as fit in MS milliseconds, from 3 to 2000"},
+          [FLAG_MEMORY] = {"--memory",
+                           0, "KIND", "own (the default): the heap; group: c10d_group_alloc"},
+          [FLAG_WORK] = {"--work", 0, NULL, "make each call with `work`, and wait for it at once"},
+          [FLAG_CUDA] = {"--cuda", 0, NULL, "use the GPU of each rank's local rank"},
+          [FLAG_JSON] = {"--json", 0, NULL, "print one JSON object a line"},
+          [FLAG_QUIET] = {"--quiet", 'q', NULL, "show no progress on the standard error"},
+          [FLAG_BATCH] = {"--batch", 0, NULL,
+                          "run each line of options in the standard input; every\n"
+                          "rank must be given the same lines"}},
+     .closing = "A size is that of the larger tensor, and K, M, G and T are powers of 1024.\n"
+                "The exit status is 1 if any result is wrong.\n"
+                "\n"
+                "Example: c10d run -n 2 c10d bench --sizes 8,1K,1M\n"};
+
+/* Pairs of which one would be ignored. */
+static const int rivals[][2] = {{FLAG_SIZES, FLAG_MIN_BYTES},
+                                {FLAG_SIZES, FLAG_MAX_BYTES},
+                                {FLAG_SIZES, FLAG_FACTOR},
+                                {FLAG_ITERATIONS, FLAG_BUDGET}};
+
+struct range {
   size_t least, most;
   int factor;
 };
 
-static bool parse_sizes(char *list, struct bench_options *options) {
-  options->size_count = 0;
-  for (char *start = list, *comma = list; comma; start = comma + 1) {
-    comma = strchr(start, ',');
-    if (comma)
-      *comma = '\0';
-    bool good = options->size_count < MOST_SIZES &&
-                parse_size(start, &options->sizes[options->size_count++]);
-    if (!comma || !good)
-      return good;
-  }
-  return false;
+static const char *benchmark_name(int benchmark) {
+  return benchmarks[benchmark].name;
 }
 
-#define FIND_BY_NAME(variable, first, limit, name_of)                                              \
-  for ((variable) = (first); (int)(variable) < (int)(limit); (variable)++)                         \
-    if (span_is(span_of(value), name_of(variable)))                                                \
-  return true
+static const char *dtype_name(int dtype) {
+  return c10d_dtype_name((c10d_dtype)dtype);
+}
 
-static bool parse_collective(const char *text, struct bench_options *options) {
+static const char *op_name(int kind) {
+  return c10d_op_kind_name((c10d_op_kind)kind);
+}
+
+static const char *memory_name(int is_group_memory) {
+  return is_group_memory ? "group" : "own";
+}
+
+static bool parse_collective(const char *text, struct bench_options *out) {
   struct span name = span_of(text);
-  options->uneven = span_take_suffix(&name, "_uneven");
-  options->many = !options->uneven && span_take_suffix(&name, "_many");
-  enum benchmark found = 0;
-  while (found < BENCH_LIMIT && !span_is(name, benchmark_name(found)))
-    found++;
-  options->benchmark = found;
-  bool has_parts =
-      found == BENCH_REDUCE_SCATTER || (found >= BENCH_ALLGATHER && found <= BENCH_ALLTOALL);
-  return found < BENCH_LIMIT && (has_parts || !options->uneven) &&
-         (found == BENCH_ALLREDUCE || !options->many);
+  out->uneven = span_take_suffix(&name, "_uneven");
+  out->many = !out->uneven && span_take_suffix(&name, "_many");
+  char plain[64] = "";
+  text_append(plain, sizeof plain, "%.*s", SPAN_ARGUMENTS(name));
+  int found;
+  if (!parse_name(plain, benchmark_name, 0, BENCH_LIMIT, &found))
+    return false;
+  out->benchmark = found;
+  if (out->uneven && !benchmarks[found].splits && !benchmarks[found].joins)
+    return FAIL(false, "%s has no uneven form", benchmark_name(found));
+  return !out->many || found == BENCH_ALLREDUCE || FAIL(false, "only allreduce takes a list");
 }
 
-static bool parse_value(struct parser *parser, int option, char *value) {
-  struct bench_options *options = parser->options;
-  switch (option) {
-  case 'c': return parse_collective(value, options);
-  case 'd': FIND_BY_NAME(options->dtype, C10D_BOOL, DTYPE_LIMIT, c10d_dtype_name); return false;
-  case 'o': FIND_BY_NAME(options->op_kind, 0, OP_KIND_LIMIT, c10d_op_kind_name); return false;
-  case 's': return parse_sizes(value, options);
-  case 'b': return parse_size(value, &parser->least) && parser->least > 0;
-  case 'e': return parse_size(value, &parser->most);
-  case 'f': return parse_count(value, 1024, &parser->factor) && parser->factor > 1;
-  case 'i': return parse_count(value, 10000000, &options->iterations);
-  case 'T': return parse_count(value, 3600000, &options->budget_ms);
-  case 'B': return options->batch = true;
-  case 'M':
-    options->group_memory = strcmp(value, "group") == 0;
-    return options->group_memory || strcmp(value, "own") == 0;
-  case 'W': return options->work = true;
-  case 'C': return options->cuda = true;
-  default: return options->json = true;
+static bool parse_choice(int flag, const char *text, struct bench_options *out) {
+  int found;
+  if (flag == FLAG_DTYPE && parse_name(text, dtype_name, C10D_BOOL, DTYPE_LIMIT, &found))
+    out->dtype = found;
+  else if (flag == FLAG_OP && parse_name(text, op_name, 0, OP_KIND_LIMIT, &found))
+    out->op_kind = found;
+  else if (flag == FLAG_MEMORY && parse_name(text, memory_name, 0, 2, &found))
+    out->group_memory = found;
+  else
+    return false;
+  return true;
+}
+
+static bool parse_value(int flag, const char *text, struct range *range,
+                        struct bench_options *out) {
+  switch (flag) {
+  case FLAG_COLLECTIVE: return parse_collective(text, out);
+  case FLAG_SIZES: return parse_sizes(text, MOST_SIZES, out->sizes, &out->size_count);
+  case FLAG_MIN_BYTES:
+    return parse_size(text, &range->least) &&
+           (range->least > 0 || FAIL(false, "a range cannot grow from 0"));
+  case FLAG_MAX_BYTES: return parse_size(text, &range->most);
+  case FLAG_FACTOR:
+    return parse_count(text, LARGEST_FACTOR, &range->factor) &&
+           (range->factor > 1 || FAIL(false, "a range cannot grow by a factor of 1"));
+  case FLAG_ITERATIONS: return parse_count(text, MOST_ITERATIONS, &out->iterations);
+  case FLAG_BUDGET: return parse_count(text, LONGEST_BUDGET_MS, &out->budget_ms);
+  default: return parse_choice(flag, text, out);
   }
 }
 
-static const struct option known[] = {{"collective", required_argument, NULL, 'c'},
-                                      {"sizes", required_argument, NULL, 's'},
-                                      {"min-bytes", required_argument, NULL, 'b'},
-                                      {"max-bytes", required_argument, NULL, 'e'},
-                                      {"factor", required_argument, NULL, 'f'},
-                                      {"dtype", required_argument, NULL, 'd'},
-                                      {"op", required_argument, NULL, 'o'},
-                                      {"iterations", required_argument, NULL, 'i'},
-                                      {"budget", required_argument, NULL, 'T'},
-                                      {"batch", no_argument, NULL, 'B'},
-                                      {"memory", required_argument, NULL, 'M'},
-                                      {"work", no_argument, NULL, 'W'},
-                                      {"cuda", no_argument, NULL, 'C'},
-                                      {"json", no_argument, NULL, 'J'},
-                                      {"help", no_argument, NULL, 'h'},
-                                      {0}};
+static int check_combination(const struct arguments *given, const struct bench_options *options) {
+  for (size_t i = 0; i < LENGTH(rivals); i++)
+    if (given->values[rivals[i][0]] && given->values[rivals[i][1]])
+      return usage_error(given->command, "%s does not go with %s", syntax.flags[rivals[i][0]].name,
+                         syntax.flags[rivals[i][1]].name);
+  for (int flag = 0; options->batch && flag < FLAG_LIMIT; flag++)
+    if (flag != FLAG_BATCH && given->values[flag])
+      return usage_error(given->command,
+                         "%s does not go with --batch, whose lines give the options",
+                         syntax.flags[flag].name);
+  if (options->cuda && options->group_memory)
+    return usage_error(given->command, "--cuda does not go with --memory group");
+  return BENCH_GO_ON;
+}
 
-static int bad_value(const char *command, int option) {
-  const struct option *entry = known;
-  while (entry->val != option)
-    entry++;
-  return usage_error(command, "\"%s\" is not a value for --%s", optarg, entry->name);
+static int settle_sizes(struct range range, struct bench_options *options) {
+  if (options->benchmark == BENCH_BARRIER) {
+    options->sizes[0] = 0;
+    options->size_count = 1;
+  }
+  if (options->size_count > 0)
+    return BENCH_GO_ON;
+  if (range.least > range.most)
+    return usage_error(options->command, "--min-bytes (%zu) is above --max-bytes (%zu)",
+                       range.least, range.most);
+  /* A size has fewer bits than MOST_SIZES. */
+  for (size_t size = range.least; size <= range.most; size *= (size_t)range.factor)
+    options->sizes[options->size_count++] = size;
+  return BENCH_GO_ON;
 }
 
 int bench_parse(const char *command, int argc, char **argv, struct bench_options *out) {
-  struct parser parser = {out, 8, 64 * MIB, 2};
-  *out = (struct bench_options){.dtype = C10D_FLOAT32};
-  optind = 0; /* getopt starts afresh */
-  for (int option; (option = getopt_long(argc, argv, ":c:s:b:e:f:d:o:i:h", known, NULL)) != -1;) {
-    if (option == 'h') {
-      printf(help, command);
-      return 0;
-    }
-    if (option == '?' || option == ':')
-      return usage_bad_option(command, option, argv);
-    if (!parse_value(&parser, option, optarg))
-      return bad_value(command, option);
+  struct arguments given;
+  int status = usage_parse(command, &syntax, argc, argv, &given);
+  if (status != BENCH_GO_ON)
+    return status;
+  *out = (struct bench_options){.command = command,
+                                .dtype = C10D_FLOAT32,
+                                .work = given.values[FLAG_WORK] != NULL,
+                                .cuda = given.values[FLAG_CUDA] != NULL,
+                                .json = given.values[FLAG_JSON] != NULL,
+                                .quiet = given.values[FLAG_QUIET] != NULL,
+                                .batch = given.values[FLAG_BATCH] != NULL};
+  struct range range = {8, 64 * MIB, 2};
+  for (int flag = 0; flag < FLAG_LIMIT; flag++)
+    if (given.values[flag] && syntax.flags[flag].value &&
+        !parse_value(flag, given.values[flag], &range, out))
+      return usage_bad_value(&given, flag);
+  status = check_combination(&given, out);
+  return status == BENCH_GO_ON ? settle_sizes(range, out) : status;
+}
+
+int bench_parse_line(const char *command, char *line, struct bench_options *out) {
+  char *words[MOST_WORDS + 1] = {"bench"}, *rest;
+  int count = 1;
+  for (char *word = strtok_r(line, " \t\r\n", &rest); word;
+       word = strtok_r(NULL, " \t\r\n", &rest)) {
+    if (count == MOST_WORDS)
+      return usage_error(command, "a line has too many options");
+    words[count++] = word;
   }
-  if (optind < argc)
-    return usage_error(command, "unexpected \"%s\"", argv[optind]);
-  if (out->cuda && (out->group_memory || out->batch))
-    return usage_error(command, "--cuda does not go with %s",
-                       out->batch ? "--batch" : "--memory group");
-  if (out->benchmark == BENCH_BARRIER)
-    out->sizes[0] = 0, out->size_count = 1;
-  if (out->size_count == 0)
-    for (size_t size = parser.least; size <= parser.most; size *= (size_t)parser.factor)
-      out->sizes[out->size_count++] = size;
-  return out->size_count ? BENCH_GO_ON : usage_error(command, "--min-bytes is above --max-bytes");
+  int status = count > 1 ? bench_parse(command, count, words, out) : EXIT_SUCCESS;
+  if (status == BENCH_GO_ON && (out->cuda || out->batch))
+    return usage_error(command, "%s cannot be in a line of --batch",
+                       out->cuda ? "--cuda" : "--batch");
+  return status;
 }

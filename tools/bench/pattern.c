@@ -10,6 +10,8 @@
 /* The values repeat. It is prime, so that a misplaced chunk does not look right. */
 enum { PERIOD = 509 };
 
+enum { LARGEST_ELEMENT = 16 }; /* complex128 */
+
 static void encode(c10d_dtype dtype, double value, void *out) {
   uint64_t bits[2] = {(uint64_t)value, 0};
   switch (dtype) {
@@ -39,35 +41,28 @@ static double contribution(const struct trial *trial, size_t index, int round, i
   return kind == C10D_OP_PRODUCT ? 1 : kind == C10D_OP_MIN || kind == C10D_OP_BAND ? 7 : 0;
 }
 
-static bool reduces(enum benchmark benchmark) {
-  return benchmark <= BENCH_REDUCE_SCATTER;
+static const struct benchmark_traits *traits_of(const struct trial *trial) {
+  return &benchmarks[trial->options->benchmark];
 }
 
 static double input_value(const struct trial *trial, size_t index, int round, int part) {
-  return reduces(trial->options->benchmark) ? contribution(trial, index, round, part)
-                                            : value_at(index, round, trial->rank, part);
-}
-
-static bool input_has_parts(enum benchmark benchmark) {
-  return benchmark == BENCH_REDUCE_SCATTER || benchmark == BENCH_SCATTER ||
-         benchmark == BENCH_ALLTOALL;
+  return traits_of(trial)->reduces ? contribution(trial, index, round, part)
+                                   : value_at(index, round, trial->rank, part);
 }
 
 static double output_value(const struct trial *trial, size_t index, int round, int from) {
-  const struct bench_options *options = trial->options;
-  double value =
-      value_at(index, round, from, input_has_parts(options->benchmark) ? trial->rank : 0);
-  if (reduces(options->benchmark) && options->op_kind == C10D_OP_AVG)
+  double value = value_at(index, round, from, traits_of(trial)->splits ? trial->rank : 0);
+  if (traits_of(trial)->reduces && trial->options->op_kind == C10D_OP_AVG)
     return value / trial->size;
-  if (reduces(options->benchmark) && options->op_kind == C10D_OP_PREMUL_SUM)
+  if (traits_of(trial)->reduces && trial->options->op_kind == C10D_OP_PREMUL_SUM)
     return value * BENCH_FACTOR;
   return value;
 }
 
 void pattern_write(const struct trial *trial, int round) {
-  int parts = input_has_parts(trial->options->benchmark) ? trial->size : 1;
+  int parts = traits_of(trial)->splits ? trial->size : 1;
   size_t size = dtype_size(trial->in.dtype), count = trial->in.count / (size_t)parts;
-  char tile[PERIOD * 16], *data = trial->in.data;
+  char tile[PERIOD * LARGEST_ELEMENT], *data = trial->in.data;
   for (int part = 0; part < parts; part++, data += count * size) {
     for (size_t i = 0; i < min_size(PERIOD, count); i++)
       encode(trial->in.dtype, input_value(trial, i, round, part), tile + i * size);
@@ -99,14 +94,11 @@ static size_t count_wrong(const struct trial *trial, const char *got, const char
 }
 
 size_t pattern_check(const struct trial *trial, int round) {
-  enum benchmark benchmark = trial->options->benchmark;
-  if ((benchmark == BENCH_REDUCE || benchmark == BENCH_GATHER) && trial->rank != 0)
+  if (traits_of(trial)->to_root && trial->rank != 0)
     return 0;
-  bool has_parts =
-      benchmark == BENCH_ALLGATHER || benchmark == BENCH_GATHER || benchmark == BENCH_ALLTOALL;
-  int parts = has_parts ? trial->size : 1;
+  int parts = traits_of(trial)->joins ? trial->size : 1;
   size_t size = dtype_size(trial->out.dtype), count = trial->out.count / (size_t)parts, wrong = 0;
-  char tile[PERIOD * 16];
+  char tile[PERIOD * LARGEST_ELEMENT];
   const char *data = trial->out.data;
   for (int from = 0; from < parts; from++, data += count * size) {
     for (size_t i = 0; i < min_size(PERIOD, count); i++)

@@ -1,27 +1,36 @@
 /* `c10d trace`: reads a folder of trace files. */
 #include "commands.h"
+#include "output.h"
+#include "progress.h"
 #include "trace/trace.h"
 #include "usage.h"
 
-#include "base/text.h"
-
 #include <dirent.h>
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static const char help[] =
-    "Usage: c10d trace [-o FILE] FOLDER\n"
-    "\n"
-    "Reads the files that a job wrote with C10D_TRACE=FOLDER. For each group it says where the "
-    "ranks\n"
-    "diverged and who was slowest, and it writes one timeline for https://ui.perfetto.dev.\n"
-    "\n"
-    "  -o, --output FILE   where to write the timeline; FOLDER/timeline.json by default\n"
-    "  -h, --help          show this text\n";
+#define COMMAND "c10d trace"
+
+/* A path that is cut to fit this is too long to open, and so never names another file. */
+enum { PATH_CAPACITY = PATH_MAX + 1 };
+enum { FLAG_OUTPUT, FLAG_QUIET };
+
+static const struct syntax syntax = {
+    .synopsis = "[OPTION...] FOLDER",
+    .description =
+        "Reads the files that a job wrote with C10D_TRACE=FOLDER. For each group it says\n"
+        "where the ranks diverged and who was slowest, and it writes one timeline for\n"
+        "https://ui.perfetto.dev.\n",
+    .flags = {[FLAG_OUTPUT] = {"--output", 'o', "FILE",
+                               "where to write the timeline (FOLDER/timeline.json)"},
+              [FLAG_QUIET] = {"--quiet", 'q', NULL, "show no progress on the standard error"}},
+    .operands = ONE_OPERAND,
+    .closing = "The exit status is 0 if any file could be used, whatever became of the job.\n"
+               "\n"
+               "Example: C10D_TRACE=traces c10d run -n 4 ./program; c10d trace traces\n"};
 
 static int has_trace_suffix(const struct dirent *entry) {
   struct span name = span_of(entry->d_name);
@@ -29,7 +38,7 @@ static int has_trace_suffix(const struct dirent *entry) {
 }
 
 static bool read_file(const char *folder, const char *name, struct trace *out) {
-  char path[PATH_MAX];
+  char path[PATH_CAPACITY];
   struct stat status;
   snprintf(path, sizeof path, "%s/%s", folder, name);
   bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
@@ -39,9 +48,8 @@ static bool read_file(const char *folder, const char *name, struct trace *out) {
                                      : strerror(errno);
   if (file)
     fclose(file);
-  text_copy_printable(path, sizeof path, path);
   if (trouble)
-    fprintf(stderr, "c10d trace: skipped %s: %s\n", path, trouble);
+    failure(COMMAND, "skipped %s: %s", path, trouble);
   return !trouble;
 }
 
@@ -55,44 +63,48 @@ static int save_timeline(const char *path, const struct trace *traces, size_t co
   FILE *file = fopen(path, "we");
   if (file)
     timeline_write(file, traces, count);
+  progress_end();
   bool failed = !file || ferror(file);
-  if ((file && fclose(file) != 0) || failed) {
-    fprintf(stderr, "c10d trace: cannot write %s: %s\n", path, strerror(errno));
-    return EXIT_FAILURE;
-  }
+  if ((file && fclose(file) != 0) || failed)
+    return failure(COMMAND, "cannot write %s: %s", path, strerror(errno));
   printf("The timeline is in %s; open it at https://ui.perfetto.dev.\n", path);
   return EXIT_SUCCESS;
 }
 
 static int explain(struct trace *traces, size_t count, const char *output) {
   qsort(traces, count, sizeof *traces, compare_traces);
+  progress_erase();
   for (size_t first = 0, end = 0; first < count; first = end) {
     while (end < count && strcmp(traces[end].group, traces[first].group) == 0)
       end++;
     report_group(traces + first, end - first);
     putchar('\n');
   }
+  output_flush(COMMAND); /* the findings need not wait for the timeline */
   return save_timeline(output, traces, count);
 }
 
 static int explain_folder(const char *folder, const char *output) {
   struct dirent **names;
   int name_count = scandir(folder, &names, has_trace_suffix, alphasort);
-  if (name_count < 0) {
-    fprintf(stderr, "c10d trace: cannot read %s: %s\n", folder, strerror(errno));
-    return EXIT_FAILURE;
-  }
+  if (name_count < 0)
+    return failure(COMMAND, "cannot read %s: %s", folder, strerror(errno));
   struct trace *traces = calloc((size_t)name_count + 1, sizeof *traces);
   size_t count = 0;
+  progress_stage("reading %d files", name_count);
   for (int i = 0; i < name_count; i++) {
+    progress_show((double)i / name_count);
     count += traces && read_file(folder, names[i]->d_name, &traces[count]);
     free(names[i]);
   }
   free(names);
-  if (count == 0)
-    fprintf(stderr, "c10d trace: %s has no usable trace; run the job with C10D_TRACE=%s\n", folder,
-            folder);
-  int status = count ? explain(traces, count, output) : EXIT_FAILURE;
+  int status = EXIT_FAILURE;
+  if (!traces)
+    failure(COMMAND, "out of memory for %d files", name_count);
+  else if (count == 0)
+    failure(COMMAND, "%s has no usable trace; run the job with C10D_TRACE=%s", folder, folder);
+  else
+    status = explain(traces, count, output);
   for (size_t i = 0; i < count; i++)
     free(traces[i].entries);
   free(traces);
@@ -100,19 +112,16 @@ static int explain_folder(const char *folder, const char *output) {
 }
 
 int command_trace(int argc, char **argv) {
-  static const struct option options[] = {
-      {"output", required_argument, NULL, 'o'}, {"help", no_argument, NULL, 'h'}, {0}};
-  const char *output = NULL;
-  for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
-    switch (option) {
-    case 'o': output = optarg; break;
-    case 'h': return fputs(help, stdout) < 0;
-    default: return usage_bad_option("c10d trace", option, argv);
-    }
-  }
-  if (optind + 1 != argc)
-    return usage_error("c10d trace", "name one folder: the one that C10D_TRACE named");
-  char beside[PATH_MAX];
-  snprintf(beside, sizeof beside, "%s/timeline.json", argv[optind]);
-  return explain_folder(argv[optind], output ? output : beside);
+  struct arguments given;
+  int status = usage_parse(COMMAND, &syntax, argc, argv, &given);
+  if (status != USAGE_GO_ON)
+    return status;
+  if (!given.operand)
+    return usage_error(COMMAND, "name the folder that C10D_TRACE named");
+  if (!given.values[FLAG_QUIET])
+    progress_begin(COMMAND);
+  const char *folder = *given.operand, *output = given.values[FLAG_OUTPUT];
+  char beside[PATH_CAPACITY];
+  snprintf(beside, sizeof beside, "%s/timeline.json", folder);
+  return explain_folder(folder, output ? output : beside);
 }

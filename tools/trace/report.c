@@ -76,6 +76,32 @@ static int disputed_field(struct group group, const struct entry *call) {
   return first;
 }
 
+/* The call with this number of the nearest rank before `trace` that has one, or NULL. */
+static const struct entry *previous_rank_call(struct group group, const struct trace *trace,
+                                              uint64_t number) {
+  const struct entry *call = NULL;
+  while (!call && trace > group.traces)
+    call = find_call(--trace, number);
+  return call;
+}
+
+/* The earliest call on which ranks differ, or NULL. Where each agrees with the one before, all
+ * agree, which spares comparing every pair. */
+static const struct entry *first_disputed_call(struct group group) {
+  const struct entry *first = NULL;
+  for (const struct trace *trace = group.traces; trace < group.traces + group.count; trace++) {
+    for (const struct entry *call = trace->entries; call < trace->entries + trace->entry_count;
+         call++) {
+      if (call->is_message || (first && call->number >= first->number))
+        continue;
+      const struct entry *previous = previous_rank_call(group, trace, call->number);
+      if (previous && first_different_field(call, previous) < FIELDS)
+        first = previous;
+    }
+  }
+  return first;
+}
+
 static void print_sides(struct group group, uint64_t number, int field) {
   for (size_t i = 0; i < group.count; i++) {
     const struct entry *call = find_call(&group.traces[i], number);
@@ -101,13 +127,7 @@ static bool report_dispute(struct group group) {
                                             "root",
                                             "device type",
                                             "counts, shapes or placements (a hash)"};
-  const struct entry *first = NULL;
-  for (const struct trace *trace = group.traces; trace < group.traces + group.count; trace++)
-    for (const struct entry *call = trace->entries; call < trace->entries + trace->entry_count;
-         call++)
-      if (!call->is_message && (!first || call->number < first->number) &&
-          disputed_field(group, call) < FIELDS)
-        first = call;
+  const struct entry *first = first_disputed_call(group);
   int field = first ? disputed_field(group, first) : FIELDS;
   if (field >= FIELDS)
     return false;
