@@ -41,16 +41,9 @@ static struct operand take_source(struct walk *walk) {
 /* `count` is in kernel elements. */
 static inline void combine(pass_function *run, size_t count, void *out, void *twin,
                            struct operand left, struct operand right, int group_size) {
+  enum pass_inputs inputs = right.partial ? PARTIAL_PARTIAL : left.partial ? PARTIAL_RAW : RAW_RAW;
   struct pass pass = {out,   left.data, right.data, left.factor, right.factor,
-                      count, RAW_RAW,   group_size, twin};
-  if (left.partial) {
-    pass.inputs = right.partial ? PARTIAL_PARTIAL : PARTIAL_RAW;
-  } else if (right.partial) {
-    pass.inputs = PARTIAL_RAW;
-    pass.left = right.data;
-    pass.right = left.data;
-    pass.right_factor = left.factor;
-  }
+                      count, inputs,    group_size, twin};
   run(&pass);
 }
 

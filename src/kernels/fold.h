@@ -7,7 +7,7 @@
 #include "base/settings.h"
 #include "reduce_op/reduction.h"
 
-/* One rank's raw elements, or the partial result of a whole subtree. */
+/* A rank's raw elements, or a whole subtree's partial result. Paired ranks are of one kind. */
 struct fold_source {
   const void *data;
   int ranks;
