@@ -1,7 +1,10 @@
 /* Tensors, statuses, the log and the settings. */
+#include "base/rank_list.h"
 #include "base/settings.h"
 #include "support/expect.h"
 #include "support/jobs.h"
+#include "tensor/tensor.h"
+#include "transport/reach.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +27,10 @@ START_TEST(alloc_refuses_the_impossible) {
   c10d_tensor tensor;
   ASSERT_ERROR(c10d_tensor_alloc(SIZE_MAX / 8 + 2, C10D_INT64, C10D_CPU, &tensor), C10D_E_MEMORY,
                "more than");
+#ifndef SANITIZED /* whose allocators end the program instead */
+  ASSERT_ERROR(c10d_tensor_alloc((size_t)1 << 56, C10D_INT64, C10D_CPU, &tensor), C10D_E_MEMORY,
+               "out of memory");
+#endif
   ASSERT_ERROR(c10d_tensor_alloc(1, 18, C10D_CPU, &tensor), C10D_E_TYPE, "dtype");
   ASSERT_ERROR(c10d_tensor_alloc(1, C10D_BOOL, C10D_CPU, NULL), C10D_E_ARGUMENT, "NULL");
 }
@@ -39,6 +46,20 @@ START_TEST(copy_needs_like_tensors) {
                C10D_E_ARGUMENT, "overlap");
   ASSERT_OK(c10d_tensor_copy(low, c10d_tensor_wrap(data + 2, 2, C10D_INT16, C10D_CPU)));
   ck_assert(data[0] == 3 && data[1] == 4);
+}
+
+START_TEST(unlike_devices_are_named) {
+  c10d_tensor here = c10d_tensor_wrap(NULL, 0, C10D_INT8, c10d_device_cpu());
+  c10d_tensor there = c10d_tensor_wrap(NULL, 0, C10D_INT8, c10d_device_cuda(3));
+  ASSERT_ERROR(tensors_check_alike(&here, "one", &there, "another"), C10D_E_TYPE,
+               "one is on cpu, but another is on cuda:3");
+}
+
+START_TEST(a_long_list_of_ranks_is_cut) {
+  struct rank_list list = {0};
+  for (int rank = 0; rank < 100; rank++)
+    rank_list_add(&list, rank);
+  ck_assert_ptr_nonnull(strstr(rank_list_text(&list), "rank 10, rank 11 and 88 more"));
 }
 
 START_TEST(names_exist_for_every_value) {
@@ -85,6 +106,22 @@ START_TEST(bad_settings_are_named) {
   ck_assert_ptr_null(group);
 }
 
+START_TEST(a_text_setting_has_a_limit) {
+  char text[TEXT_CAPACITY + 1] = "";
+  struct settings settings;
+  setenv("C10D_JOB", memset(text, 'x', TEXT_CAPACITY - 1), 1);
+  ASSERT_OK(settings_read(&settings));
+  ck_assert_str_eq(settings.job, text);
+  setenv("C10D_JOB", memset(text, 'x', TEXT_CAPACITY), 1);
+  ASSERT_ERROR(settings_read(&settings), C10D_E_ARGUMENT, "C10D_JOB is longer than 1023 bytes");
+}
+
+START_TEST(an_unknown_interface_is_named) {
+  struct reach reach;
+  ASSERT_ERROR(reach_discover("no-such-card", NULL, &reach), C10D_E_ARGUMENT,
+               "no network interface matches \"no-such-card\"");
+}
+
 void add_tests(TCase *tests) {
   tcase_add_test(tests, free_refuses_what_it_did_not_allocate);
   tcase_add_test(tests, alloc_refuses_the_impossible);
@@ -92,4 +129,8 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, names_exist_for_every_value);
   tcase_add_test(tests, timeouts_are_read_as_people_write_them);
   tcase_add_test(tests, bad_settings_are_named);
+  tcase_add_test(tests, a_text_setting_has_a_limit);
+  tcase_add_test(tests, an_unknown_interface_is_named);
+  tcase_add_test(tests, unlike_devices_are_named);
+  tcase_add_test(tests, a_long_list_of_ranks_is_cut);
 }

@@ -196,6 +196,17 @@ START_TEST(other_text_is_refused) {
   ASSERT_ERROR(c10d_reduce_op_parse(NULL, &op), C10D_E_ARGUMENT, "NULL");
 }
 
+START_TEST(null_pointers_are_refused) {
+  char bytes[C10D_REDUCE_OP_MAX_BYTES];
+  c10d_reduce_op op;
+  ASSERT_ERROR(c10d_reduce_op_serialize(C10D_SUM, bytes, sizeof bytes, NULL), C10D_E_ARGUMENT,
+               "`size` is NULL");
+  ASSERT_ERROR(c10d_reduce_op_deserialize(NULL, sizeof bytes, NULL, &op), C10D_E_ARGUMENT,
+               "`bytes` is NULL");
+  ASSERT_ERROR(c10d_reduce_op_copy(C10D_SUM, NULL, NULL), C10D_E_ARGUMENT, "`out` is NULL");
+  ASSERT_ERROR(c10d_reduce_op_format(C10D_SUM, NULL, 100), C10D_E_ARGUMENT, "`text` is NULL");
+}
+
 START_TEST(text_ignores_the_rounding_mode) {
   c10d_reduce_op expected = C10D_PREMUL_SUM(0.1), op;
   fesetround(FE_DOWNWARD);
@@ -225,6 +236,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, nonsense_with_a_right_checksum_is_refused);
   tcase_add_test(tests, stored_version_1_ops_open);
   tcase_add_test(tests, too_little_room_is_an_error);
+  tcase_add_test(tests, null_pointers_are_refused);
   tcase_add_test(tests, text_is_read_as_people_write_it);
   tcase_add_test(tests, other_text_is_refused);
   tcase_add_test(tests, text_ignores_the_rounding_mode);
