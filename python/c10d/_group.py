@@ -309,7 +309,7 @@ class Group:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is not None and self._close.alive:
+        if kind is not None:
             self.abort()  # the other ranks may be waiting for a call that will not come
         self.close()
 

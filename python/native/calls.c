@@ -8,21 +8,28 @@
 struct outcome {
   c10d_work *work; /* NULL after a blocking call */
   int source;      /* of a receive from any rank */
+  unsigned fork_depth;
 };
 
 static void free_outcome(PyObject *capsule) {
   struct outcome *outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
-  c10d_work_release(outcome->work);
+  if (outcome->fork_depth == fork_depth)
+    c10d_work_release(outcome->work);
   PyMem_Free(outcome);
 }
 
+static int convert_outcome(PyObject *capsule, void *out) {
+  struct outcome *outcome = *(struct outcome **)out = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+  if (outcome && outcome->fork_depth != fork_depth)
+    raise_status(C10D_E_ARGUMENT, "a forked child cannot use its parent's work");
+  return !PyErr_Occurred();
+}
+
 static PyObject *work_test(PyObject *module, PyObject *arguments) {
-  PyObject *capsule;
   long long wait_ms;
   struct outcome *outcome;
   (void)module;
-  if (!PyArg_ParseTuple(arguments, "OL", &capsule, &wait_ms) ||
-      !(outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME)))
+  if (!PyArg_ParseTuple(arguments, "O&L", convert_outcome, &outcome, &wait_ms))
     return NULL;
   bool done = true;
   c10d_status status = C10D_OK;
@@ -32,12 +39,10 @@ static PyObject *work_test(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *work_wait_stream(PyObject *module, PyObject *arguments) {
-  PyObject *capsule;
   unsigned long long stream;
   struct outcome *outcome;
   (void)module;
-  if (!PyArg_ParseTuple(arguments, "OK", &capsule, &stream) ||
-      !(outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME)))
+  if (!PyArg_ParseTuple(arguments, "O&K", convert_outcome, &outcome, &stream))
     return NULL;
   c10d_status status;
   WITHOUT_GIL(status = c10d_work_wait_stream(outcome->work, (void *)(uintptr_t)stream));
@@ -45,9 +50,9 @@ static PyObject *work_wait_stream(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *work_source(PyObject *module, PyObject *capsule) {
-  struct outcome *outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+  struct outcome *outcome;
   (void)module;
-  return outcome ? PyLong_FromLong(outcome->source) : NULL;
+  return convert_outcome(capsule, &outcome) ? PyLong_FromLong(outcome->source) : NULL;
 }
 
 /* ---- What all calls share. ---- */
@@ -71,6 +76,7 @@ static PyObject *make_call(const struct options *options, call_function *functio
   struct outcome *outcome = PyMem_Calloc(1, sizeof *outcome);
   if (!outcome)
     return PyErr_NoMemory();
+  outcome->fork_depth = fork_depth;
   PyObject *capsule = PyCapsule_New(outcome, CAPSULE_NAME, free_outcome);
   if (!capsule) {
     PyMem_Free(outcome);

@@ -9,6 +9,7 @@
 /* Under the GIL. */
 struct handle {
   c10d_group *group;
+  unsigned fork_depth;
   int callers;
   bool closed;
 };
@@ -17,12 +18,19 @@ static struct handle *handle_of(PyObject *capsule) {
   return PyCapsule_GetPointer(capsule, CAPSULE_NAME);
 }
 
-static c10d_status destroy(struct handle *handle) {
+static bool is_inherited(const struct handle *handle) {
+  return handle->fork_depth != fork_depth;
+}
+
+static bool is_open(const struct handle *handle) {
+  return handle && !handle->closed && !is_inherited(handle);
+}
+
+static void destroy(struct handle *handle) {
   c10d_group *group = handle->group;
-  c10d_status status;
   handle->group = NULL;
-  WITHOUT_GIL(status = c10d_group_destroy(group));
-  return status;
+  if (!is_inherited(handle))
+    WITHOUT_GIL(c10d_group_destroy(group));
 }
 
 static void free_handle(PyObject *capsule) {
@@ -38,7 +46,7 @@ static PyObject *wrap(c10d_status status, c10d_group *group) {
   struct handle *handle = PyErr_Occurred() ? NULL : PyMem_Calloc(1, sizeof *handle);
   PyObject *capsule = handle ? PyCapsule_New(handle, CAPSULE_NAME, free_handle) : NULL;
   if (capsule) {
-    handle->group = group;
+    *handle = (struct handle){.group = group, .fork_depth = fork_depth};
     return capsule;
   }
   PyMem_Free(handle);
@@ -48,12 +56,15 @@ static PyObject *wrap(c10d_status status, c10d_group *group) {
 
 c10d_group *group_enter(PyObject *capsule) {
   struct handle *handle = handle_of(capsule);
-  if (handle && handle->closed)
-    PyErr_SetString(PyExc_ValueError, "the group is closed");
-  if (!handle || handle->closed)
-    return NULL;
-  handle->callers++;
-  return handle->group;
+  if (is_open(handle)) {
+    handle->callers++;
+    return handle->group;
+  }
+  if (handle)
+    raise_status(C10D_E_ARGUMENT, is_inherited(handle)
+                                      ? "a forked child cannot use its parent's group"
+                                      : "the group is closed");
+  return NULL;
 }
 
 void group_leave(PyObject *capsule) {
@@ -181,7 +192,9 @@ static PyObject *group_sync(PyObject *module, PyObject *capsule) {
 }
 
 static PyObject *group_abort(PyObject *module, PyObject *capsule) {
-  IN_GROUP(capsule, c10d_group_abort(group))
+  if (is_open(handle_of(capsule))) {
+    IN_GROUP(capsule, c10d_group_abort(group))
+  }
   return none_unless_raised();
 }
 
@@ -209,7 +222,7 @@ static PyObject *group_close(PyObject *module, PyObject *capsule) {
   (void)module;
   if (!handle)
     return NULL;
-  if (!handle->closed) {
+  if (is_open(handle)) {
     handle->closed = true;
     bool is_in_use = handle->callers++ > 0;
     if (is_in_use)

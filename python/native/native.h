@@ -10,6 +10,12 @@
 
 #include <string.h>
 
+/* How many forks lie between this process and the one that imported the module. A child has its
+ * parent's objects but not the threads and memory behind them, so it must not even free them. */
+extern unsigned fork_depth;
+
+void raise_status(c10d_status status, const char *text);
+
 /* Returns whether the status is C10D_OK, and otherwise raises. An exception from a callback or a
  * signal handler, which caused the failure, is kept. */
 bool succeeded(c10d_status status);
@@ -38,7 +44,7 @@ extern PyMethodDef value_functions[];
 /* ---- group.c ---- */
 
 /* A group outlives the calls that are in it, even if another thread or a signal handler closes it.
- * Enter gives NULL, with an exception, for a closed one. Both need the GIL. */
+ * Enter gives NULL, with an exception, for a closed or inherited one. Both need the GIL. */
 c10d_group *group_enter(PyObject *capsule);
 void group_leave(PyObject *capsule);
 

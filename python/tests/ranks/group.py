@@ -3,6 +3,7 @@ import gc
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 import weakref
@@ -251,8 +252,24 @@ def closing_ends_another_threads_call(group):
     group.close()
     thread.join()
     assert ended.is_set()
-    with raises(ValueError, "closed"):
+    group.abort()
+    with raises(c10d.ArgumentError, "closed"):
         group.barrier()
+
+
+@case
+def a_forked_child_leaves_the_group_alone(group):
+    work = group.recv(bytearray(), (group.rank - 1) % group.size, async_op=True)
+    child = os.fork()
+    if child == 0:
+        with group:
+            for call in (group.barrier, work.wait):
+                with raises(c10d.ArgumentError, "forked child"):
+                    call()
+            sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+    group.send(b"", (group.rank + 1) % group.size)
+    work.wait()
 
 
 @case
