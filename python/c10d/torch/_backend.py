@@ -6,7 +6,6 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import torch
-from torch.distributed import distributed_c10d
 
 NAME = "c10d"
 DEVICE_TYPES = ("cpu", "cuda")
@@ -25,9 +24,3 @@ class BackendFacts:
 
     def supports_tensor_alloc(self, device: torch.device) -> bool:
         return False
-
-
-def decline_flight_recorder() -> None:
-    """Newer releases attach one to any group that lists its devices, which only works in C++."""
-    if hasattr(distributed_c10d, "_FR_SELF_RECORDING_BACKENDS"):
-        distributed_c10d._FR_SELF_RECORDING_BACKENDS |= {NAME}

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from .._calls import CallOptions
 from .._errors import ArgumentError
+from .._group import Group
 from .._tensors import CPU
 from .._work import Work as Call
 from ._backend import DEVICE_TYPES, NAME, BackendFacts
@@ -47,7 +48,7 @@ class ProcessGroup(dist.ProcessGroup):
 
     def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
         super().__init__(rank, size)
-        self.group = group_through(store, rank, size, timeout)
+        self._group = group_through(store, rank, size, timeout)
         self._store = store
         self._first_timeout = timeout
         self._timeout: float | None = None
@@ -57,7 +58,7 @@ class ProcessGroup(dist.ProcessGroup):
         self._finished = HostWork([], [], None, HostWork.complete)
         self._with_last_steps: weakref.WeakSet[HostWork] = weakref.WeakSet()
         # Before the group's own, which leaves no thread in Python's code while Python exits.
-        self._stop = weakref.finalize(self, _stop, self.group, self._completer)
+        self._stop = weakref.finalize(self, _stop, self._group, self._completer)
 
     def _run(
         self,
@@ -71,7 +72,7 @@ class ProcessGroup(dist.ProcessGroup):
             steps = stage(staging)
         except Exception:
             if not is_message:
-                self.group._caller.skip()
+                self._group._caller.skip()
             raise
         async_op = getattr(opts, "asyncOp", True)
         timeout = getattr(opts, "timeout", None)
@@ -110,21 +111,21 @@ class ProcessGroup(dist.ProcessGroup):
 
         def stage(staging: Staging) -> list[Step]:
             view, op = staging.output(only(tensors)), op_of(opts)
-            return [lambda options: self.group.allreduce(view, op, **options)]
+            return [lambda options: self._group.allreduce(view, op, **options)]
 
         return self._run(opts, tensors, stage)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
             views, op = [staging.output(tensor) for tensor in tensors], op_of(_reduce_options(opts))
-            return [lambda options: self.group.allreduce_many(views, op, **options)]
+            return [lambda options: self._group.allreduce_many(views, op, **options)]
 
         return self._run(opts, tensors, stage)
 
     def reduce(self, tensors: Tensors, opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
             view, op = staging.output(only(tensors)), op_of(opts)
-            return [lambda options: self.group.reduce(view, op, root=opts.rootRank, **options)]
+            return [lambda options: self._group.reduce(view, op, root=opts.rootRank, **options)]
 
         return self._run(opts, tensors, stage)
 
@@ -135,7 +136,7 @@ class ProcessGroup(dist.ProcessGroup):
             parts, op = self._one_each(only(inputs)), op_of(_reduce_options(opts))
             out, view = staging.output(only(outputs)), staging.input_list(parts)
             counts = _counts_of(parts)
-            return [lambda o: self.group.reduce_scatter(out, view, op, counts=counts, **o)]
+            return [lambda o: self._group.reduce_scatter(out, view, op, counts=counts, **o)]
 
         return self._run(opts, outputs, stage)
 
@@ -148,7 +149,7 @@ class ProcessGroup(dist.ProcessGroup):
         def step(staging: Staging, output: Tensor, input: Tensor) -> Step:
             out, view = staging.output(output), staging.input(input)
             op = op_of(_reduce_options(opts))
-            return lambda options: self.group.reduce_scatter(out, view, op, **options)
+            return lambda options: self._group.reduce_scatter(out, view, op, **options)
 
         return self._run(opts, outputs, _for_each_pair(step, outputs, inputs))
 
@@ -159,8 +160,8 @@ class ProcessGroup(dist.ProcessGroup):
         root = getattr(opts, "rootRank", opts)
 
         def stage(staging: Staging) -> list[Step]:
-            view = (staging.input if root == self.group.rank else staging.output)(only(tensors))
-            return [lambda options: self.group.broadcast(view, root=root, **options)]
+            view = (staging.input if root == self._group.rank else staging.output)(only(tensors))
+            return [lambda options: self._group.broadcast(view, root=root, **options)]
 
         return self._run(opts, tensors, stage)
 
@@ -184,7 +185,7 @@ class ProcessGroup(dist.ProcessGroup):
 
     def _allgather_step(self, staging: Staging, parts: Sequence[Tensor], input: Tensor) -> Step:
         out, view = staging.output_list(self._one_each(parts)), staging.input(input)
-        return lambda options: self.group.allgather(out, view, counts=_counts_of(parts), **options)
+        return lambda options: self._group.allgather(out, view, counts=_counts_of(parts), **options)
 
     def all_gather_single(self, output: Tensor, input: Tensor, opts: Any = None) -> dist.Work:
         return self.all_gather_single_coalesced([output], [input], opts)
@@ -194,33 +195,33 @@ class ProcessGroup(dist.ProcessGroup):
     ) -> dist.Work:
         def step(staging: Staging, output: Tensor, input: Tensor) -> Step:
             out, view = staging.output(output), staging.input(input)
-            return lambda options: self.group.allgather(out, view, **options)
+            return lambda options: self._group.allgather(out, view, **options)
 
         return self._run(opts, outputs, _for_each_pair(step, outputs, inputs))
 
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
-            is_root = opts.rootRank == self.group.rank
+            is_root = opts.rootRank == self._group.rank
             out = staging.output_list(self._one_each(only(outputs))) if is_root else None
             view = staging.input(only(inputs))
-            return [lambda options: self.group.gather(out, view, root=opts.rootRank, **options)]
+            return [lambda options: self._group.gather(out, view, root=opts.rootRank, **options)]
 
         return self._run(opts, [tensor for each in outputs for tensor in each], stage)
 
     def gather_single(self, output: Tensor, input: Tensor, opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
-            out = staging.output(output) if opts.rootRank == self.group.rank else None
+            out = staging.output(output) if opts.rootRank == self._group.rank else None
             view = staging.input(input)
-            return [lambda options: self.group.gather(out, view, root=opts.rootRank, **options)]
+            return [lambda options: self._group.gather(out, view, root=opts.rootRank, **options)]
 
         return self._run(opts, [output], stage)
 
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
-            is_root = opts.rootRank == self.group.rank
+            is_root = opts.rootRank == self._group.rank
             view = staging.input_list(self._one_each(only(inputs))) if is_root else None
             out = staging.output(only(outputs))
-            return [lambda options: self.group.scatter(out, view, root=opts.rootRank, **options)]
+            return [lambda options: self._group.scatter(out, view, root=opts.rootRank, **options)]
 
         return self._run(opts, outputs, stage)
 
@@ -229,7 +230,7 @@ class ProcessGroup(dist.ProcessGroup):
             out = staging.output_list(self._one_each(outputs))
             view = staging.input_list(self._one_each(inputs))
             got, sent = ([tensor.numel() for tensor in each] for each in (outputs, inputs))
-            return [lambda o: self.group.alltoall(out, view, out_counts=got, in_counts=sent, **o)]
+            return [lambda o: self._group.alltoall(out, view, out_counts=got, in_counts=sent, **o)]
 
         return self._run(opts, outputs, stage)
 
@@ -246,12 +247,12 @@ class ProcessGroup(dist.ProcessGroup):
             got = self._counts_of_rows(output, output_split_sizes)
             sent = self._counts_of_rows(input, input_split_sizes)
             out, view = staging.output(output), staging.input(input)
-            return [lambda o: self.group.alltoall(out, view, out_counts=got, in_counts=sent, **o)]
+            return [lambda o: self._group.alltoall(out, view, out_counts=got, in_counts=sent, **o)]
 
         return self._run(opts, [output], stage)
 
     def barrier(self, opts: Any = None) -> dist.Work:
-        return self._run(opts, [], lambda _: [lambda options: self.group.barrier(**options)])
+        return self._run(opts, [], lambda _: [lambda options: self._group.barrier(**options)])
 
     def monitored_barrier(self, timeout: timedelta, wait_all_ranks: bool = False) -> None:
         """Any call's timeout names the ranks that have not come."""
@@ -260,12 +261,12 @@ class ProcessGroup(dist.ProcessGroup):
         self.barrier(options).wait()
 
     def _one_each(self, items: Sequence[Any]) -> Sequence[Any]:
-        if len(items) != self.group.size:
-            raise ArgumentError(f"the list has {len(items)} items for {self.group.size} ranks")
+        if len(items) != self._group.size:
+            raise ArgumentError(f"the list has {len(items)} items for {self._group.size} ranks")
         return items
 
     def _counts_of_rows(self, tensor: Tensor, split_sizes: Sequence[int]) -> list[int]:
-        rows, size = len(tensor), self.group.size
+        rows, size = len(tensor), self._group.size
         if not split_sizes and rows % size:
             raise ArgumentError(f"{rows} rows do not divide among {size} ranks")
         return [
@@ -281,7 +282,7 @@ class ProcessGroup(dist.ProcessGroup):
 
         def stage(staging: Staging) -> list[Step]:
             view = staging.input(only(tensors))
-            return [lambda options: self.group.send(view, to, tag=tag, **options)]
+            return [lambda options: self._group.send(view, to, tag=tag, **options)]
 
         return self._run(None, tensors, stage, is_message=True)
 
@@ -292,7 +293,7 @@ class ProcessGroup(dist.ProcessGroup):
 
         def stage(staging: Staging) -> list[Step]:
             view = staging.output(only(tensors))
-            return [lambda options: self.group.recv(view, source, tag=tag, **options)]
+            return [lambda options: self._group.recv(view, source, tag=tag, **options)]
 
         return self._run(None, tensors, stage, is_message=True)
 
@@ -318,7 +319,7 @@ class ProcessGroup(dist.ProcessGroup):
         def stage(staging: Staging) -> list[Step]:
             sends = [(staging.input(tensor), peer, tag) for tensor, peer, tag in batch.sends]
             receives = [(staging.output(tensor), peer, tag) for tensor, peer, tag in batch.receives]
-            return [lambda options: self.group.exchange(sends, receives, **options)]
+            return [lambda options: self._group.exchange(sends, receives, **options)]
 
         return self._run(None, [each[0] for each in batch.receives], stage, is_message=True)
 
@@ -361,14 +362,13 @@ class ProcessGroup(dist.ProcessGroup):
         self._timeout = timeout.total_seconds()
 
     def abort(self) -> None:
-        if self._stop.alive:
-            self.group.abort()
+        self._group.abort()
 
     def shutdown(self) -> None:
         self._stop()
 
 
-def _stop(group: Any, completer: Completer) -> None:
+def _stop(group: Group, completer: Completer) -> None:
     try:
         group.close()
     finally:

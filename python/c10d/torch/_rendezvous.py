@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import os
+import secrets
 import socket
 import struct
+import time
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -14,6 +17,7 @@ from urllib.parse import parse_qs, urlparse
 
 import torch.distributed as dist
 
+from .._errors import RendezvousError, TimedOutError
 from .._group import Group
 
 _LAUNCHERS_RANKS = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
@@ -28,13 +32,43 @@ def _network_identity() -> bytes:
         return socket.gethostname().encode()
 
 
+def _announce(store: dist.Store, prefix: str, size: int, timeout: timedelta) -> None:
+    """Answers each rank's latest greeting, which may be a stale one, until all have confirmed."""
+    deadline, pause = time.monotonic() + timeout.total_seconds(), 0.0005
+    missing = list(range(1, size))
+    while missing := [peer for peer in missing if not store.check([f"{prefix}/seen/{peer}"])]:
+        if time.monotonic() > deadline:
+            raise TimedOutError(f"the ranks {missing} have not joined the group within {timeout}")
+        for greeting in (f"c10d/greeting/{peer}" for peer in missing):
+            if store.check([greeting]):
+                store.set(store.get(greeting).decode(), prefix)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)
+
+
+def _fresh_prefix(store: dist.Store, rank: int, size: int, timeout: timedelta) -> str:
+    """A store may hold the keys of earlier groups and failed attempts, and torchrun's count of
+    restarts differs between hosts. So rank 0 draws a prefix, and tells each rank at a new key."""
+    drawn = f"c10d/{secrets.token_hex(16)}"
+    if rank == 0:
+        _announce(store, drawn, size, timeout)
+        return drawn
+    store.set(f"c10d/greeting/{rank}", drawn)
+    try:
+        store.wait([drawn], timeout)
+    except RuntimeError as error:
+        raise RendezvousError(f"rank 0 has not joined the group: {error}") from error
+    prefix: str = store.get(drawn).decode()
+    store.set(f"{prefix}/seen/{rank}", "yes")
+    return prefix
+
+
 def group_through(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Group:
-    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    prefix, turns = _fresh_prefix(store, rank, size, timeout), itertools.count()
 
     def allgather(own: bytes) -> list[bytes]:
-        # A store may outlive a group, and still hold the keys of the one before.
-        turn = store.add(f"c10d/{attempt}/turn/{rank}", 1)
-        keys = [f"c10d/{attempt}/{turn}/{peer}" for peer in range(size)]
+        turn = next(turns)
+        keys = [f"{prefix}/{turn}/{peer}" for peer in range(size)]
         store.set(keys[rank], own)
         store.wait(keys, timeout)
         return [store.get(key) for key in keys]

@@ -89,7 +89,7 @@ class Staging:
             tensor = _unwrapped(tensor)
         staged = _viewable(tensor)
         if staged is not tensor:
-            self._copies.append((tensor, staged))
+            self._copy_later(tensor, staged)
         view = _view(staged)
         self.gpu = view.gpu
         return view
@@ -104,8 +104,14 @@ class Staging:
         counts = [tensor.numel() for tensor in tensors]
         flat = torch.empty(sum(counts), dtype=tensors[0].dtype, device=tensors[0].device)
         for tensor, part in zip(tensors, flat.split(counts), strict=True):
-            self._copies.append((_unwrapped(tensor), part.view(tensor.shape)))
+            self._copy_later(_unwrapped(tensor), part.view(tensor.shape))
         return self.input(flat)
+
+    def _copy_later(self, tensor: torch.Tensor, staged: torch.Tensor) -> None:
+        steps = zip(tensor.shape, tensor.stride(), strict=True)
+        if tensor.numel() and any(length > 1 and stride == 0 for length, stride in steps):
+            raise ArgumentError("an expanded tensor has no room for a result; pass its clone()")
+        self._copies.append((tensor, staged))
 
     @property
     def has_copies(self) -> bool:

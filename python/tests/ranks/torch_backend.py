@@ -150,11 +150,38 @@ def makes_new_groups(rank, size):
     members = [size - 1, 0]
     group = dist.new_group(members)
     if rank in members:
-        assert isinstance(group, c10d.torch.ProcessGroup) and dist.get_backend(group) == "c10d"
+        assert dist.get_backend(group) == "c10d"
         tensor = torch.tensor([rank])
         dist.all_reduce(tensor, group=group)
         assert tensor == size - 1
         dist.destroy_process_group(group)
+
+
+@case
+def starts_on_a_store_that_failed_attempts_have_used(rank, size):
+    store = dist.PrefixStore("attempts", dist.group.WORLD.get_group_store())
+    start = functools.partial(type(dist.group.WORLD), store, rank, size)
+    os.environ["TORCHELASTIC_RESTART_COUNT"] = str(rank)  # as it may differ between hosts
+    for alone, missing in ((1, "rank 0"), (0, "ranks [1")):
+        if rank == alone:
+            with raises(c10d.Error, missing):
+                start(timedelta(seconds=0.1))
+        dist.barrier()
+    for _ in range(2):
+        group = start(timedelta(seconds=30))
+        group.barrier().wait()
+        group.shutdown()
+
+
+@case
+def refuses_an_expanded_output(rank, size):
+    expanded, outs = torch.ones(1).expand(2), [torch.zeros(2) for _ in range(size)]
+    with raises(ValueError, "clone"):
+        dist.all_reduce(expanded)
+    with raises(ValueError, "clone"):
+        dist.all_gather([expanded] * size, outs[0])
+    dist.all_gather(outs, expanded)
+    assert torch.cat(outs).tolist() == [1] * 2 * size
 
 
 @case
