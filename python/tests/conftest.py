@@ -1,4 +1,5 @@
 import contextlib
+import importlib.util
 import os
 import signal
 import subprocess
@@ -8,7 +9,12 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
 C10D = str(Path(sys.executable).with_name("c10d"))
+
+needs_torch = pytest.mark.skipif(
+    importlib.util.find_spec("torch") is None, reason="PyTorch is not installed"
+)
 
 
 def run(command, timeout=180, **environment):

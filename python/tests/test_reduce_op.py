@@ -1,10 +1,10 @@
 import copy
 import math
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import ROOT
 
 import c10d
 from c10d import ReduceOp
@@ -54,5 +54,5 @@ def test_bad_factors_are_refused():
 
 
 def test_the_first_pickles_still_open():
-    sample = Path(__file__).parents[2] / "tests/samples/reduce_ops_v1.pickle"
+    sample = ROOT / "tests/samples/reduce_ops_v1.pickle"
     assert pickle.loads(sample.read_bytes()) == [ReduceOp.MAX, ReduceOp.PREMUL_SUM(0.5)]

@@ -1,14 +1,11 @@
-import importlib.util
 import shutil
 import socket
 import sys
 
 import pytest
-from conftest import HERE, run
+from conftest import HERE, ROOT, needs_torch, run
 
-pytestmark = pytest.mark.skipif(
-    importlib.util.find_spec("torch") is None, reason="PyTorch is not installed"
-)
+pytestmark = needs_torch
 START = str(HERE / "ranks/torch_start.py")
 
 
@@ -29,5 +26,5 @@ def test_spawn_starts_it(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="there is no mpirun")
 def test_mpirun_starts_it():
-    setup = HERE.parents[1] / "scripts/mpirun.sh"
+    setup = ROOT / "scripts/mpirun.sh"
     run(["bash", "-c", '. "$0"; mpirun -np 2 "$@"', str(setup), sys.executable, START])
