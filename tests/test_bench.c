@@ -38,6 +38,17 @@ START_TEST(bench_takes_group_memory_and_work) {
                "c10d run -n 3 c10d bench -s 8,300k -i 1 -c $c $how || exit; done; done");
 }
 
+START_TEST(bench_runs_on_simulated_gpus) {
+  if (shell("c10d info | grep -q ' staged$'") != 0) {
+    note_skipped("this build has no CUDA");
+    return;
+  }
+  EXPECT_SHELL(0, "\"backend\":\"nccl\",\"device\":\"cuda\"",
+               "for how in '-o avg' '-c allgather --work' '-c allreduce_many'; do '" SOURCE_DIR
+               "/scripts/simulate-gpus' 3 c10d run -n 3 c10d bench --cuda -s 8,5k -i 1 --json $how "
+               "|| exit; done");
+}
+
 START_TEST(bench_runs_a_batch_within_a_budget) {
   EXPECT_SHELL(0, "\"calls\":2000,", "c10d run -n 2 c10d bench -s 8 --budget 100000 --json");
   EXPECT_SHELL(0, "\"calls\":3,", "c10d run -n 2 c10d bench -s 32M --budget 1 --json");
@@ -202,6 +213,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, bench_prints_checked_results);
   tcase_add_test(tests, bench_covers_every_collective);
   tcase_add_test(tests, bench_takes_group_memory_and_work);
+  tcase_add_test(tests, bench_runs_on_simulated_gpus);
   tcase_add_test(tests, bench_runs_a_batch_within_a_budget);
   tcase_add_test(tests, the_comparison_measures_and_redraws);
   tcase_add_test(tests, sizes_are_read_as_people_type_them);

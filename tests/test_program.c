@@ -22,6 +22,16 @@ START_TEST(run_passes_on_the_first_failure) {
   EXPECT_SHELL(126, "cannot run /dev/null: Permission denied", "c10d run -n 2 /dev/null");
 }
 
+START_TEST(run_says_why_it_cannot_start) {
+#ifdef SANITIZED
+  note_skipped("a sanitizer needs descriptors of its own");
+#else
+  /* The closed standard input is the last free descriptor, which serves to load the libraries. */
+  EXPECT_SHELL(126, "cannot start the job: Too many open files",
+               "prlimit --nofile=3 c10d run -n 1 true <&-");
+#endif
+}
+
 START_TEST(run_leaves_the_program_its_own_flags) {
   EXPECT_SHELL(0, "--help -n 3 --\n",
                "c10d run --ranks=1 -- printf '%%s %%s %%s %%s\\n' --help -n 3 --");
@@ -206,6 +216,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, run_passes_on_a_hang_up);
   tcase_add_test(tests, run_leaves_no_process_behind);
   tcase_add_test(tests, run_cleans_up_when_nobody_reads_its_errors);
+  tcase_add_test(tests, run_says_why_it_cannot_start);
   tcase_add_test(tests, run_leaves_the_program_its_own_flags);
   tcase_add_loop_test(tests, misuse_is_explained, 0, LENGTH(misuses));
   tcase_add_loop_test(tests, help_goes_to_the_standard_output, 0, LENGTH(commands));

@@ -91,16 +91,34 @@ START_TEST(says_what_is_wrong_with_a_folder) {
   EXPECT_SHELL(1, "cannot write to the standard output", SAMPLES "c10d trace -q . >/dev/full");
 }
 
+/* Defines `save RANK SIZE`, which makes a trace of the lines in its input. */
+#define WITH_SAVE                                                                                  \
+  IN_TEMPORARY_FOLDER                                                                              \
+      "save() { { printf 'c10d-trace 1\\ngroup g\\nrank %%s %%s\\n' $*;"                           \
+      "echo process 1 h; cat; echo end; } >$1.trace; };"                                           \
+      "calls() { printf 'call %%s allreduce %%s int8 SUM - cpu - 1 2 C10D_OK\\n' $*; };"
+
 /* Rank 1 has no call 2, and rank 3 differs earlier than rank 2 does. */
 START_TEST(finds_the_first_dispute_past_a_gap) {
   EXPECT_SHELL(0,
                "call 2 (allreduce), in the count:\n    8 on rank 0 and rank 2\n    9 on rank 3\n",
-               IN_TEMPORARY_FOLDER
-               "save() { rank=$1; shift; { "
-               "printf 'c10d-trace 1\\ngroup g\\nrank %%s 4\\nprocess 1 h\\n' $rank;"
-               "printf 'call %%s allreduce %%s int8 SUM - cpu - 1 2 C10D_OK\\n' $*; echo end;"
-               "} >$rank.trace; };"
-               "save 0 2 8 3 8; save 1 3 8; save 2 2 8 3 7; save 3 2 9 3 8; c10d trace .");
+               WITH_SAVE "calls 2 8 3 8 | save 0 4; calls 3 8 | save 1 4; calls 2 8 3 7 | save 2 4;"
+                         "calls 2 9 3 8 | save 3 4; c10d trace .");
+}
+
+START_TEST(shows_a_rank_that_made_no_collective_call) {
+  EXPECT_SHELL(0, "rank 1 never reached call 256 (allreduce); it made no collective call",
+               WITH_SAVE
+               "calls $(seq -f '%%g 8' 256) | save 0 2;"
+               "echo message 1 exchange 3 - - - cpu - 1 0 running | save 1 2; c10d trace .");
+  expect_line("rank 1 did not finish an exchange of 3 tensors");
+}
+
+/* It waits to open the timeline until that has a reader. */
+START_TEST(a_long_run_shows_progress) {
+  EXPECT_SHELL(0, "c10d trace: writing the timeline: 0%\n",
+               SAMPLES
+               "mkfifo late; c10d trace -o late . | { read first; sleep 2.1; cat late - >all; }");
 }
 
 void add_tests(TCase *tests) {
@@ -114,4 +132,6 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, odd_text_stays_text);
   tcase_add_test(tests, says_what_is_wrong_with_a_folder);
   tcase_add_test(tests, finds_the_first_dispute_past_a_gap);
+  tcase_add_test(tests, shows_a_rank_that_made_no_collective_call);
+  tcase_add_test(tests, a_long_run_shows_progress);
 }
