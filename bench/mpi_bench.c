@@ -90,7 +90,7 @@ static bool supports(const struct bench_options *options) {
 int main(int argc, char **argv) {
   struct bench_options options;
   int status = bench_parse("mpi_bench", argc, argv, &options);
-  if (status != BENCH_GO_ON)
+  if (status != USAGE_GO_ON)
     return status;
   struct contender contender = {.name = "MPI",
                                 .supports = supports,

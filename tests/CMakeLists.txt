@@ -10,11 +10,15 @@ target_compile_definitions(test_support PUBLIC
 if(C10D_SANITIZE)
   target_compile_definitions(test_support PUBLIC SANITIZED)
 endif()
+if(C10D_SANITIZE OR C10D_COVERAGE) # outside programs would need their runtimes
+  set(instrumented ON)
+  target_compile_definitions(test_support PUBLIC INSTRUMENTED)
+endif()
 
 # Each test_NAME.c is the Check suite NAME.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 list(TRANSFORM suites REPLACE "^test_(.*)\\.c$" "\\1")
-if(C10D_SANITIZE OR C10D_COVERAGE) # outside programs would need their runtimes
+if(instrumented)
   list(REMOVE_ITEM suites install)
 endif()
 if(NOT C10D_HAVE_CUDA)

@@ -62,8 +62,8 @@ START_TEST(bench_runs_a_batch_within_a_budget) {
 }
 
 START_TEST(the_comparison_measures_and_redraws) {
-#ifdef SANITIZED
-  note_skipped("the comparison links MPI programs without the sanitizer's runtime");
+#ifdef INSTRUMENTED
+  note_skipped("the comparison links MPI programs without this build's runtime");
 #else
   EXPECT_SHELL(0, "Open MPI",
                "cd '" BUILD_DIR "' && compare='python3 -B " SOURCE_DIR "/bench/compare.py' && "
@@ -173,7 +173,7 @@ START_TEST(a_wrong_result_is_a_failure) {
                               .call = spoil_an_element};
   struct bench_options options;
   ck_assert_int_eq(bench_parse("bench", 4, (char *[]){"", "-s4K", "-i1", "--json", NULL}, &options),
-                   BENCH_GO_ON);
+                   USAGE_GO_ON);
   FILE *output = tmpfile();
   dup2(fileno(output), STDOUT_FILENO);
   dup2(fileno(output), STDERR_FILENO);

@@ -48,9 +48,7 @@ struct bench_options {
   size_t size_count;
 };
 
-enum { BENCH_GO_ON = USAGE_GO_ON };
-
-/* Returns BENCH_GO_ON, or the status to exit with. */
+/* Returns USAGE_GO_ON, or the status to exit with. */
 int bench_parse(const char *command, int argc, char **argv, struct bench_options *out);
 
 /* The same for a line of --batch, which it cuts up. A blank one gives EXIT_SUCCESS. */

@@ -167,7 +167,7 @@ static int run_in_group(const struct bench_options *options) {
 int command_bench(int argc, char **argv) {
   struct bench_options options;
   int status = bench_parse(COMMAND, argc, argv, &options);
-  if (status != BENCH_GO_ON)
+  if (status != USAGE_GO_ON)
     return status;
   if (!succeeded(c10d_group_create(NULL, &group)))
     return EXIT_FAILURE;

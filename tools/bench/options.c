@@ -156,7 +156,7 @@ static int check_combination(const struct arguments *given, const struct bench_o
                          syntax.flags[flag].name);
   if (options->cuda && options->group_memory)
     return usage_error(given->command, "--cuda does not go with --memory group");
-  return BENCH_GO_ON;
+  return USAGE_GO_ON;
 }
 
 static int settle_sizes(struct range range, struct bench_options *options) {
@@ -165,20 +165,20 @@ static int settle_sizes(struct range range, struct bench_options *options) {
     options->size_count = 1;
   }
   if (options->size_count > 0)
-    return BENCH_GO_ON;
+    return USAGE_GO_ON;
   if (range.least > range.most)
     return usage_error(options->command, "--min-bytes (%zu) is above --max-bytes (%zu)",
                        range.least, range.most);
   /* A size has fewer bits than MOST_SIZES. */
   for (size_t size = range.least; size <= range.most; size *= (size_t)range.factor)
     options->sizes[options->size_count++] = size;
-  return BENCH_GO_ON;
+  return USAGE_GO_ON;
 }
 
 int bench_parse(const char *command, int argc, char **argv, struct bench_options *out) {
   struct arguments given;
   int status = usage_parse(command, &syntax, argc, argv, &given);
-  if (status != BENCH_GO_ON)
+  if (status != USAGE_GO_ON)
     return status;
   *out = (struct bench_options){.command = command,
                                 .dtype = C10D_FLOAT32,
@@ -193,7 +193,7 @@ int bench_parse(const char *command, int argc, char **argv, struct bench_options
         !parse_value(flag, given.values[flag], &range, out))
       return usage_bad_value(&given, flag);
   status = check_combination(&given, out);
-  return status == BENCH_GO_ON ? settle_sizes(range, out) : status;
+  return status == USAGE_GO_ON ? settle_sizes(range, out) : status;
 }
 
 int bench_parse_line(const char *command, char *line, struct bench_options *out) {
@@ -206,7 +206,7 @@ int bench_parse_line(const char *command, char *line, struct bench_options *out)
     words[count++] = word;
   }
   int status = count > 1 ? bench_parse(command, count, words, out) : EXIT_SUCCESS;
-  if (status == BENCH_GO_ON && (out->cuda || out->batch))
+  if (status == USAGE_GO_ON && (out->cuda || out->batch))
     return usage_error(command, "%s cannot be in a line of --batch",
                        out->cuda ? "--cuda" : "--batch");
   return status;

@@ -47,7 +47,7 @@ static int run_batch(const struct contender *contender, const char *command) {
       return usage_error(command, "a line is too long");
     struct bench_options options;
     int status = bench_parse_line(command, line, &options);
-    if (status == BENCH_GO_ON)
+    if (status == USAGE_GO_ON)
       status = run_series(contender, &options);
     if (status != EXIT_SUCCESS)
       return status;
