@@ -43,12 +43,8 @@ static c10d_status append(struct file_channel *self, struct span bytes) {
   for (size_t done = 0; done < bytes.length;) {
     ssize_t written =
         pwrite(self->fd, bytes.start + done, bytes.length - done, self->replayed + (off_t)done);
-    if (written < 0) {
-      c10d_status status = FAIL_ERRNO("cannot write to %s", self->path);
-      table_free(&self->table); /* it is ahead of the file now */
-      self->replayed = 0;
-      return status;
-    }
+    if (written < 0)
+      return FAIL_ERRNO("cannot write to %s", self->path);
     done += (size_t)written;
   }
   self->replayed += (off_t)bytes.length;
@@ -94,6 +90,8 @@ static c10d_status replay(struct file_channel *self, struct buffer *unread,
     }
     self->replayed += (off_t)served;
     buffer_drop_front(unread, served);
+    if (outcome == OUTCOME_NO_MEMORY)
+      return FAIL_MEMORY("the store");
     if (outcome != OUTCOME_INCOMPLETE)
       return FAIL(C10D_E_FORMAT, "%s is damaged; remove it", self->path);
   }
@@ -111,7 +109,7 @@ static c10d_status serve(struct file_channel *self, struct span request, struct 
   enum outcome outcome = table_serve(&self->table, request, &used, reply);
   if (outcome == OUTCOME_NOT_A_NUMBER)
     return FAIL(C10D_E_FORMAT, NOT_A_COUNTER);
-  if (outcome == OUTCOME_BAD)
+  if (outcome == OUTCOME_NO_MEMORY)
     return FAIL_MEMORY("the store");
   return changes == self->table.changes ? C10D_OK : append(self, request);
 }
@@ -122,6 +120,10 @@ static c10d_status ask(struct channel *channel, struct span request, enum reply_
   TRY(lock_file(self));
   c10d_status status = serve(self, request, reply);
   set_lock(self, F_UNLCK);
+  if (status != C10D_OK) { /* the table may be ahead of the file, so the next call starts over */
+    table_free(&self->table);
+    self->replayed = 0;
+  }
   if (status == C10D_OK && shape == REPLY_STRING)
     buffer_drop_front(reply, sizeof(uint64_t));
   return status;

@@ -37,25 +37,45 @@ static struct span value_of(const struct table *table, struct span key) {
   return item ? buffer_span(&item->value) : (struct span){"", 0};
 }
 
-static bool put(struct table *table, struct span key, struct span value, bool appending) {
-  struct item *item = find(table, key);
-  if (!item) {
-    if (!(item = calloc(1, sizeof *item + key.length)))
-      return false;
-    item->key = (struct span){memcpy(item + 1, key.start, key.length), key.length};
-    if (!tsearch(item, &table->root, compare_keys)) {
-      free(item);
-      return false;
-    }
-    table->count++;
+static struct item *insert(struct table *table, struct span key) {
+  struct item *item = calloc(1, sizeof *item + key.length);
+  if (!item)
+    return NULL;
+  item->key = (struct span){memcpy(item + 1, key.start, key.length), key.length};
+  if (!tsearch(item, &table->root, compare_keys)) {
+    free(item);
+    return NULL;
   }
-  if (!appending)
-    buffer_free(&item->value);
-  if (item->value.size + value.length > MOST_VALUE_BYTES)
-    return false;
-  buffer_append(&item->value, value.start, value.length);
+  table->count++;
+  return item;
+}
+
+/* If it fails, the key stays as it was: others may be waiting for it. */
+static enum outcome put(struct table *table, struct span key, struct span value) {
+  struct buffer copy = {0};
+  buffer_append(&copy, value.start, value.length);
+  struct item *item = find(table, key);
+  if (copy.failed || (!item && !(item = insert(table, key)))) {
+    buffer_free(&copy);
+    return OUTCOME_NO_MEMORY;
+  }
+  buffer_free(&item->value);
+  item->value = copy;
   table->changes++;
-  return !item->value.failed;
+  return OUTCOME_DONE;
+}
+
+static enum outcome append(struct table *table, struct span key, struct span more) {
+  struct item *item = find(table, key);
+  if (!item)
+    return put(table, key, more);
+  if (item->value.size + more.length > MOST_VALUE_BYTES)
+    return OUTCOME_BAD;
+  if (!buffer_room(&item->value, more.length))
+    return OUTCOME_NO_MEMORY;
+  buffer_append(&item->value, more.start, more.length);
+  table->changes++;
+  return OUTCOME_DONE;
 }
 
 static bool erase(struct table *table, struct span key) {
@@ -140,16 +160,16 @@ static enum outcome add(struct table *table, struct reader *reader, struct buffe
   char digits[24];
   snprintf(digits, sizeof digits, "%" PRId64, (int64_t)total);
   put_word(reply, total);
-  return put(table, key, span_of(digits), false) ? OUTCOME_DONE : OUTCOME_BAD;
+  return put(table, key, span_of(digits));
 }
 
 /* As PyTorch does, it answers with `expected` where the key is missing and stays so. */
-static bool compare_set(struct table *table, struct reader *reader, struct buffer *reply) {
+static enum outcome compare_set(struct table *table, struct reader *reader, struct buffer *reply) {
   struct span key = take_key(reader), expected = take_value(reader), value = take_value(reader);
-  if (spans_equal(value_of(table, key), expected) && !put(table, key, value, false))
-    return false;
+  enum outcome outcome =
+      spans_equal(value_of(table, key), expected) ? put(table, key, value) : OUTCOME_DONE;
   put_string(reply, find(table, key) ? value_of(table, key) : expected);
-  return true;
+  return outcome;
 }
 
 static void put_key(const void *node, VISIT visit, void *reply) {
@@ -159,23 +179,24 @@ static void put_key(const void *node, VISIT visit, void *reply) {
 
 static enum outcome carry_out(struct table *table, enum store_verb verb, struct reader *reader,
                               struct buffer *reply) {
-  bool done = true, is_list = verb == VERB_MULTI_GET || verb == VERB_MULTI_SET;
+  enum outcome outcome = OUTCOME_DONE;
+  bool is_list = verb == VERB_MULTI_GET || verb == VERB_MULTI_SET;
   uint64_t count = is_list ? take_word(reader) : 1;
   switch (verb) {
   case VERB_SET:
   case VERB_APPEND:
   case VERB_MULTI_SET:
-    for (; count > 0 && done; count--) {
+    for (; count > 0 && outcome == OUTCOME_DONE; count--) {
       struct span key = take_key(reader);
-      done = put(table, key, take_value(reader), verb == VERB_APPEND);
+      outcome = (verb == VERB_APPEND ? append : put)(table, key, take_value(reader));
     }
     break;
   case VERB_GET:
   case VERB_MULTI_GET:
-    for (; count > 0 && (done = reply->size <= 8 * MOST_VALUE_BYTES); count--)
+    for (; count > 0 && reply->size <= 8 * MOST_VALUE_BYTES; count--)
       put_string(reply, value_of(table, take_key(reader)));
-    break;
-  case VERB_COMPARE_SET: done = compare_set(table, reader, reply); break;
+    return count == 0 ? OUTCOME_DONE : OUTCOME_BAD;
+  case VERB_COMPARE_SET: return compare_set(table, reader, reply);
   case VERB_ADD: return add(table, reader, reply);
   case VERB_CHECK: buffer_append(reply, &(char){(char)!has_all(table, reader)}, 1); break;
   case VERB_WAIT:
@@ -189,7 +210,7 @@ static enum outcome carry_out(struct table *table, enum store_verb verb, struct 
     if (verb == VERB_LIST_KEYS)
       twalk_r(table->root, put_key, reply);
   }
-  return done ? OUTCOME_DONE : OUTCOME_BAD;
+  return outcome;
 }
 
 enum outcome table_serve(struct table *table, struct span input, size_t *used,
@@ -207,5 +228,5 @@ enum outcome table_serve(struct table *table, struct span input, size_t *used,
     return input.length > MOST_REQUEST_BYTES ? OUTCOME_BAD : trial.outcome;
   *used = input.length - trial.rest.length;
   enum outcome outcome = carry_out(table, verb, &arguments, reply);
-  return reply->failed ? OUTCOME_BAD : outcome;
+  return reply->failed ? OUTCOME_NO_MEMORY : outcome;
 }

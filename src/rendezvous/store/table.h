@@ -17,7 +17,8 @@ enum outcome {
   OUTCOME_INCOMPLETE, /* more bytes must come */
   OUTCOME_WAITING,    /* a VERB_WAIT whose keys are not all there */
   OUTCOME_NOT_A_NUMBER,
-  OUTCOME_BAD, /* or memory ran out */
+  OUTCOME_NO_MEMORY, /* the request may have been carried out, or part of a list */
+  OUTCOME_BAD,
 };
 
 /* Carries out the first request in `input`, whose bytes are not trusted, appends its answer to
