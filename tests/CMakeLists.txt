@@ -42,7 +42,7 @@ if(MPI_C_FOUND AND NOT C10D_SANITIZE MATCHES thread) # Open MPI is not clean und
 endif()
 
 add_executable(failing_calls failing_calls.c
-  ranks/support/rank.c ranks/support/bare_backend.c ranks/support/resources.c)
+  ranks/support/rank.c ranks/support/bare_backend.c ranks/support/resources.c ranks/support/tour.c)
 target_include_directories(failing_calls PRIVATE .)
 target_link_libraries(failing_calls PRIVATE c10d_tools)
 file(STRINGS failing_calls.c wrapped REGEX "^WRAP")

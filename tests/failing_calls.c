@@ -1,8 +1,10 @@
-/* Makes each allocation and system call of set-up fail in turn, on the rank that the argument
- * names. Every rank must then end with a working group or an error, and hold nothing afterwards.
- * The linker sends the library's calls to the wrappers here. */
+/* Makes each allocation and system call fail in turn. Every rank must then end with the right
+ * result or an error, and hold nothing afterwards. The linker sends the library's calls to the
+ * wrappers here. */
+#include "base/error.h"
 #include "ranks/support/rank.h"
 #include "ranks/support/resources.h"
+#include "ranks/support/tour.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,6 +102,7 @@ static c10d_status set_up_and_sum(c10d_group **group, c10d_group **child) {
   return status;
 }
 
+/* The argument is the rank on which they fail. */
 CASE_WITHOUT_GROUP(set_up_with_each_call_failing) {
   char path[64];
   snprintf(path, sizeof path, "/tmp/c10d-test-%d", getppid());
@@ -126,4 +129,67 @@ CASE_WITHOUT_GROUP(set_up_with_each_call_failing) {
   EXPECT(pace->last_round > 40);
   if (is_victim)
     printf("%d calls failed in turn\n", round - 1);
+}
+
+/* For a process that is alone, so that no failure has to be waited out. */
+static void fail_each_call_of(c10d_status (*attempt)(const struct rank *),
+                              const struct rank *self) {
+  EXPECT_OK(attempt(self)); /* loads what stays loaded */
+  struct resources before = resources_now();
+  int round = 0;
+  do {
+    failed_call = NULL;
+    calls_until_failure = ++round;
+    c10d_status status = attempt(self);
+    calls_until_failure = 0;
+    EXPECT_THAT(status == C10D_OK || (failed_call && c10d_last_error()[0]), "round %d gave %s: %s",
+                round, c10d_status_name(status), c10d_last_error());
+    expect_resources(before);
+  } while (failed_call);
+  EXPECT(round > 20);
+  printf("%d calls failed in turn\n", round - 1);
+}
+
+static c10d_status tour_the_device(const struct rank *self) {
+  return take_tour(self->device);
+}
+
+CASE_WITHOUT_GROUP(tour_with_each_call_failing) {
+  fail_each_call_of(tour_the_device, self);
+}
+
+static c10d_status count_to_two(c10d_store *store) {
+  char text[4];
+  size_t size;
+  TRY(c10d_store_add(store, "n", 1, NULL));
+  TRY(c10d_store_get(store, "n", text, sizeof text, &size));
+  EXPECT(size == 1 && text[0] == '2');
+  return C10D_OK;
+}
+
+/* The second handle on a file replays what the first wrote. */
+static c10d_status use_two_handles(const char *path, c10d_store **first, c10d_store **second) {
+  char url[300] = "tcp://127.0.0.1:0";
+  if (*path)
+    snprintf(url, sizeof url, "file://%s", path);
+  TRY(c10d_store_open(url, &(c10d_store_options){.timeout_ms = 2000, .serve = 1}, first));
+  TRY(c10d_store_set(*first, *path ? "n" : "p/n", "1", 1));
+  TRY(*path ? c10d_store_open(url, NULL, second) : c10d_store_prefixed(*first, "p", second));
+  return count_to_two(*second);
+}
+
+static c10d_status use_a_store(const struct rank *self) {
+  c10d_store *first = NULL, *second = NULL;
+  c10d_status status = use_two_handles(self->argument, &first, &second);
+  c10d_store_close(first);
+  c10d_store_close(second);
+  if (*self->argument)
+    unlink(self->argument);
+  EXPECT_THAT(status != C10D_E_FORMAT, "a sound store was blamed: %s", c10d_last_error());
+  return status;
+}
+
+/* The argument is a file store's path, or empty for a TCP store. */
+CASE_WITHOUT_GROUP(store_with_each_call_failing) {
+  fail_each_call_of(use_a_store, self);
 }

@@ -107,6 +107,26 @@ START_TEST(reports_nccl_errors) {
   EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_rank_cannot_enter_its_gpu");
 }
 
+/* Which pass through the call fails. */
+static const struct {
+  const char *call;
+  int pass;
+} failing_calls[] = {
+    {"cuDeviceGetUuid", 1},  {"ncclGetUniqueId", 1},   {"ncclCommRegister", 1},
+    {"cuCtxSynchronize", 1}, {"cuMemcpy", 1},          {"cuPointerGetAttributes", 2},
+    {"cuStreamGetCtx", 1},   {"cuEventCreate", 3},     {"cuEventRecord", 1},
+    {"cuEventQuery", 1},     {"cuStreamWaitEvent", 1}, {"cuMemcpyAsync", 1},
+    {"cuMemAllocAsync", 1},  {"cuLaunchKernel", 1},    {"ncclGroupEnd", 1},
+    {"ncclCommSplit", 1}};
+
+START_TEST(reports_a_failing_call_and_leaks_nothing) {
+  char settings[100], cases[100];
+  snprintf(settings, sizeof settings, PROMPT " SIMULATED_FAILURE=%s:%d", failing_calls[_i].call,
+           failing_calls[_i].pass);
+  snprintf(cases, sizeof cases, "gpu_tour_reports_a_failing_call=%s", failing_calls[_i].call);
+  EXPECT_JOB(.ranks = 1, .gpus = 1, .cases = cases, .settings = settings);
+}
+
 static const char *const backends[] = {"C10D_GPU_BACKEND=nccl SIMULATED_MISMATCH_HANGS=1",
                                        "C10D_GPU_BACKEND=staged"};
 
@@ -201,6 +221,8 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, staging_keeps_stream_order);
   tcase_add_test(tests, a_refused_call_binds_nothing);
   tcase_add_test(tests, reports_nccl_errors);
+  tcase_add_loop_test(tests, reports_a_failing_call_and_leaks_nothing, 0,
+                      sizeof failing_calls / sizeof *failing_calls);
   tcase_add_test(tests, waits_have_deadlines);
   tcase_add_loop_test(tests, finds_calls_that_differ, 0, 2);
   tcase_add_loop_test(tests, names_faults_and_shrinks_as_on_the_cpu, 0, 2);

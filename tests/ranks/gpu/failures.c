@@ -2,6 +2,8 @@
  * by freeing a tensor, which would hang if a kernel were still waiting for a peer. */
 #include "ranks/gpu/tools.h"
 
+#include "ranks/support/tour.h"
+
 #include <signal.h>
 
 static c10d_tensor put_ones(const struct rank *self) {
@@ -21,6 +23,14 @@ CASE_WITHOUT_GROUP(gpu_nccl_error_reaches_every_rank) {
   EXPECT_ERROR(sum_and_sync(self, tensor), is_last(self) ? C10D_E_DEVICE : C10D_E_PEER,
                "injected failure");
   drop_tensor(tensor);
+}
+
+/* The argument is the call that SIMULATED_FAILURE names. The simulator checks for leaks. */
+CASE_WITHOUT_GROUP(gpu_tour_reports_a_failing_call) {
+  c10d_status status = take_tour(self->device);
+  EXPECT_THAT(status == C10D_E_DEVICE || status == C10D_E_MEMORY, "it gave %s",
+              c10d_status_name(status));
+  EXPECT_MESSAGE(self->argument);
 }
 
 static __typeof__(cuCtxPushCurrent) *real_push;
