@@ -22,6 +22,8 @@ static const struct job jobs[] = {
     {.ranks = 3, .cases = "abort_ends_every_wait is_interrupted destroy_gives_up_on_a_stuck_call"},
     {.ranks = 5, .cases = "shrinks_through_deaths", .killed = 1 << 0 | 1 << 3},
     {.ranks = 3, .cases = "shrinks_to_one", .killed = 1 << 0 | 1 << 2},
+    {.ranks = 4, .cases = "shrinks_again_if_a_member_dies_on_the_way", .killed = 1 << 1},
+    {.ranks = 8, .cases = "many_absent_ranks_are_summed_up"},
     {.ranks = 3, .cases = "a_stopped_rank_is_left_out"},
     {.ranks = 4, .cases = "half_is_no_majority"},
 };

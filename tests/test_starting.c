@@ -2,7 +2,10 @@
 #include "support/expect.h"
 #include "support/jobs.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #define BY_HAND "export MASTER_ADDR=127.0.0.1 MASTER_PORT=$FREE_PORT;"
 
@@ -91,6 +94,7 @@ static const struct {
     {"RANK=0 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1", "MASTER_PORT is not"},
     {"RANK=0 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 MASTER_PORT=65536", "from 1 to 65535"},
     {"RANK=0 WORLD_SIZE=2 MASTER_ADDR= MASTER_PORT=1", "MASTER_ADDR is empty"},
+    {"RANK=0 WORLD_SIZE=2 MASTER_ADDR='[::1' MASTER_PORT=1", "with no \"]\""},
     {"MASTER_ADDR=127.0.0.1 MASTER_PORT=1", "set RANK and WORLD_SIZE"},
     {"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_SIZE=2", "MASTER_ADDR"},
     {"PMI_RANK=1 PMI_SIZE=2", "PMI_SIZE"},
@@ -117,6 +121,53 @@ START_TEST(bad_options_are_errors) {
   ASSERT_ERROR(CREATE(.reserved = {[17] = 1}), C10D_E_ARGUMENT, "reserved");
   ASSERT_ERROR(CREATE(.padding = 1), C10D_E_ARGUMENT, "padding is not zero");
   ASSERT_ERROR(c10d_group_create(NULL, NULL), C10D_E_ARGUMENT, "NULL");
+}
+
+/* `context` says whether it repeats this rank's own words, or leaves the other's as zero. */
+static c10d_status allgather_wrongly(void *all, const void *own, size_t size, void *context) {
+  memcpy(all, own, size);
+  if (*(int *)context)
+    memcpy((char *)all + size, own, size);
+  return C10D_OK;
+}
+
+START_TEST(a_callback_is_not_trusted) {
+  c10d_group *group;
+  int repeats = _i;
+  ASSERT_ERROR(CREATE(.size = 2, .allgather = allgather_wrongly, .allgather_context = &repeats,
+                      .interface = "lo"),
+               C10D_E_RENDEZVOUS, repeats ? "rank 1's card is missing" : "is not from c10d");
+}
+
+/* scripts/test-launchers has the real launchers. */
+static const struct {
+  const char *answer; /* NULL for hanging up */
+  c10d_status status;
+  const char *message;
+} pmi_troubles[] = {{"cmd=response_to_init rc=-1\n", C10D_E_RENDEZVOUS, "PMI refused cmd=init"},
+                    {"", C10D_E_TIMEOUT, "timed out in PMI's cmd=init"},
+                    {NULL, C10D_E_RENDEZVOUS, "no launcher answers there"}};
+
+START_TEST(trouble_with_pmi_is_named) {
+  const char *answer = pmi_troubles[_i].answer;
+  c10d_group *group;
+  char number[16];
+  int ends[2];
+  ck_assert(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+  ck_assert(answer ? write(ends[1], answer, strlen(answer)) >= 0 : close(ends[1]) == 0);
+  snprintf(number, sizeof number, "%d", ends[0]);
+  setenv("PMI_FD", number, 1);
+  setenv("PMI_RANK", "1", 1);
+  setenv("PMI_SIZE", "2", 1);
+  ASSERT_ERROR(CREATE(.timeout_ms = 200, .interface = "lo"), pmi_troubles[_i].status,
+               pmi_troubles[_i].message);
+}
+
+START_TEST(a_step_on_one_node_needs_no_address) {
+  EXPECT_SHELL(
+      0, "2 ranks on shm",
+      "export SLURM_STEP_NUM_NODES=1 SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=$$;"
+      "SLURM_PROCID=1 ranks report_the_group & SLURM_PROCID=0 ranks report_the_group && wait $!");
 }
 
 #define RANK_OF(rank, size) "RANK=" #rank " WORLD_SIZE=" #size " ranks report_the_group"
@@ -165,6 +216,10 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, barrier_waits, 0, TRANSPORT_COUNT);
   tcase_add_loop_test(tests, unusable_variables_are_errors, 0, sizeof unusable / sizeof *unusable);
   tcase_add_test(tests, bad_options_are_errors);
+  tcase_add_loop_test(tests, a_callback_is_not_trusted, 0, 2);
+  tcase_add_loop_test(tests, trouble_with_pmi_is_named, 0,
+                      sizeof pmi_troubles / sizeof *pmi_troubles);
+  tcase_add_test(tests, a_step_on_one_node_needs_no_address);
   tcase_add_test(tests, a_failed_start_names_its_cause);
   tcase_add_loop_test(tests, hundreds_of_ranks_fit_the_usual_descriptor_limit, 0, TRANSPORT_COUNT);
   tcase_add_test(tests, a_long_start_warns);

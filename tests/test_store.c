@@ -6,6 +6,8 @@
 #include "support/expect.h"
 #include "support/jobs.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -209,6 +211,73 @@ START_TEST(a_secret_keeps_others_out) {
   close_pair();
 }
 
+/* Another program's port: it says `words` to its one client, whatever that asks. */
+struct impostor {
+  int listener, client;
+  struct span words;
+};
+
+static void *impersonate(void *argument) {
+  struct impostor *self = argument;
+  socket_wait(self->listener, POLLIN, NEVER);
+  self->client = socket_accept(self->listener);
+  socket_write_all(self->client, self->words.start, self->words.length, NEVER);
+  return NULL;
+}
+
+static const struct {
+  struct span words;
+  c10d_status status;
+  const char *message;
+} impostures[] = {
+    {{"", 0}, C10D_E_TIMEOUT, "does not answer"},
+    {{"HTTP/1.0 400", 12}, C10D_E_FORMAT, "is not a store"},
+    {{"c10d\0\0\0\0\0\1\0\0\0", 13}, C10D_E_FORMAT, "beyond 8 MiB"}, /* a ping, a wait, a size */
+};
+
+START_TEST(a_server_that_is_no_store_is_found_out) {
+  struct impostor impostor = {.words = impostures[_i].words};
+  pthread_t thread;
+  ASSERT_OK(place_listen(&(struct place){"127.0.0.1", 0, 0}, "the test", &impostor.listener));
+  ck_assert(pthread_create(&thread, NULL, impersonate, &impostor) == 0);
+  snprintf(url, sizeof url, "tcp://127.0.0.1:%d",
+           ntohs(address_of_socket(impostor.listener).ipv4.sin_port));
+  c10d_status status =
+      c10d_store_open(url, &(c10d_store_options){.timeout_ms = _i ? 20000 : 300}, &first);
+  pthread_join(thread, NULL);
+  if (status == C10D_OK)
+    status = c10d_store_get(first, "a", NULL, 0, &(size_t){0});
+  ASSERT_ERROR(status, impostures[_i].status, impostures[_i].message);
+  c10d_store_close(first);
+  descriptor_close(&impostor.client);
+  descriptor_close(&impostor.listener);
+}
+
+START_TEST(a_server_that_has_gone_is_reported) {
+  open_pair(TCP);
+  c10d_store_close(first);
+  for (int i = 0; i < 2; i++)
+    ASSERT_ERROR(c10d_store_set(second, "a", "b", 1), C10D_E_PEER, "has closed the connection");
+  c10d_store_close(second);
+}
+
+START_TEST(trouble_with_the_file_is_named) {
+  char path[] = "/tmp/c10d-store-XXXXXX";
+  int fd = mkstemp(path);
+  snprintf(url, sizeof url, "file://%s/below", path);
+  ASSERT_ERROR(c10d_store_open(url, NULL, &first), C10D_E_SYSTEM, "cannot open");
+  snprintf(url, sizeof url, "file://%s", path);
+  ASSERT_OK(c10d_store_open(url, &(c10d_store_options){.timeout_ms = 100}, &first));
+  unlink(path);
+  ck_assert(fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0);
+  ASSERT_ERROR(c10d_store_set(first, "a", "b", 1), C10D_E_TIMEOUT, "locked");
+  ck_assert(fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK}) == 0);
+  ASSERT_OK(c10d_store_set(first, "a", "b", 1));
+  ck_assert(lseek(fd, 0, SEEK_END) > 0 && write(fd, "rubbish", 7) == 7 && close(fd) == 0);
+  ASSERT_ERROR(c10d_store_set(first, "a", "b", 1), C10D_E_FORMAT, "is damaged");
+  c10d_store_close(first);
+}
+
 #define WITH_FILE                                                                                  \
   "top=$(mktemp -d); trap 'rm -r $top' EXIT; cd $top; run() { n=$1; shift; c10d run -n $n ranks "  \
   "create_through_a_file=$top/store; };"
@@ -259,6 +328,9 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, strangers_are_dropped_and_delay_nobody);
   tcase_add_test(tests, a_secret_keeps_others_out);
   tcase_add_test(tests, a_file_from_a_killed_run_is_ignored);
+  tcase_add_loop_test(tests, a_server_that_is_no_store_is_found_out, 0, LENGTH(impostures));
+  tcase_add_test(tests, a_server_that_has_gone_is_reported);
+  tcase_add_test(tests, trouble_with_the_file_is_named);
   tcase_add_test(tests, another_file_is_left_alone);
   tcase_add_test(tests, a_failed_start_through_a_store_names_its_cause);
   tcase_add_loop_test(tests, groups_start_through_a_store_or_a_callback, 0, TRANSPORT_COUNT);

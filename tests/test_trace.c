@@ -1,5 +1,10 @@
 /* Trace files, and `c10d trace`. */
+#include "support/expect.h"
 #include "support/jobs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #define IN_TEMPORARY_FOLDER "top=$(mktemp -d); trap 'rm -r $top' EXIT; cd $top;"
 #define TRACED IN_TEMPORARY_FOLDER "export C10D_TRACE='new/my traces';"
@@ -94,9 +99,9 @@ START_TEST(says_what_is_wrong_with_a_folder) {
 /* Defines `save RANK SIZE`, which makes a trace of the lines in its input. */
 #define WITH_SAVE                                                                                  \
   IN_TEMPORARY_FOLDER                                                                              \
-      "save() { { printf 'c10d-trace 1\\ngroup g\\nrank %%s %%s\\n' $*;"                           \
-      "echo process 1 h; cat; echo end; } >$1.trace; };"                                           \
-      "calls() { printf 'call %%s allreduce %%s int8 SUM - cpu - 1 2 C10D_OK\\n' $*; };"
+  "save() { { printf 'c10d-trace 1\\ngroup g\\nrank %%s %%s\\n' $*;"                               \
+  "echo process 1 h; cat; echo end; } >$1.trace; };"                                               \
+  "calls() { printf 'call %%s allreduce %%s int8 SUM - cpu - 1 2 C10D_OK\\n' $*; };"
 
 /* Rank 1 has no call 2, and rank 3 differs earlier than rank 2 does. */
 START_TEST(finds_the_first_dispute_past_a_gap) {
@@ -121,7 +126,23 @@ START_TEST(a_long_run_shows_progress) {
                "mkfifo late; c10d trace -o late . | { read first; sleep 2.1; cat late - >all; }");
 }
 
+static void keep_warning(const char *message, void *kept) {
+  snprintf(kept, sizeof shell_output, "%s", message);
+}
+
+START_TEST(a_trace_that_cannot_be_written_is_a_warning) {
+  char folder[] = "/tmp/c10d-trace-XXXXXX";
+  c10d_group *group;
+  ck_assert(mkdtemp(folder) && setenv("C10D_TRACE", folder, 1) == 0);
+  ASSERT_OK(c10d_group_create(NULL, &group));
+  ck_assert(rmdir(folder) == 0);
+  c10d_log_set_callback(keep_warning, shell_output);
+  ASSERT_OK(c10d_group_destroy(group));
+  expect_line("cannot write the trace");
+}
+
 void add_tests(TCase *tests) {
+  tcase_add_test(tests, a_trace_that_cannot_be_written_is_a_warning);
   tcase_add_test(tests, shows_where_ranks_diverged);
   tcase_add_test(tests, shows_the_arguments_of_a_clip);
   tcase_add_test(tests, shows_who_never_came);

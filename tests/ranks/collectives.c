@@ -110,6 +110,10 @@ CASE(collectives_refuse_bad_arguments) {
   REFUSED(c10d_allgather_uneven(group, six, two, vast, NULL), "rank 1's count");
   REFUSED(c10d_scatter_uneven(group, two, six, threes, 0, NULL), "this rank's entry");
   REFUSED(c10d_alltoall_uneven(group, six, six, twos, threes, NULL), "the sum of in_counts");
+  const size_t skewed[] = {3, 3, 0};
+  REFUSED(c10d_alltoall_uneven(group, six, six, twos, skewed, NULL), "this rank sends itself");
+  c10d_tensor immense = slice_tensor(all, 0, (size_t)1 << 56);
+  REFUSED(c10d_allgather(group, all, immense, NULL), "elements a rank are more than");
   REFUSED(c10d_allreduce_many(group, NULL, &two, 1, C10D_SUM, NULL), "`outs` is NULL");
   EXPECT_OK(c10d_allgather(group, six, two, NULL));
   EXPECT_OK(c10d_group_sync(group));

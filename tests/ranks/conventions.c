@@ -1,6 +1,9 @@
 /* The rules that c10d.h states for all functions, tried on each call that takes a group. */
 #include "ranks/support/rank.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #define REFUSED(call, text) EXPECT_ERROR(call, C10D_E_ARGUMENT, text)
 
 enum { WITH_OPTIONS = 26, CALLS = WITH_OPTIONS + 7 }; /* the former take a c10d_call */
@@ -89,6 +92,24 @@ CASE(every_call_fails_alike) {
   EXPECT_STATUS(c10d_group_from_ranks(self->group, NULL, 1, NULL), C10D_E_ABORTED);
 }
 
+CASE(a_forked_child_is_refused_every_call) {
+  c10d_work *work;
+  int status = -1;
+  EXPECT_OK(c10d_barrier(self->group, &(c10d_call){.work = &work}));
+  EXPECT_OK(c10d_group_sync(self->group));
+  pid_t child = fork();
+  if (child == 0) {
+    for (int index = 0; index < CALLS; index++)
+      if (index != 2 && index != 3) /* they allocate, and a sanitizer's allocator may be locked */
+        expect_failure(index, self->group, (c10d_call){0}, C10D_E_ARGUMENT, "a forked child");
+    REFUSED(c10d_work_wait(work), "a forked child");
+    EXPECT_OK(c10d_group_destroy(self->group));
+    _exit(0);
+  }
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+  EXPECT_OK(c10d_work_wait(work));
+}
+
 CASE(every_null_is_named) {
   c10d_group *group = self->group, *made;
   c10d_tensor tensor = c10d_tensor_wrap(NULL, 0, C10D_INT8, C10D_CPU), bytes;
@@ -128,6 +149,25 @@ CASE(every_null_is_named) {
   EXPECT(c10d_group_rank(NULL) == -1 && c10d_group_size(NULL) == -1);
   EXPECT(c10d_group_local_rank(NULL) == -1 && c10d_group_local_size(NULL) == -1);
   EXPECT(c10d_group_parent_rank(NULL, 0) == -1 && !c10d_group_backend(NULL, C10D_CPU));
+}
+
+CASE(lists_have_a_limit_and_one_device) {
+  c10d_group *group = self->group;
+  c10d_tensor both[] = {c10d_tensor_wrap(NULL, 0, C10D_INT8, C10D_CPU),
+                        c10d_tensor_wrap(NULL, 0, C10D_INT8, C10D_CUDA(0))};
+  c10d_transfer transfers[] = {{both[0], 0, 0}, {both[1], 0, 0}};
+  c10d_dtensor dtensor = {both[0], {1, {0}}, group, c10d_placement_replicate(), {0}};
+  REFUSED(c10d_allreduce_many(group, both, both, SIZE_MAX, C10D_SUM, NULL), "more than");
+  REFUSED(c10d_exchange(group, transfers, SIZE_MAX, NULL, 0, NULL), "more than");
+  REFUSED(c10d_dtensor_scale(&dtensor, SIZE_MAX, C10D_FACTOR(2), NULL), "more than");
+  EXPECT_ERROR(c10d_allreduce_many(group, both, both, 2, C10D_SUM, NULL), C10D_E_TYPE,
+               "tensor 1: it is on cuda:0");
+  EXPECT_ERROR(c10d_exchange(group, transfers, 2, NULL, 0, NULL), C10D_E_TYPE,
+               "sends[1]: the tensor is on cuda:0");
+  REFUSED(c10d_group_bind(group, C10D_CPU), "must be C10D_CUDA");
+  EXPECT_ERROR(c10d_group_alloc(group, SIZE_MAX, C10D_INT8, C10D_CPU, both), C10D_E_MEMORY,
+               "more than any memory");
+  EXPECT_OK(c10d_barrier(group, NULL));
 }
 
 CASE(cleaning_up_keeps_the_message) {

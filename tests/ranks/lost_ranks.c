@@ -1,4 +1,6 @@
 /* Ranks that die, leave, stall or abort. Unless a case sets a timeout, one would fail the test. */
+#include "process_group/draft.h"
+#include "process_group/health/agreement.h"
 #include "ranks/support/rank.h"
 #include "ranks/support/resources.h"
 
@@ -298,6 +300,39 @@ CASE(shrinks_through_deaths) {
 }
 
 /* The dead do not count, so one survivor is a majority. */
+/* Rank 1 takes a shrink's steps as far as the agreement, and dies while the others connect to it.
+ */
+CASE(shrinks_again_if_a_member_dies_on_the_way) {
+  int value = 0;
+  EXPECT_STATUS(c10d_allreduce(self->group, one_int(&value), one_int(&value),
+                               self->rank ? C10D_SUM : C10D_MAX, NULL),
+                C10D_E_MISMATCH);
+  if (self->rank == 1) {
+    struct draft draft = {0};
+    EXPECT_OK(draft_open(&draft, self->group, self->size));
+    struct agreement agreement = {.members = draft.members, .cards = draft.cards};
+    EXPECT_OK(agree_on_survivors(&self->group->health, &draft.child->mesh.own, 20000, &agreement));
+    sleep_ms(300);
+    raise(SIGKILL);
+  }
+  EXPECT(shrink_until_working(self) == (1 << self->size) - 1 - (1 << 1));
+}
+
+/* Only rank 0 makes the call. Rank 1 waits for a message instead, and the rest for the failure. */
+CASE(many_absent_ranks_are_summed_up) {
+  int value;
+  EXPECT(self->size == 8);
+  if (self->rank == 0)
+    EXPECT_OK(c10d_recv(self->group, one_int(&value), 1, 0, NULL));
+  c10d_status status =
+      self->rank == 0   ? c10d_barrier(self->group, &(c10d_call){.timeout_ms = 300})
+      : self->rank == 1 ? c10d_exchange(self->group, &(c10d_transfer){one_int(&self->rank), 0, 0},
+                                        1, &(c10d_transfer){one_int(&value), 0, 0}, 1, NULL)
+                        : await_failure(self->group);
+  EXPECT_ERROR(status, C10D_E_TIMEOUT, "pending, and has made no collective call");
+  EXPECT_MESSAGE("also missing: rank 6 and rank 7");
+}
+
 CASE(shrinks_to_one) {
   use_device(self);
   if (self->rank != 1) {

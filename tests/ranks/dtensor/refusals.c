@@ -28,6 +28,13 @@ CASE(dtensor_validation_tells_its_errors_apart) {
   expect_all_refuse(&out, (c10d_dtensor[]){tensor, foreign}, C10D_E_ARGUMENT, "different groups");
   expect_all_refuse(&out, (c10d_dtensor[]){tensor, damaged}, C10D_E_ARGUMENT,
                     "has 4 elements, but Replicate of [5] gives this rank [5]");
+  damaged = tensor;
+  damaged.reserved[4] = 1;
+  expect_all_refuse(&out, (c10d_dtensor[]){tensor, damaged}, C10D_E_ARGUMENT, "reserved");
+  damaged = plain;
+  damaged.placement = SHARD(0);
+  expect_all_refuse(&out, (c10d_dtensor[]){tensor, damaged}, C10D_E_ARGUMENT,
+                    "Shard(0), but the group is NULL");
   EXPECT_ERROR(c10d_dtensor_copy(&out, NULL, NULL), C10D_E_ARGUMENT,
                "c10d_dtensor_copy: there is no");
   EXPECT_ERROR(c10d_dtensor_copy(&out, &plain, NULL), C10D_E_TYPE, "no distributed tensor");
@@ -107,6 +114,10 @@ CASE(dtensor_questions_are_local) {
     EXPECT(shape.ndim == 2 && shape.sizes[0] == 3 && shape.sizes[1] == rows[rank]);
     EXPECT(start == starts[rank]);
   }
+  size_t start = 1;
+  tensor.placement = REPLICATE;
+  EXPECT_OK(c10d_dtensor_part(&tensor, 3, NULL, &start));
+  EXPECT(start == 0);
   EXPECT_ERROR(c10d_dtensor_part(&tensor, 4, NULL, NULL), C10D_E_ARGUMENT, "ranks are 0 to 3");
   drop_tensor(tensor.local);
 }

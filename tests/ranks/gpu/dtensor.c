@@ -31,7 +31,7 @@ CASE(gpu_graph_of_a_redistribution) {
   gpu_leave();
 }
 
-static void refuse_host_memory(const struct rank *self) {
+static void refuse_misplaced_memory(const struct rank *self) {
   c10d_dtensor good, bad;
   EXPECT_OK(c10d_dtensor_wrap(self->group, put_float(self, 1), (c10d_shape){0},
                               c10d_placement_replicate(), &good));
@@ -40,6 +40,14 @@ static void refuse_host_memory(const struct rank *self) {
   EXPECT_ERROR(c10d_dtensor_redistribute(&good, &bad, NULL), C10D_E_ARGUMENT, "host memory");
   EXPECT_ERROR(c10d_dtensor_add(&bad, &good, &good, NULL), C10D_E_ARGUMENT,
                "`out` is given as cuda");
+  bad = good;
+  bad.placement = c10d_placement_partial(C10D_PREMUL_SUM(good.local));
+  EXPECT_ERROR(c10d_dtensor_redistribute(&good, &bad, NULL), C10D_E_ARGUMENT,
+               "the CUDA factor lies inside the output");
+  bad = c10d_dtensor_plain(c10d_tensor_wrap(&(float){1}, 1, C10D_FLOAT32, C10D_CPU), good.shape);
+  c10d_dtensor both[] = {good, bad};
+  EXPECT_ERROR(c10d_dtensor_redistribute_many(both, both, 2, NULL), C10D_E_TYPE,
+               "pair 1: it is on cpu");
   EXPECT(take_float(self, good.local) == 1);
 }
 
@@ -66,6 +74,6 @@ static void refuse_a_factor_inside_another_output(const struct rank *self) {
 }
 
 CASE(gpu_dtensors_refuse_bad_addresses) {
-  refuse_host_memory(self);
+  refuse_misplaced_memory(self);
   refuse_a_factor_inside_another_output(self);
 }
