@@ -69,7 +69,7 @@ void whole_value(const struct rank *self, const c10d_dtensor *tensor, int salt, 
 
 void expect_value(const struct rank *self, const c10d_dtensor *tensor, const double *expected,
                   const char *what) {
-  double values[MOST];
+  double values[MOST] = {0};
   read_value(self, tensor, values);
   for (size_t i = 0; i < count_of(&tensor->shape); i++)
     EXPECT_THAT(!holds(self, tensor, i) || values[i] == expected[i],

@@ -1,14 +1,14 @@
 #include "ranks/support/tour.h"
 
 #include "base/error.h"
-#include "base/numbers.h"
 #include "ranks/support/rank.h"
 
-enum { COUNT = 12 }; /* more transfers than a call keeps on its stack; a multiple of the ranks */
+enum { COUNT = 12 }; /* more transfers than a call keeps on its stack */
+enum { CHILDREN = 3 };
 
 /* The tensors are the group's, so destroying it frees them. */
 struct tour {
-  c10d_group *group, *children[3];
+  c10d_group *group, *children[CHILDREN];
   c10d_tensor a, b, norm;
   int rank, size;
 };
@@ -82,7 +82,7 @@ static c10d_status make_children(struct tour *tour) {
 }
 
 static c10d_status visit_all(struct tour *tour, c10d_device device) {
-  float result[COUNT];
+  float result[COUNT] = {0};
   TRY(c10d_group_create(NULL, &tour->group));
   tour->rank = c10d_group_rank(tour->group);
   tour->size = c10d_group_size(tour->group);
@@ -100,7 +100,7 @@ static c10d_status visit_all(struct tour *tour, c10d_device device) {
 c10d_status take_tour(c10d_device device) {
   struct tour tour = {0};
   c10d_status status = visit_all(&tour, device);
-  for (size_t i = 0; i < LENGTH(tour.children); i++)
+  for (size_t i = 0; i < CHILDREN; i++)
     EXPECT_OK(c10d_group_destroy(tour.children[i]));
   c10d_status ending = c10d_group_destroy(tour.group);
   return status != C10D_OK ? status : ending;
