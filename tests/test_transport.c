@@ -1,11 +1,40 @@
 /* What links refuse, and the copies under them. */
 #include "support/jobs.h"
+#include "transport/copy.h"
 
 START_TEST(a_packet_that_breaks_the_protocol_is_refused) {
   EXPECT_JOB(.ranks = 2, .cases = "broken_packets_fail_a_receive",
              .settings = transport_settings[_i]);
 }
 
+#ifdef __x86_64__
+/* Pieces for different readers lie end to end in a cell, so consuming one must spare the next. */
+START_TEST(a_vector_copy_touches_only_its_bytes) {
+  enum { ROOM = 1024, START = 3 };
+  if (!__builtin_cpu_supports("avx2")) {
+    note_skipped("this CPU lacks AVX2");
+    return;
+  }
+  bool consumes = _i;
+  char original[ROOM], from[ROOM];
+  for (size_t i = 0; i < ROOM; i++)
+    original[i] = (char)(i % 101 + 1);
+  for (size_t bytes = LONG_COPY_BYTES; bytes <= LONG_COPY_BYTES + CACHE_LINE; bytes++) {
+    char to[ROOM] = {0}, expected[ROOM] = {0};
+    memcpy(from, original, ROOM);
+    memcpy(expected + START, original + START, bytes);
+    copy_by_vectors(to + START, from + START, bytes, consumes);
+    ck_assert_mem_eq(to, expected, ROOM);
+    if (consumes)
+      memcpy(from + START, original + START, bytes);
+    ck_assert_mem_eq(from, original, ROOM);
+  }
+}
+#endif
+
 void add_tests(TCase *tests) {
+#ifdef __x86_64__
+  tcase_add_loop_test(tests, a_vector_copy_touches_only_its_bytes, 0, 2);
+#endif
   tcase_add_loop_test(tests, a_packet_that_breaks_the_protocol_is_refused, 0, TRANSPORT_COUNT);
 }

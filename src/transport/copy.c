@@ -5,8 +5,8 @@
 
 /* Above 2 KiB memcpy uses `rep movsb`, which on AMD's cores fetches another core's lines more
  * slowly than plain loads do. */
-__attribute__((target("avx2"))) static void copy_by_vectors(char *to, char *from, size_t bytes,
-                                                            bool consumes) {
+__attribute__((target("avx2"))) void copy_by_vectors(char *to, char *from, size_t bytes,
+                                                     bool consumes) {
   size_t done = 0;
   for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
     __m256i low = _mm256_loadu_si256((const __m256i *)(from + done));
@@ -20,7 +20,7 @@ __attribute__((target("avx2"))) static void copy_by_vectors(char *to, char *from
 }
 #endif
 
-/* Only AMD's cores have been measured to gain, so the others keep memcpy. */
+/* Only AMD's cores have been measured to gain. Intel's Ice Lake does not. */
 void copy_long(void *to, void *from, size_t bytes, bool consumes) {
   (void)consumes;
   if (to == from)

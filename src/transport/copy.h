@@ -10,6 +10,11 @@ enum { LONG_COPY_BYTES = 512 };
 
 void copy_long(void *to, void *from, size_t bytes, bool consumes);
 
+#ifdef __x86_64__
+/* What copy_long does on some CPUs, named here so that it is tested on all that have AVX2. */
+void copy_by_vectors(char *to, char *from, size_t bytes, bool consumes);
+#endif
+
 static inline void copy_across_cores(void *to, const void *from, size_t bytes) {
   if (bytes < LONG_COPY_BYTES)
     copy_bytes(to, from, bytes);
