@@ -14,18 +14,20 @@ import sys
 import tempfile
 import unittest
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 FORK = multiprocessing.get_context("fork")  # spawning would import PyTorch again for every rank
 DEADLINE_SECONDS = 150
+GROUP_SIZES = (3, 4, 8)  # a test runs with the first that it accepts
+NAMES_A_SIZE = re.compile(r"world.size", re.IGNORECASE)
 NAMES_A_BACKEND = re.compile(r"\b(gloo|nccl|mpi|ucc)\b", re.IGNORECASE)
 
 
-def load_suite(backend, options):
-    """The suite reads its backend on import, so a process can load it only once."""
+def load_suite(backend, ranks, options):
+    """The suite reads these on import, so a process can load it only once."""
     os.environ["BACKEND"] = "gloo" if options.waive_names else backend
-    os.environ["WORLD_SIZE"] = str(options.ranks)
+    os.environ["WORLD_SIZE"] = str(ranks)
     from torch.testing._internal.common_distributed import DistTestCases
 
     if backend == "c10d":
@@ -76,12 +78,26 @@ def outcome_of(suite, name, log):
         process.join()
 
 
+def run_round(backend, ranks, settled, options):
+    suite = load_suite(backend, ranks, options)
+    return {
+        name: outcome_of(suite, name, options.logs / f"{backend}-{name}.log")
+        for name in unittest.defaultTestLoader.getTestCaseNames(suite)
+        if re.search(options.only, name) and name not in settled
+    }
+
+
 def run_suite(backend, options):
     """Gives each test's outcome, and the reason for it."""
-    suite, outcomes = load_suite(backend, options), {}
-    for name in unittest.defaultTestLoader.getTestCaseNames(suite):
-        if re.search(options.only, name):
-            outcomes[name] = outcome_of(suite, name, options.logs / f"{backend}-{name}.log")
+    outcomes = {}
+    for ranks in GROUP_SIZES:
+        settled = {
+            name
+            for name, (outcome, reason) in outcomes.items()
+            if outcome != "skipped" or not NAMES_A_SIZE.search(reason)
+        }
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            outcomes |= fresh.submit(run_round, backend, ranks, settled, options).result()
     (options.logs / f"{backend}.json").write_text(json.dumps(outcomes, indent=1))
     return outcomes
 
@@ -112,7 +128,6 @@ def compare(gloo, ours):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", type=Path, help="a folder for each test's output and outcome")
-    parser.add_argument("--ranks", type=int, default=3, help="some tests need three")
     parser.add_argument("--only", default="", metavar="REGEX", help="the tests to run")
     parser.add_argument(
         "--waive-names",
@@ -121,14 +136,10 @@ def main():
     )
     options = parser.parse_args()
     options.logs.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as pools:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as threads:
         os.environ.update(GLOO_SOCKET_IFNAME="lo", C10D_INTERFACE="lo", OMP_NUM_THREADS="1")
         os.environ.update(TMPDIR=scratch, CUDA_VISIBLE_DEVICES="")
-        spawn = multiprocessing.get_context("spawn")
-        runs = [
-            pools.enter_context(ProcessPoolExecutor(1, spawn)).submit(run_suite, backend, options)
-            for backend in ("gloo", "c10d")
-        ]
+        runs = [threads.submit(run_suite, backend, options) for backend in ("gloo", "c10d")]
         return 0 if compare(*(run.result() for run in runs)) else 1
 
 
