@@ -320,7 +320,7 @@ CASE(shrinks_again_if_a_member_dies_on_the_way) {
 
 /* Only rank 0 makes the call. Rank 1 waits for a message instead, and the rest for the failure. */
 CASE(many_absent_ranks_are_summed_up) {
-  int value;
+  int value = 0;
   EXPECT(self->size == 8);
   if (self->rank == 0)
     EXPECT_OK(c10d_recv(self->group, one_int(&value), 1, 0, NULL));
