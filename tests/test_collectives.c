@@ -34,7 +34,8 @@ START_TEST(refuse_bad_arguments) {
 
 START_TEST(need_no_copy_in_the_groups_memory) {
   EXPECT_JOB(.ranks = 2 + _i * _i,
-             .cases = "group_memory_needs_no_copy group_memory_that_the_host_lacks_is_refused");
+             .cases = "group_memory_needs_no_copy group_memory_that_the_host_lacks_is_refused "
+                      "group_memory_that_is_in_use_is_refused");
 }
 
 START_TEST(give_no_result_from_a_tensor_that_its_rank_took_back) {

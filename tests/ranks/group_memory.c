@@ -8,6 +8,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
 
 CASE(group_memory_serves_calls) {
   c10d_tensor tensor, empty, left_over, other = put_tensor(self, &(int){0}, 1, C10D_INT32);
@@ -44,6 +46,20 @@ CASE(group_memory_that_the_host_lacks_is_refused) {
                C10D_E_MEMORY, "memory");
   EXPECT_OK(c10d_group_alloc(self->group, 5 << 20, C10D_INT8, C10D_CPU, &tensor));
   memset(tensor.data, 1, tensor.count);
+}
+
+/* All but a few MiB of the host's memory, of which some is in use. Were it tried, the limit on file
+ * sizes would fail it, with another status, before any page was taken. */
+CASE(group_memory_that_is_in_use_is_refused) {
+  struct sysinfo host;
+  struct rlimit before;
+  EXPECT(sysinfo(&host) == 0 && getrlimit(RLIMIT_FSIZE, &before) == 0);
+  size_t part = (host.totalram + host.totalswap) * host.mem_unit / (size_t)self->size - HUGE_PAGE;
+  c10d_tensor tensor;
+  EXPECT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){64 * MIB, before.rlim_max}) == 0);
+  EXPECT_ERROR(c10d_group_alloc(self->group, part, C10D_INT8, C10D_CPU, &tensor), C10D_E_MEMORY,
+               "free memory");
+  EXPECT(setrlimit(RLIMIT_FSIZE, &before) == 0);
 }
 
 /* ---- Calls without a copy. ---- */

@@ -2,15 +2,37 @@
 
 #include "base/descriptor.h"
 
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
-/* The kernel would go on reserving pages until it had to kill a process. */
-static c10d_status create(size_t part_bytes, int ranks, int *fd) {
+/* Free memory, with the caches that the kernel can drop. */
+static size_t available_ram(size_t if_unknown) {
+  static const char field[] = "MemAvailable:";
+  char text[256] = "";
+  int fd = OPEN_DESCRIPTOR(open("/proc/meminfo", O_RDONLY | O_CLOEXEC));
+  const char *line = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strstr(text, field) : NULL;
+  descriptor_close(&fd);
+  return line ? strtoull(line + strlen(field), NULL, 10) * KIB : if_unknown;
+}
+
+static size_t available_memory(void) {
   struct sysinfo host;
-  if (sysinfo(&host) == 0 &&
-      part_bytes > (host.totalram + host.totalswap) * host.mem_unit / (size_t)ranks)
-    return FAIL(C10D_E_MEMORY, "%zu bytes for each of %d ranks are more than this host's memory",
-                part_bytes, ranks);
+  if (sysinfo(&host) != 0)
+    return SIZE_MAX;
+  return available_ram(host.totalram * host.mem_unit) + host.freeswap * host.mem_unit;
+}
+
+/* The kernel would go on reserving pages until it had to kill a process, and as pages that are only
+ * reserved count against none, it might choose any. */
+static c10d_status create(size_t part_bytes, int ranks, int *fd) {
+  size_t available = available_memory();
+  if (part_bytes > available / (size_t)ranks)
+    return FAIL(C10D_E_MEMORY,
+                "%zu bytes for each of %d ranks are more than this host's %zu bytes of free memory",
+                part_bytes, ranks, available);
   return segment_create((size_t)ranks * part_bytes, fd);
 }
 
