@@ -97,6 +97,31 @@ static inline uint64_t list_item_shape(const struct list_item *item) {
 size_t call_layout_length(const struct call *call, int size);
 uint64_t call_layout_entry(const struct call *call, size_t index);
 
+/* How much of a rank's `in` and `out`. */
+struct usage {
+  size_t in, out;
+};
+
+/* The elements that `rank` uses, in any collective but a list's. */
+static inline struct usage call_usage(const struct call *call, int rank) {
+  const struct partition *parts = &call->parts;
+  size_t count = call->signature.count;
+  bool is_root = rank == call->signature.root;
+  switch (call->signature.collective) {
+  case COLLECTIVE_REDUCE: return (struct usage){count, is_root ? count : 0};
+  case COLLECTIVE_ALLGATHER: return (struct usage){partition_part(parts, rank).count, parts->total};
+  case COLLECTIVE_GATHER:
+    return (struct usage){partition_part(parts, rank).count, is_root ? parts->total : 0};
+  case COLLECTIVE_REDUCE_SCATTER:
+    return (struct usage){parts->total, partition_part(parts, rank).count};
+  case COLLECTIVE_SCATTER:
+    return (struct usage){is_root ? parts->total : 0, partition_part(parts, rank).count};
+  case COLLECTIVE_ALLTOALL:
+  case COLLECTIVE_ALLTOALL_UNEVEN: return (struct usage){call->sent_parts.total, parts->total};
+  default: return (struct usage){count, count};
+  }
+}
+
 /* Whether `rank` gets the whole result of a reduction. */
 static inline bool call_gives_result_to(const struct call *call, int rank) {
   return call->signature.collective == COLLECTIVE_ALLREDUCE ||

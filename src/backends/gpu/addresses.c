@@ -2,32 +2,6 @@
 
 #include "device/driver.h"
 
-/* The elements that this rank reads and writes. */
-struct usage {
-  size_t in, out;
-};
-
-static struct usage usage_of(const struct call *call, int rank) {
-  const struct signature *signature = &call->signature;
-  bool is_root = rank == signature->root;
-  switch (signature->collective) {
-  case COLLECTIVE_REDUCE: return (struct usage){signature->count, is_root ? signature->count : 0};
-  case COLLECTIVE_ALLGATHER:
-    return (struct usage){partition_part(&call->parts, rank).count, call->parts.total};
-  case COLLECTIVE_GATHER:
-    return (struct usage){partition_part(&call->parts, rank).count,
-                          is_root ? call->parts.total : 0};
-  case COLLECTIVE_REDUCE_SCATTER:
-    return (struct usage){call->parts.total, partition_part(&call->parts, rank).count};
-  case COLLECTIVE_SCATTER:
-    return (struct usage){is_root ? call->parts.total : 0,
-                          partition_part(&call->parts, rank).count};
-  case COLLECTIVE_ALLTOALL:
-  case COLLECTIVE_ALLTOALL_UNEVEN: return (struct usage){call->sent_parts.total, call->parts.total};
-  default: return (struct usage){signature->count, signature->count};
-  }
-}
-
 /* The item's count is that of its output. */
 static c10d_status check_item(int gpu, const struct list_item *item, bool reads) {
   const struct reduction *reduction = &item->reduction;
@@ -46,7 +20,7 @@ static c10d_status check_item(int gpu, const struct list_item *item, bool reads)
 
 c10d_status gpu_check_addresses(int gpu, int rank, const struct call *call) {
   if (call->signature.collective != COLLECTIVE_ALLREDUCE_MANY) {
-    struct usage usage = usage_of(call, rank);
+    struct usage usage = call_usage(call, rank);
     struct list_item item = {call->out, call->in, usage.out, call->signature.dtype,
                              call->reduction};
     return check_item(gpu, &item, usage.in > 0);

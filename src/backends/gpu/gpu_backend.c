@@ -14,8 +14,6 @@ enum { DISMANTLING_SECONDS = 5 };
 
 c10d_status gpu_primitive_fold(struct backend *backend, const struct call *call,
                                const struct fold *fold) {
-  if (fold->count == 0)
-    return C10D_OK;
   return gpu_fold(&gpu_backend_of(backend)->kernels, &call->reduction, fold, call->stream);
 }
 

@@ -18,26 +18,15 @@ static const struct notice_of_tensors *notice_of(const struct board *board, int 
 }
 
 /* The bytes of `rank`'s tensors that other ranks read and write. */
-struct usage {
-  size_t in, out;
-};
-
-static struct usage usage_at(const struct call *call, int rank) {
-  size_t size = call->element_size, all = call->signature.count * size;
-  bool is_root = rank == call->signature.root;
-  switch (call->signature.collective) {
-  case COLLECTIVE_ALLREDUCE: return (struct usage){all, all};
-  case COLLECTIVE_REDUCE: return (struct usage){all, is_root ? all : 0};
-  case COLLECTIVE_BROADCAST: return (struct usage){is_root ? all : 0, 0};
-  case COLLECTIVE_SCATTER: return (struct usage){is_root ? call->parts.total * size : 0, 0};
-  case COLLECTIVE_ALLGATHER:
-  case COLLECTIVE_GATHER: return (struct usage){partition_part(&call->parts, rank).count * size, 0};
-  default: return (struct usage){call->parts.total * size, 0};
-  }
+static struct usage shared_bytes(const struct call *call, int rank) {
+  struct usage own = call_usage(call, rank);
+  bool is_read = call->signature.collective != COLLECTIVE_BROADCAST || rank == call->signature.root;
+  return (struct usage){is_read ? own.in * call->element_size : 0,
+                        call_gives_result_to(call, rank) ? own.out * call->element_size : 0};
 }
 
 static struct notice_of_tensors locate_own(const struct shm *self, const struct call *call) {
-  struct usage usage = usage_at(call, self->board.rank);
+  struct usage usage = shared_bytes(call, self->board.rank);
   if (call->signature.collective == COLLECTIVE_ALLTOALL && call->in == call->out)
     return (struct notice_of_tensors){0}; /* a part would be overwritten before it is read */
   return (struct notice_of_tensors){regions_locate(&self->regions, call->in, usage.in),
@@ -53,7 +42,7 @@ c10d_status shm_find_tensors(struct shm *self, const struct call *call, bool *fo
   *found = true;
   for (int rank = 0; rank < board->size && *found; rank++) {
     const struct notice_of_tensors *notice = notice_of(board, rank);
-    struct usage usage = usage_at(call, rank);
+    struct usage usage = shared_bytes(call, rank);
     struct tensors_of_rank *theirs = &self->tensors[rank];
     theirs->in = regions_follow(&self->regions, rank, notice->in, usage.in);
     theirs->out = regions_follow(&self->regions, rank, notice->out, usage.out);
