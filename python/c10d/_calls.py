@@ -6,11 +6,12 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent import futures
+from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from . import _native
-from ._errors import Error
+from ._errors import ArgumentError, Error
 from ._tensors import CPU, View
 from ._work import Pending, Work, milliseconds
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ._native import GroupHandle, WorkHandle
 
 Result = TypeVar("Result")
+_NO_TURN = nullcontext()
 
 # As native/calls.c has them.
 Collective = IntEnum(
@@ -49,9 +51,27 @@ class Caller:
 
     def __init__(self, handle: GroupHandle) -> None:
         self.handle = handle
-        self.turn = threading.Lock()  # collectives come from one thread at a time
+        self._turn = threading.Lock()  # collectives come from one thread at a time
+        self._threads: set[int] = set()  # those inside a call
         self._queued = Pending()  # collectives on the CPU
         self._others = Pending()
+
+    def _inside(
+        self, lock: AbstractContextManager[object], function: Callable[..., Result], *arguments: Any
+    ) -> Result:
+        """A signal handler runs within its thread's call, for which a second would wait for ever."""
+        thread = threading.get_ident()
+        if thread in self._threads:
+            raise ArgumentError(
+                "a signal handler cannot use the group whose call it interrupted, but for aborting "
+                "or closing it; let the handler set a flag, and make the call later"
+            )
+        try:
+            self._threads.add(thread)
+            with lock:
+                return function(*arguments)
+        finally:
+            self._threads.discard(thread)
 
     def collective(
         self,
@@ -60,28 +80,38 @@ class Caller:
         options: CallOptions,
         op: object = None,
     ) -> Work:
+        return self._inside(self._turn, self._collective, function, describe, options, op)
+
+    def _collective(
+        self,
+        function: Callable[..., WorkHandle],
+        describe: Describer,
+        options: CallOptions,
+        op: object,
+    ) -> Work:
         """One that is refused here takes its place in the order, as in the library."""
-        with self.turn:
-            try:
-                call = self._prepare(describe, options)
-            except BaseException:
+        try:
+            call = self._prepare(describe, options)
+        except BaseException:
+            _native.group_skip(self.handle)
+            raise
+        try:
+            return call.make(
+                function, self.handle, self._others if call.on_gpu else self._queued, op
+            )
+        except (TypeError, OverflowError) as error:
+            if not isinstance(error, Error):  # an argument did not convert
                 _native.group_skip(self.handle)
-                raise
-            try:
-                return call.make(
-                    function, self.handle, self._others if call.on_gpu else self._queued, op
-                )
-            except (TypeError, OverflowError) as error:
-                if not isinstance(error, Error):  # an argument did not convert
-                    _native.group_skip(self.handle)
-                raise
+            raise
 
     def skip(self) -> None:
         """For a collective that was refused before it came here."""
-        with self.turn:
-            _native.group_skip(self.handle)
+        self._inside(self._turn, _native.group_skip, self.handle)
 
     def messages(self, describe: Describer, options: CallOptions) -> Work:
+        return self._inside(_NO_TURN, self._messages, describe, options)
+
+    def _messages(self, describe: Describer, options: CallOptions) -> Work:
         call = self._prepare(describe, options)
         return call.make(_native.exchange, self.handle, self._others, None)
 
@@ -93,17 +123,23 @@ class Caller:
 
     def in_turn(self, function: Callable[..., Result], *arguments: object) -> Result:
         """For the blocking collectives that have no tensors."""
-        with self.turn:
+
+        def call() -> Result:
             self._queued.wait()
             return function(self.handle, *arguments)
+
+        return self._inside(self._turn, call)
+
+    def shrink(self) -> GroupHandle:
+        return self._inside(self._turn, interruptibly, _native.group_shrink, self.handle)
 
     def sync(self) -> None:
         self._others.wait()
         self.in_turn(_native.group_sync)
 
     def close(self) -> None:
-        if hasattr(sys, "last_value") and not hasattr(sys, "ps1") and self._queued.works:
-            _native.group_abort(self.handle)  # an uncaught exception is ending the program
+        if self._queued.works and _is_ending_by_an_exception():
+            _native.group_abort(self.handle)
         try:
             for work in tuple(self._queued.works):
                 work._settle()
@@ -114,6 +150,12 @@ class Caller:
             if _native.group_close(self.handle):
                 self._queued.works.clear()
                 self._others.works.clear()
+
+
+def _is_ending_by_an_exception() -> bool:
+    """A prompt, pytest and Tk also leave an exception in `sys`, and go on."""
+    is_ending = not threading.main_thread().is_alive()
+    return is_ending and hasattr(sys, "last_value") and not hasattr(sys, "ps1")
 
 
 class _Call:

@@ -283,9 +283,7 @@ class Group:
 
     def shrink(self) -> Group:
         """A group of a failed one's survivors, all of which call it."""
-        with self._caller.turn:
-            handle = interruptibly(_native.group_shrink, self._caller.handle)
-        return object.__new__(Group)._adopt(handle)
+        return object.__new__(Group)._adopt(self._caller.shrink())
 
     def bind(self, gpu: int) -> None:
         """Ties the group to this rank's GPU. The first CUDA collective does it too."""
@@ -308,8 +306,8 @@ class Group:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is not None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None and not (isinstance(error, SystemExit) and error.code in (0, None)):
             self.abort()  # the other ranks may be waiting for a call that will not come
         self.close()
 

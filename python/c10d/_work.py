@@ -70,7 +70,10 @@ class Work:
     def source(self) -> int:
         """The rank whose message a `recv` got. It waits for that."""
         self.wait()
-        return _native.work_source(self._handle)
+        source = _native.work_source(self._handle)
+        if source < 0:
+            raise ArgumentError("only the work of a `recv` has a source")
+        return source
 
 
 class Pending:
@@ -86,16 +89,18 @@ class Pending:
         self.works.append(work)
 
     def _retire_oldest(self) -> None:
+        """It stays listed until it has ended, so that Ctrl-C cannot drop it at any point."""
         try:
-            oldest = self.works.popleft()
+            oldest = self.works[0]
         except IndexError:
             return
-        try:
-            if hasattr(oldest, "_handle"):
-                oldest.done()
-        finally:  # Ctrl-C must not drop it either
-            if oldest._borrowed is not None:
-                self.works.append(oldest)
+        if hasattr(oldest, "_handle"):
+            oldest.done()
+        if oldest._borrowed is not None:
+            self.works.rotate(-1)
+            return
+        with contextlib.suppress(ValueError):  # another thread came first
+            self.works.remove(oldest)
 
     def wait(self) -> None:
         """Waits for them all. Their errors are the group's, which its next call raises."""

@@ -6,16 +6,27 @@
 /* ---- Works. ---- */
 
 struct outcome {
-  c10d_work *work; /* NULL after a blocking call */
-  int source;      /* of a receive from any rank */
+  c10d_work *work;     /* NULL after a blocking call */
+  int source;          /* of a receive, and otherwise negative */
+  bool lends_a_source; /* to a receive from any rank, which writes it when it ends */
   unsigned fork_depth;
 };
 
+static bool is_running(c10d_work *work) {
+  bool done = false;
+  return work && c10d_work_test(work, 0, &done) == C10D_OK && !done;
+}
+
 static void free_outcome(PyObject *capsule) {
   struct outcome *outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
-  if (outcome->fork_depth == fork_depth)
+  bool is_lent = false;
+  if (outcome->fork_depth == fork_depth) {
+    /* Only if Ctrl-C came between the call's return and the storing of its capsule. */
+    is_lent = outcome->lends_a_source && is_running(outcome->work);
     c10d_work_release(outcome->work);
-  PyMem_Free(outcome);
+  }
+  if (!is_lent)
+    PyMem_Free(outcome);
 }
 
 static int convert_outcome(PyObject *capsule, void *out) {
@@ -67,7 +78,7 @@ struct options {
 #define OPTIONS_OF(options)                                                                        \
   &(options).group, &(options).has_work, &(options).stream, &(options).timeout_ms
 
-typedef c10d_status call_function(c10d_group *group, const void *arguments, int *source,
+typedef c10d_status call_function(c10d_group *group, const void *arguments, struct outcome *outcome,
                                   const c10d_call *call);
 
 /* The capsule comes first: once the call is under way, nothing may fail. */
@@ -76,7 +87,7 @@ static PyObject *make_call(const struct options *options, call_function *functio
   struct outcome *outcome = PyMem_Calloc(1, sizeof *outcome);
   if (!outcome)
     return PyErr_NoMemory();
-  outcome->fork_depth = fork_depth;
+  *outcome = (struct outcome){.source = -1, .fork_depth = fork_depth};
   PyObject *capsule = PyCapsule_New(outcome, CAPSULE_NAME, free_outcome);
   if (!capsule) {
     PyMem_Free(outcome);
@@ -89,7 +100,7 @@ static PyObject *make_call(const struct options *options, call_function *functio
                       options->timeout_ms,
                       {0}};
     c10d_status status;
-    WITHOUT_GIL(status = function(group, arguments, &outcome->source, &call));
+    WITHOUT_GIL(status = function(group, arguments, outcome, &call));
     succeeded(status);
     group_leave(options->group);
   }
@@ -133,11 +144,11 @@ static c10d_status run_uneven(c10d_group *group, const struct collective *self,
   }
 }
 
-static c10d_status run_collective(c10d_group *group, const void *arguments, int *source,
+static c10d_status run_collective(c10d_group *group, const void *arguments, struct outcome *outcome,
                                   const c10d_call *call) {
   const struct collective *self = arguments;
   c10d_tensor out = self->out, in = self->in;
-  (void)source;
+  (void)outcome;
   if (self->counts)
     return run_uneven(group, self, call);
   switch (self->kind) {
@@ -183,11 +194,11 @@ struct lists {
   c10d_reduce_op op;
 };
 
-static c10d_status run_allreduce_many(c10d_group *group, const void *arguments, int *source,
+static c10d_status run_allreduce_many(c10d_group *group, const void *arguments, struct outcome *outcome,
                                       const c10d_call *call) {
   const struct lists *self = arguments;
   size_t count = self->first_count < self->second_count ? self->first_count : self->second_count;
-  (void)source;
+  (void)outcome;
   return c10d_allreduce_many(group, self->first, self->second, count, self->op, call);
 }
 
@@ -219,7 +230,7 @@ static int convert_transfer(PyObject *triple, void *out) {
 }
 
 /* One message goes through its own function, whose name its errors and its record then have. */
-static c10d_status run_exchange(c10d_group *group, const void *arguments, int *source,
+static c10d_status run_exchange(c10d_group *group, const void *arguments, struct outcome *outcome,
                                 const c10d_call *call) {
   const struct lists *self = arguments;
   const c10d_transfer *send = self->first, *receive = self->second;
@@ -227,9 +238,10 @@ static c10d_status run_exchange(c10d_group *group, const void *arguments, int *s
     return c10d_exchange(group, send, self->first_count, receive, self->second_count, call);
   if (self->first_count == 1)
     return c10d_send(group, send->tensor, send->peer, send->tag, call);
-  *source = receive->peer;
-  if (receive->peer == ANY_RANK)
-    return c10d_recv_any(group, receive->tensor, source, receive->tag, call);
+  outcome->source = receive->peer;
+  outcome->lends_a_source = receive->peer == ANY_RANK;
+  if (outcome->lends_a_source)
+    return c10d_recv_any(group, receive->tensor, &outcome->source, receive->tag, call);
   return c10d_recv(group, receive->tensor, receive->peer, receive->tag, call);
 }
 

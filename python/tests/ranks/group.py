@@ -1,5 +1,6 @@
 import array
 import gc
+import itertools
 import os
 import pickle
 import signal
@@ -104,6 +105,8 @@ def passes_messages(group):
     work = group.recv(got[:1], tag=2, async_op=True)
     group.send(np.array([7]), after, tag=2)
     assert work.source == before and got[0] == 7
+    with raises(c10d.ArgumentError, "recv"):
+        print(group.barrier().source)
 
 
 @case
@@ -236,6 +239,67 @@ def ctrl_c_aborts_a_blocking_collective(group):
 @case
 def ctrl_c_aborts_a_blocking_receive(group):
     interrupt_rank_0_in(group, lambda: group.recv(bytearray(1)))
+
+
+@case
+def a_signal_handler_cannot_enter_the_call_that_it_interrupted(group):
+    def handle(*_):
+        for call in (group.barrier, group.sync, lambda: group.send(b"", 1)):
+            with raises(c10d.ArgumentError, "signal handler"):
+                call()
+        side.barrier()
+
+    side = group.split(0)
+    if group.rank == 0:
+        signal.signal(signal.SIGALRM, handle)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+    else:
+        side.barrier()
+    group.barrier()
+
+
+def interrupt_at(step):
+    """Raises Ctrl-C's exception after so many returns from C, which is where Python would."""
+    steps = itertools.count()
+
+    def profile(frame, event, argument):
+        if event == "c_return" and next(steps) == step:
+            raise KeyboardInterrupt
+
+    sys.setprofile(profile)
+
+
+@case
+def ctrl_c_at_any_point_frees_nothing_under_a_call(group):
+    alone = group.from_ranks([group.rank])
+    for step in itertools.count():
+        earlier, later = np.zeros(1), np.zeros(1)
+        alive = weakref.ref(earlier)
+        alone.recv(earlier, 0, async_op=True)
+        del earlier
+        try:
+            interrupt_at(step)
+            alone.recv(later, tag=1, async_op=True)
+            sys.setprofile(None)
+            break
+        except KeyboardInterrupt:
+            pass
+        assert alive() is not None, step
+        alone.send(np.ones(1), 0)
+        alone.send(np.ones(1), 0, tag=1, async_op=True)
+    alone.abort()
+
+
+@case
+def a_good_exit_lets_what_is_under_way_finish(group):
+    values = np.ones(1)
+    with raises(SystemExit), group:
+        time.sleep(0.05 * group.rank)
+        group.allreduce(values, async_op=True)
+        sys.last_value = ValueError("as pytest leaves one")
+        sys.exit(0)
+    del sys.last_value
+    assert values == group.size
 
 
 @case
