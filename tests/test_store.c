@@ -74,6 +74,29 @@ START_TEST(each_call_does_what_it_says) {
   close_pair();
 }
 
+static void *set_and_delete(void *stop) {
+  while (!*(atomic_bool *)stop) {
+    ASSERT_OK(c10d_store_delete(first, "a", NULL));
+    ASSERT_OK(c10d_store_set(first, "a", "one", 3));
+    clock_nap(20 * MICROSECOND);
+  }
+  return NULL;
+}
+
+START_TEST(a_get_never_takes_a_deleted_key_for_an_empty_one) {
+  atomic_bool stop = false;
+  pthread_t thread;
+  open_pair(_i);
+  ASSERT_OK(c10d_store_set(first, "empty", NULL, 0));
+  ck_assert_str_eq(text_at(second, "empty"), "");
+  ck_assert(pthread_create(&thread, NULL, set_and_delete, &stop) == 0);
+  for (int i = 0; i < 500; i++)
+    ck_assert_str_eq(text_at(second, "a"), "one");
+  stop = true;
+  pthread_join(thread, NULL);
+  close_pair();
+}
+
 #define REFUSED(call, text) ASSERT_ERROR(call, C10D_E_ARGUMENT, text)
 
 START_TEST(bad_arguments_are_named) {
@@ -323,6 +346,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, prefixes_nest_and_outlive_their_store, 0, KINDS);
   tcase_add_loop_test(tests, the_largest_value_goes_through, 0, KINDS);
   tcase_add_loop_test(tests, threads_count_together_while_one_waits, 0, KINDS);
+  tcase_add_loop_test(tests, a_get_never_takes_a_deleted_key_for_an_empty_one, 0, KINDS);
   tcase_add_test(tests, bad_arguments_are_named);
   tcase_add_test(tests, a_forked_child_cannot_use_one);
   tcase_add_test(tests, strangers_are_dropped_and_delay_nobody);

@@ -192,15 +192,43 @@ c10d_status c10d_store_wait(c10d_store *store, const char *const *keys, size_t n
   return error_within(__func__, await_keys(store, keys, n, timeout_ms));
 }
 
-c10d_status store_get(c10d_store *store, const char *key, struct buffer *value) {
-  TRY(await_keys(store, &key, 1, 0));
-  struct query query = start_query(store, VERB_GET);
+/* Its answer is the key's value afterwards, or `expected` if the key stays missing. */
+static struct query start_compare_set(c10d_store *store, const char *key, struct span expected,
+                                      struct span value) {
+  struct query query = start_query(store, VERB_COMPARE_SET);
   add_key(&query, key);
-  if (ask(&query, REPLY_STRING)) {
-    *value = query.reply;
-    query.reply = (struct buffer){0};
-  }
+  add_value(&query, expected.start, expected.length);
+  add_value(&query, value.start, value.length);
+  return query;
+}
+
+/* Replacing "0" with itself is the one way to read a key that may be missing. It then gives "0". */
+static struct query start_peek(c10d_store *store, const char *key) {
+  return start_compare_set(store, key, span_of("0"), span_of("0"));
+}
+
+/* A key that was deleted after the wait for it reads as empty too. */
+static c10d_status holds_empty_value(c10d_store *store, const char *key, bool *is_empty) {
+  struct query query = start_peek(store, key);
+  *is_empty = ask(&query, REPLY_STRING) && query.reply.size == 0;
   return finish(&query);
+}
+
+c10d_status store_get(c10d_store *store, const char *key, struct buffer *value) {
+  *value = (struct buffer){0};
+  for (bool is_empty = false; !is_empty;) {
+    TRY(await_keys(store, &key, 1, 0));
+    struct query query = start_query(store, VERB_GET);
+    add_key(&query, key);
+    if (ask(&query, REPLY_STRING) && query.reply.size > 0) {
+      *value = query.reply;
+      query.reply = (struct buffer){0};
+      return finish(&query);
+    }
+    TRY(finish(&query));
+    TRY(holds_empty_value(store, key, &is_empty));
+  }
+  return C10D_OK;
 }
 
 c10d_status c10d_store_get(c10d_store *store, const char *key, void *value, size_t capacity,
@@ -219,20 +247,9 @@ c10d_status c10d_store_get(c10d_store *store, const char *key, void *value, size
   return C10D_OK;
 }
 
-/* Its answer is the key's value afterwards, or `expected` if the key stays missing. */
-static struct query start_compare_set(c10d_store *store, const char *key, struct span expected,
-                                      struct span value) {
-  struct query query = start_query(store, VERB_COMPARE_SET);
-  add_key(&query, key);
-  add_value(&query, expected.start, expected.length);
-  add_value(&query, value.start, value.length);
-  return query;
-}
-
-/* A server, PyTorch's too, refuses to add to anything else by closing the connection. Replacing "0"
- * with itself is the one way to read a key that may be missing. */
+/* A server, PyTorch's too, refuses to add to anything else by closing the connection. */
 static c10d_status check_is_counter(c10d_store *store, const char *key) {
-  struct query query = start_compare_set(store, key, span_of("0"), span_of("0"));
+  struct query query = start_peek(store, key);
   if (ask(&query, REPLY_STRING) && !counter_parse(buffer_span(&query.reply), &(uint64_t){0}))
     query.status = FAIL(C10D_E_FORMAT, NOT_A_COUNTER);
   return finish(&query);
