@@ -144,6 +144,14 @@ START_TEST(finds_calls_that_differ) {
                       "wrong_receive_is_a_mismatch=100 group_memory_sizes_must_agree");
 }
 
+START_TEST(a_trace_shows_a_send_as_it_was_made) {
+  EXPECT_SHELL(0, "[message 1 send 2 float32 - 1 cuda 5]",
+               "export C10D_TRACE=$(mktemp -d); trap 'rm -r $C10D_TRACE' EXIT; %s " SIMULATE
+               " 2 c10d run -n 2 ranks --cuda gpu_tags_differ &&"
+               "echo \"[$(grep ^message $C10D_TRACE/*rank-0.trace | cut -d ' ' -f 1-9)]\"",
+               backends[_i]);
+}
+
 START_TEST(names_faults_and_shrinks_as_on_the_cpu) {
   EXPECT_JOB(.ranks = 4, .gpus = 4, .settings = backends[_i], .killed = 1 << 1,
              .cases = "every_mismatch_is_named killed_in_a_transfer=1");
@@ -224,6 +232,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, reports_a_failing_call_and_leaks_nothing, 0,
                       sizeof failing_calls / sizeof *failing_calls);
   tcase_add_test(tests, waits_have_deadlines);
+  tcase_add_loop_test(tests, a_trace_shows_a_send_as_it_was_made, 0, 2);
   tcase_add_loop_test(tests, finds_calls_that_differ, 0, 2);
   tcase_add_loop_test(tests, names_faults_and_shrinks_as_on_the_cpu, 0, 2);
   tcase_add_loop_test(tests, the_watchdog_frees_the_streams, 0, 2);

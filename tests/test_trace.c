@@ -42,6 +42,12 @@ START_TEST(shows_who_was_slowest) {
   expect_line("No rank recorded a failure");
 }
 
+START_TEST(shows_only_the_messages_of_the_program) {
+  EXPECT_SHELL(0, "0 messages",
+               TRACED "c10d run -n 4 ranks members_alone_make_a_group;"
+                      "echo $(cat new/*/*.trace | grep -c ' [0-9]* uint8 - [0-9] cpu [0-9]\\{5\\}') messages");
+}
+
 /* These ranks exit without destroying the group, after more calls than the ring holds. */
 START_TEST(is_written_on_failure) {
   EXPECT_SHELL(0, "No trace from rank 1.",
@@ -87,6 +93,8 @@ START_TEST(says_what_is_wrong_with_a_folder) {
   EXPECT_SHELL(1, "cannot read /no/such", "c10d trace /no/such");
   EXPECT_SHELL(1, "later release", IN_TEMPORARY_FOLDER "echo c10d-trace 2 >a.trace; c10d trace .");
   EXPECT_SHELL(1, "C10D_TRACE is \"/dev/null/x\"", "C10D_TRACE=/dev/null/x first_allreduce");
+  EXPECT_SHELL(1, "as a folder: Not a directory",
+               IN_TEMPORARY_FOLDER "touch x; chmod +x x; C10D_TRACE=x first_allreduce");
   EXPECT_SHELL(1, "has no usable trace", IN_TEMPORARY_FOLDER "c10d trace .");
   EXPECT_SHELL(0, "skipped ./a.trace: it is not a file", SAMPLES "mkfifo a.trace; c10d trace .");
   EXPECT_SHELL(0, "skipped ./a?.trace: No such file",
@@ -147,6 +155,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, shows_the_arguments_of_a_clip);
   tcase_add_test(tests, shows_who_never_came);
   tcase_add_test(tests, shows_who_was_slowest);
+  tcase_add_test(tests, shows_only_the_messages_of_the_program);
   tcase_add_test(tests, is_written_on_failure);
   tcase_add_test(tests, stored_version_1_traces_open);
   tcase_add_test(tests, copes_with_a_file_cut_off_anywhere);

@@ -33,6 +33,24 @@ c10d_status errand_create(size_t count, int64_t timeout_ms, struct errand **out)
   return C10D_OK;
 }
 
+void errand_record_as(struct errand *errand, const struct exchange *exchange) {
+  size_t count = exchange_count(exchange);
+  struct signature *record = &errand->record;
+  errand->is_recorded = true;
+  *record = (struct signature){.count = count, .collective = COLLECTIVE_EXCHANGE};
+  if (count == 0)
+    return;
+  const c10d_transfer *first = exchange_at(exchange, 0);
+  record->device_type = (uint8_t)first->tensor.device.type;
+  if (count > 1)
+    return;
+  record->collective = exchange_sends_at(exchange, 0) ? COLLECTIVE_SEND : COLLECTIVE_RECV;
+  record->count = first->tensor.count;
+  record->dtype = (uint8_t)first->tensor.dtype;
+  record->root = first->peer;
+  record->layout = (uint32_t)first->tag;
+}
+
 void courier_init(struct courier *courier, struct health *health) {
   *courier =
       (struct courier){.health = health, .lock = PTHREAD_MUTEX_INITIALIZER, .listen_until = NEVER};
@@ -50,7 +68,8 @@ static void retire(struct errand *errand) {
 static void end_errand(struct errand *errand, c10d_status status) {
   struct courier *courier = errand->courier;
   c10d_work *work = errand->work;
-  recorder_end(&courier->health->messages, errand->number, status);
+  if (errand->is_recorded)
+    recorder_end(&courier->health->messages, errand->record.sequence, status);
   if (status == C10D_OK && errand->sender)
     *errand->sender = errand->letters[0].peer;
   pthread_mutex_lock(&courier->lock);
@@ -82,23 +101,11 @@ static void on_delivery(struct letter *letter) {
   count_down(errand);
 }
 
-static void record_errand(struct recorder *recorder, struct errand *errand) {
-  struct signature signature = {
-      .sequence = recorder->latest + 1, .count = errand->count, .collective = COLLECTIVE_EXCHANGE};
-  if (errand->count == 1) {
-    const struct letter *letter = errand->letters;
-    signature.collective = letter->sending ? COLLECTIVE_SEND : COLLECTIVE_RECV;
-    signature.count = letter->tensor.count;
-    signature.dtype = (uint8_t)letter->tensor.dtype;
-    signature.root = letter->peer;
-    signature.layout = (uint32_t)letter->tag;
-  }
-  errand->number = signature.sequence;
-  recorder_start(recorder, &signature);
-}
-
 static c10d_status post_errand(struct courier *courier, struct errand *errand) {
-  record_errand(&courier->health->messages, errand);
+  if (errand->is_recorded) {
+    errand->record.sequence = courier->health->messages.latest + 1;
+    recorder_start(&courier->health->messages, &errand->record);
+  }
   list_append(&courier->posted, &errand->node);
   errand->undelivered = errand->count + 1; /* one more, so that it outlives this loop */
   TRY(health_check(courier->health));

@@ -6,6 +6,7 @@
 
 #include "backends/gloo_tcp/mail.h"
 #include "base/thread.h"
+#include "process_group/exchange.h"
 #include "process_group/health/health.h"
 #include "process_group/work.h"
 
@@ -21,10 +22,11 @@ struct errand {
   int64_t timeout_ms;
   c10d_work *work; /* NULL for a blocking call */
   int *sender;     /* gets the first letter's peer; may be NULL */
+  bool is_recorded;
+  struct signature record;
 
   struct list_node node;
   struct courier *courier;
-  uint64_t number; /* in the recorder */
   size_t undelivered;
   int64_t started;
   bool ended, warned;
@@ -33,6 +35,9 @@ struct errand {
 
 /* An errand with a work and room for its letters, for courier_hand_over. */
 c10d_status errand_create(size_t count, int64_t timeout_ms, struct errand **out);
+
+/* Has the recorder show the errand as this public call. The library's own errands do not show. */
+void errand_record_as(struct errand *errand, const struct exchange *exchange);
 
 struct courier {
   struct health *health;

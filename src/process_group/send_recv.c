@@ -91,6 +91,7 @@ static c10d_status run_now(c10d_group *group, const struct exchange *exchange, i
   write_letters(exchange, letters);
   struct errand errand = {
       .letters = letters, .count = count, .timeout_ms = timeout_ms, .sender = exchange->sender};
+  errand_record_as(&errand, exchange);
   group_await_queue(group);
   c10d_status status = courier_run(&group->courier, &errand);
   if (letters != few)
@@ -104,6 +105,7 @@ static c10d_status run_in_background(c10d_group *group, const struct exchange *e
   TRY(errand_create(exchange_count(exchange), timeout_ms, &errand));
   c10d_work *work = errand->work;
   write_letters(exchange, errand->letters);
+  errand_record_as(errand, exchange);
   errand->sender = exchange->sender;
   atomic_init(&work->unannounced, work_wait_is_expected());
   TRY(courier_hand_over(&group->courier, errand));

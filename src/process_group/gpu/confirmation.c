@@ -72,9 +72,11 @@ static struct letter letter_of(c10d_transfer *note, int peer, bool mailing, bool
                          .tag = of_a_send ? TAG_NOTE_OF_SEND : TAG_NOTE_OF_RECEIVE};
 }
 
-static c10d_status mail_notes(struct confirmation *self, int64_t timeout_ms) {
+static c10d_status mail_notes(struct confirmation *self, const struct exchange *exchange,
+                              int64_t timeout_ms) {
   struct errand *errand;
   TRY(errand_create(2 * self->note_count, timeout_ms, &errand));
+  errand_record_as(errand, exchange);
   c10d_work *work = errand->work;
   struct letter *letters = errand->letters;
   for (struct note_pair *pair = self->notes; pair < self->notes + self->note_count; pair++) {
@@ -93,7 +95,7 @@ c10d_status confirm_exchange(struct confirmation *self, c10d_group *group,
   if (!self->notes)
     return FAIL_MEMORY("the list of transfers");
   write_notes(self, exchange);
-  return mail_notes(self, timeout_ms);
+  return mail_notes(self, exchange, timeout_ms);
 }
 
 c10d_status transfers_compare(const c10d_transfer *send, int sender, const c10d_transfer *receive,

@@ -238,7 +238,9 @@ static void describe_rank(struct delay_report *report, const struct census *cens
   text_append(text, capacity, "has not %s, and ", numbered ? "arrived" : "done its part");
   const struct signature *message = &witness->latest_message.signature;
   if (message->sequence != 0 && witness->latest_message.outcome == STILL_RUNNING)
-    text_append(text, capacity, "has a %s pending, and ", collective_name(message->collective));
+    text_append(text, capacity, "has %s %s pending, and ",
+                message->collective == COLLECTIVE_EXCHANGE ? "an" : "a",
+                collective_name(message->collective));
   if (last->sequence == 0)
     text_append(text, capacity, "has made no collective call");
   else

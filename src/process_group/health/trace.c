@@ -15,6 +15,16 @@
 
 enum { FORMAT_VERSION = 1 };
 
+/* Leaves the cause in errno. */
+static bool is_writable_folder(const char *path) {
+  struct stat status;
+  if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode)) {
+    errno = ENOTDIR;
+    return false;
+  }
+  return eaccess(path, W_OK | X_OK) == 0;
+}
+
 c10d_status trace_prepare(struct settings *settings) {
   char *folder = settings->trace_folder, absolute[PATH_MAX];
   if (!folder[0])
@@ -25,7 +35,7 @@ c10d_status trace_prepare(struct settings *settings) {
     *slash = '/';
   }
   if ((mkdir(folder, 0777) != 0 && errno != EEXIST) || !realpath(folder, absolute) ||
-      eaccess(absolute, W_OK | X_OK) != 0) {
+      !is_writable_folder(absolute)) {
     error_set_errno("C10D_TRACE is \"%s\", which cannot be used as a folder", folder);
     return C10D_E_ARGUMENT;
   }
