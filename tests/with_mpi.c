@@ -1,5 +1,5 @@
-/* A program that uses both MPI and c10d, starting them as its argument says: mpi-first, c10d-first
- * or from-communicator. */
+/* A program that uses both MPI and c10d, starting them as its argument says: mpi-first, c10d-first,
+ * from-communicator or from-intercommunicator. */
 #include "../examples/check.h"
 
 #include <c10d/mpi.h>
@@ -12,7 +12,24 @@ const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifie
   return "detect_leaks=0";
 }
 
+/* Its sides have two ranks and three. */
+static int refuse_an_intercommunicator(void) {
+  int rank;
+  MPI_Comm side, both;
+  c10d_group *group;
+  MPI_Init(NULL, NULL);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_split(MPI_COMM_WORLD, rank < 2, 0, &side);
+  MPI_Intercomm_create(side, 0, MPI_COMM_WORLD, rank < 2 ? 2 : 0, 0, &both);
+  c10d_status status = c10d_group_from_mpi(both, NULL, &group);
+  puts(c10d_last_error());
+  MPI_Finalize();
+  return status != C10D_E_ARGUMENT;
+}
+
 int main(int argc, char **argv) {
+  if (argc > 1 && strcmp(argv[1], "from-intercommunicator") == 0)
+    return refuse_an_intercommunicator();
   bool mpi_first = argc > 1 && strcmp(argv[1], "c10d-first") != 0;
   bool from_communicator = argc > 1 && strcmp(argv[1], "from-communicator") == 0;
   c10d_group *group;

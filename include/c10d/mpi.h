@@ -1,5 +1,4 @@
-/* A group from an MPI communicator. All of it is in this header, so that one c10d serves every MPI.
- */
+/* A group from an MPI communicator. It is all inline, so that one c10d serves every MPI. */
 #ifndef C10D_MPI_H
 #define C10D_MPI_H
 
@@ -12,15 +11,19 @@
 /* Part of c10d_group_from_mpi, and not for calling. */
 static inline c10d_status c10d_mpi_allgather(void *all, const void *own, size_t size,
                                              void *context) {
-  int result =
-      MPI_Allgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, *(MPI_Comm *)context);
+  MPI_Comm communicator = *(MPI_Comm *)context;
+  int is_inter = 0;
+  if (MPI_Comm_test_inter(communicator, &is_inter) == MPI_SUCCESS && is_inter)
+    return C10D_E_ARGUMENT; /* `all` has no room for the other side's ranks */
+  int result = MPI_Allgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, communicator);
   return result == MPI_SUCCESS ? C10D_OK : C10D_E_RENDEZVOUS;
 }
 
-/* Makes a group with the communicator's ranks, between MPI_Init and MPI_Finalize. `options` may be
- * NULL; its rank, size and ways to meet are ignored, and so is its interface if all ranks are on
- * one host. The group does not use MPI afterwards.
- * Collective over the communicator; blocks. Fails: as c10d_group_create does. */
+/* Makes a group with an intracommunicator's ranks, between MPI_Init and MPI_Finalize. `options` may
+ * be NULL; its rank, size and ways to meet are ignored, and so is its interface if all ranks are on
+ * one host. The group does not use MPI afterwards, and c10d_group_destroy frees it.
+ * Collective over the communicator; blocks, with no timeout while it is in MPI. Fails: as
+ * c10d_group_create does. MPI's own errors go to the communicator's error handler. */
 static inline c10d_status c10d_group_from_mpi(MPI_Comm communicator,
                                               const c10d_group_options *options, c10d_group **out) {
   c10d_group_options own;
