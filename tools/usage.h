@@ -50,7 +50,7 @@ void usage_print_version(void);
 /* A size as people type it: 4096, 16K, 1KiB, 64MB, 1.5G. The units are powers of 1024. */
 bool parse_size(const char *text, size_t *out);
 
-/* From 1 to `most` sizes, apart by commas. */
+/* From 1 to `most` sizes, separated by commas. */
 bool parse_sizes(const char *text, size_t most, size_t *out, size_t *count);
 
 /* A whole number from 1 to `most`. */

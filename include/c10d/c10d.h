@@ -10,10 +10,11 @@
  *                    enqueued on a stream, and returns; but a group's first such collective blocks
  *                    to bind it, and may fail as c10d_group_bind does. See work.h.
  *   argument errors  C10D_E_ARGUMENT and C10D_E_TYPE, before anything is sent or changed. If only
- *                    some ranks refuse a collective, that is a mismatch.
+ *                    some ranks refuse a collective, the group fails with C10D_E_MISMATCH.
  *   group errors     C10D_E_MISMATCH, C10D_E_TIMEOUT, C10D_E_PEER and C10D_E_ABORTED. The group has
  *                    then failed, and each later call on it returns that first error at once,
- *                    whatever its other arguments. Shrink, destroy and the questions still work.
+ *                    whatever its other arguments. It can still be shrunk, destroyed, and asked
+ *                    for its ranks, sizes and backend.
  *
  * Whatever returns a status may also give C10D_E_MEMORY or C10D_E_SYSTEM, and where a GPU is
  * involved C10D_E_DEVICE, or C10D_E_UNSUPPORTED if the build or the machine lacks something. Once a

@@ -17,12 +17,12 @@
 C10D_API c10d_status c10d_allreduce(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                     c10d_reduce_op op, const c10d_call *call);
 
-/* The same, but only the root gets the result.
+/* As c10d_allreduce, but only the root gets the result.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_reduce(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                  c10d_reduce_op op, int root, const c10d_call *call);
 
-/* Rank r gets part r of the result. `in` has one part a rank, each as long as `out`.
+/* Rank r gets part r of the result. `in` has one part for each rank, as long as `out`.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_reduce_scatter(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                          c10d_reduce_op op, const c10d_call *call);
@@ -34,7 +34,7 @@ C10D_API c10d_status c10d_allreduce_many(c10d_group *group, const c10d_tensor *o
                                          const c10d_tensor *ins, size_t n, c10d_reduce_op op,
                                          const c10d_call *call);
 
-/* ---- Moving data. ---- */
+/* ---- Moving data. A tensor of parts has one for each rank, all of one length. ---- */
 
 /* Every rank gets the root's tensor.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
@@ -61,12 +61,13 @@ C10D_API c10d_status c10d_scatter(c10d_group *group, c10d_tensor out, c10d_tenso
 C10D_API c10d_status c10d_alltoall(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                    const c10d_call *call);
 
-/* Ends on no rank before all have called it. It does not wait for GPUs: c10d_group_sync does.
+/* Ends on no rank before all have called it. It counts as a call on CPU tensors, so it waits for no
+ * GPU: c10d_group_sync does.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_barrier(c10d_group *group, const c10d_call *call);
 
 /* ---- Uneven forms. Part r has counts[r] elements, which may be 0, and the parts lie end to end.
- * Every rank passes the same counts. ---- */
+ * `counts` has an entry for each rank, and every rank passes the same, root or not. ---- */
 
 /* Rank r gets part r of the result, so its `out` has counts[r] elements.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
@@ -89,8 +90,9 @@ C10D_API c10d_status c10d_gather_uneven(c10d_group *group, c10d_tensor out, c10d
 C10D_API c10d_status c10d_scatter_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                          const size_t *counts, int root, const c10d_call *call);
 
-/* Here each rank has counts of its own: rank a's in_counts[b] is rank b's out_counts[a]. In place
- * needs a rank's two lists to be equal.
+/* Sends in_counts[r] elements to rank r, and receives out_counts[r] from it. So each rank has counts
+ * of its own, and rank a's in_counts[b] is rank b's out_counts[a]. In place needs a rank's two lists
+ * to be equal.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_alltoall_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                           const size_t *out_counts, const size_t *in_counts,
@@ -99,7 +101,7 @@ C10D_API c10d_status c10d_alltoall_uneven(c10d_group *group, c10d_tensor out, c1
 /* ---- Values in host memory whose size the receivers do not know. With a work, `bytes` is
  * borrowed, and the results are written when the call ends. ---- */
 
-/* The most that one rank may give. */
+/* The most bytes that one rank may give. */
 #define C10D_BYTES_MAX_SIZE ((size_t)1 << 32)
 
 /* Every rank gets the root's bytes as a new uint8 CPU tensor, for c10d_tensor_free. The other

@@ -1,7 +1,7 @@
 /* Distributed tensors: a row-major tensor of any shape, spread over a group.
  *
- * A c10d_dtensor is a plain value that borrows its memory and its group. Its members answer
- * questions about shape, dtype, device and placement. */
+ * A c10d_dtensor is a plain value that borrows its memory and its group. Read its shape, dtype,
+ * device and placement from its members. */
 #ifndef C10D_DTENSOR_H
 #define C10D_DTENSOR_H
 
@@ -17,13 +17,13 @@ typedef struct c10d_shape {
   size_t sizes[C10D_MAX_DIMS];
 } c10d_shape;
 
-/* The number of elements, or 0 for what is no shape.
+/* The number of elements, or 0 for an invalid shape.
  * Local; does not block; cannot fail. */
 C10D_API size_t c10d_shape_count(c10d_shape shape);
 
 typedef enum c10d_placement_kind {
   C10D_PLACEMENT_REPLICATE = 1, /* every rank has all of it */
-  C10D_PLACEMENT_SHARD = 2,     /* cut along `dim` as by torch.chunk; late ranks may get nothing */
+  C10D_PLACEMENT_SHARD = 2,     /* cut along `dim` as by torch.chunk; some parts may be empty */
   C10D_PLACEMENT_PARTIAL = 3,   /* its value is the ranks' local tensors, reduced with `op` */
 } c10d_placement_kind;
 
@@ -61,7 +61,7 @@ C10D_STATIC_ASSERT(sizeof(c10d_dtensor) == 192 && offsetof(c10d_dtensor, shape) 
 C10D_API c10d_status c10d_dtensor_wrap(c10d_group *group, c10d_tensor local, c10d_shape shape,
                                        c10d_placement placement, c10d_dtensor *out);
 
-/* The same on new, uninitialised memory. Free it with c10d_tensor_free(out->local).
+/* A distributed tensor on new, uninitialised memory. Free it with c10d_tensor_free(out->local).
  * Local; may block on the GPU. Fails: argument errors, and as c10d_tensor_alloc does. */
 C10D_API c10d_status c10d_dtensor_alloc(c10d_group *group, c10d_shape shape, c10d_dtype dtype,
                                         c10d_device device, c10d_placement placement,
@@ -87,12 +87,11 @@ C10D_API c10d_status c10d_dtensor_part(const c10d_dtensor *tensor, int rank, c10
 
 /* ---- Operations. Among the tensors of each, at least one is distributed, and all that are have
  * the same group. docs/dtensor.md has the rules for placements. `stream` is a cudaStream_t, and is
- * ignored on the CPU. A collective whose tensors name no one group is refused without the other
- * ranks' learning of it. ---- */
+ * ignored on the CPU. If a collective's tensors have no group, or several, it is refused without
+ * counting as a call of any group, so the other ranks are not told. ---- */
 
 /* Writes the value of `in` to `out`, under out's placement, with at most one collective. In place
- * means the same memory, or a shard at its own place in the whole, where it lies there in one
- * piece.
+ * means the same memory twice, or a whole and this rank's c10d_dtensor_view of it.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_dtensor_redistribute(const c10d_dtensor *out, const c10d_dtensor *in,
                                                const c10d_call *call);
@@ -104,7 +103,7 @@ C10D_API c10d_status c10d_dtensor_redistribute_many(const c10d_dtensor *outs,
                                                     const c10d_dtensor *ins, size_t n,
                                                     const c10d_call *call);
 
-/* A copy and a sum. They write to out->local, which may be an input's, and set the rest of *out to
+/* A copy of `in`, and the sum of `a` and `b`. They write to out->local, which may be an input's, and set the rest of *out to
  * the result's shape, group and placement.
  * Local, though the result is whole only if all ranks do it; blocks only on the CPU. Fails:
  * argument errors, with C10D_E_TYPE for placements that do not go together. */

@@ -28,8 +28,8 @@ typedef enum c10d_norm_kind {
 C10D_STATIC_ASSERT(sizeof(c10d_norm_kind) == 4 && C10D_NORM_MAX == 2);
 
 /* Writes the norm of all the list's elements, which are floating-point or complex, to `norm`: one
- * float32 or float64 on the list's device. It is NaN if an element is, and else infinite if one is.
- * An empty list gives 0.
+ * float32 or float64 on the list's device. It is NaN if any element is NaN, and otherwise infinite
+ * if any is infinite. An empty list gives 0.
  * Local; blocks only on the CPU. Fails: argument errors. */
 C10D_API c10d_status c10d_foreach_norm(c10d_tensor norm, const c10d_tensor *tensors, size_t n,
                                        c10d_norm_kind kind, void *stream);

@@ -7,12 +7,13 @@
 
 typedef struct c10d_group c10d_group;
 
-/* Gives every rank all ranks' `size` bytes, in rank order. */
+/* Writes every rank's `own`, of `size` bytes, to `all`, in rank order. c10d_group_create calls it
+ * once, unless the group has one rank, and cannot time it out. */
 typedef c10d_status c10d_allgather_callback(void *all, const void *own, size_t size, void *context);
 
-/* Asked about every 50 ms, on the caller's own thread, while a call that runs there waits for
- * another rank. True aborts the group. This is how a language's runtime honours Ctrl-C. Of the
- * group's functions it may call only c10d_group_abort. It is not asked while the ranks look for
+/* Called roughly every 50 ms, on the caller's thread, while a call that runs there waits for
+ * another rank. Returning true aborts the group, so that a program can honour Ctrl-C. Of the
+ * group's functions it may call only c10d_group_abort. It is not called while the ranks look for
  * each other in a create or a shrink, nor while another thread runs the call. */
 typedef bool c10d_interrupt_callback(void *context);
 
@@ -27,7 +28,7 @@ typedef struct c10d_group_options {
   c10d_store *store;  /* used only until c10d_group_create returns, under the prefix "c10d" */
   c10d_allgather_callback *allgather; /* likewise */
   void *allgather_context;
-  const char *interface; /* names or addresses, apart by commas; default C10D_INTERFACE, or all */
+  const char *interface; /* comma-separated names or addresses; default C10D_INTERFACE, or all */
   const char *secret;    /* only processes that have it can join; default C10D_SECRET, or none */
   c10d_interrupt_callback *interrupt; /* groups made from this one have it too */
   void *interrupt_context;
@@ -48,40 +49,40 @@ C10D_STATIC_ASSERT(sizeof(c10d_group_options) == 160 && offsetof(c10d_group_opti
  * libsodium; with the store's error or the callback's status. */
 C10D_API c10d_status c10d_group_create(const c10d_group_options *options, c10d_group **out);
 
-/* Ties the group to this rank's GPU, for good. The first CUDA collective does it too; a CUDA send,
- * receive or graph capture before that is refused.
+/* Ties the group to this rank's GPU, as ncclCommInitRank does. The first CUDA collective does it
+ * too; a CUDA send, receive or graph capture before that is refused, and so is another GPU after.
  * Collective; blocks. Fails: argument and group errors. If a rank lacks the GPU, a driver or
  * memory, or NCCL fails to start, all get that rank's error, and the group still serves CPU tensors
  * and may try again. */
 C10D_API c10d_status c10d_group_bind(c10d_group *group, c10d_device device);
 
 /* Makes one group of each `color`, with its ranks in the order of `key` and then of their ranks
- * here. A negative color gives NULL. The new group does not depend on this one. If this one is
- * bound to a GPU, it may wait for its CUDA calls, and the new one is bound too. c10d_group_destroy
- * frees it.
- * Collective; blocks. Fails: argument and group errors. One that arises within a new group fails
- * only that one. */
+ * here. A negative color gives NULL. The new group may outlive this one, and c10d_group_destroy
+ * frees it. If this group is bound to a GPU, so is the new one.
+ * Collective; blocks, perhaps until the group's CUDA calls have ended. Fails: argument and group
+ * errors. An error in connecting a new group reaches only its ranks, and does not fail this one. */
 C10D_API c10d_status c10d_group_split(c10d_group *group, int color, int key, c10d_group **out);
 
 /* Makes a group whose rank r is ranks[r] of `parent`. It may run beside the parent's other calls.
  * The new group is not bound to a GPU, and c10d_group_destroy frees it.
  * Collective among the `n` listed ranks, which pass the same list; any other that calls it gets
- * NULL. It blocks. Fails: argument and group errors; lists that differ give C10D_E_TIMEOUT. */
+ * NULL. It blocks. Fails: argument and group errors; an empty list is refused. Lists that differ,
+ * or that only some members refuse, fail the parent with C10D_E_TIMEOUT. */
 C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks, size_t n,
                                            c10d_group **out);
 
-/* Makes a group of a failed one's survivors, in their old order, and goes on through further
- * deaths. A group that has not failed is aborted first. The new one is not bound to a GPU.
- * Destroy both groups later.
+/* Makes a group of a failed one's survivors, in their old order, even if more ranks die meanwhile.
+ * A group that has not failed is aborted first. The new one is not bound to a GPU. Both groups need
+ * c10d_group_destroy.
  * Collective among the survivors; blocks. Fails: C10D_E_TIMEOUT unless more than half of the ranks
  * that are not known to be dead take part; C10D_E_PEER on a rank that came after the timeout, and
- * was left out; C10D_E_ARGUMENT the second time. */
+ * was left out; C10D_E_ARGUMENT if `failed` has been passed before. */
 C10D_API c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors);
 
-/* Memory that the group's other ranks can reach without a copy. On the CPU, in a group on one host,
- * a collective goes without copies whenever all ranks' tensors lie in such memory; a forked child
- * cannot touch it. On a GPU it is registered with NCCL, and all ranks must pass such memory to a
- * call if one does; it binds the group if need be.
+/* Allocates uninitialised elements that the group's other ranks can reach, for c10d_group_free to
+ * release. On the CPU, in a group on one host, a large collective needs no copy if all ranks'
+ * tensors lie in such memory; a forked child cannot touch it. On a GPU this binds the group if need
+ * be, and registers the memory with NCCL: if one rank passes such memory to a call, all must.
  * Collective, with the same count and dtype on all ranks; blocks. Fails: argument and group errors.
  * If one rank lacks the memory all get its error, and the group goes on. */
 C10D_API c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtype dtype,
@@ -92,9 +93,9 @@ C10D_API c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtyp
  * group errors. */
 C10D_API c10d_status c10d_group_free(c10d_group *group, c10d_tensor tensor);
 
-/* Waits for all that this rank has under way in the group, on its GPU too, but not for replays
- * of CUDA graphs.
- * Local; blocks. Fails: with the group's error, if it has one. */
+/* Waits for all the calls that this rank has under way in the group, on its GPU too, but not for
+ * replays of CUDA graphs.
+ * Local; blocks, within those calls' timeouts. Fails: with the group's error, if it has one. */
 C10D_API c10d_status c10d_group_sync(c10d_group *group);
 
 /* Fails the group: this rank's calls end with C10D_E_ABORTED, and the others' with C10D_E_PEER.
@@ -102,13 +103,12 @@ C10D_API c10d_status c10d_group_sync(c10d_group *group);
  * Local; blocks only briefly, to tell the other ranks; cannot fail. */
 C10D_API void c10d_group_abort(c10d_group *group);
 
-/* Lets what is under way finish, tells the other ranks that this one is done, and frees everything,
- * whatever the status. Receives that nothing matches within a second end with C10D_E_ABORTED. NULL
- * is allowed.
- * Local, but a rank that exits without it counts as lost. Each of its few waits blocks for up to
- * the group's timeout, or 10 minutes if that is less, and what is left is aborted. In a forked
- * child it does nothing. Fails: with the error of a call that was still under way, but not with one
- * that the group had before. */
+/* Lets pending calls finish, tells the other ranks that this one is done, and frees the group,
+ * whatever the status. CPU receives that nothing matches within a second end with C10D_E_ABORTED.
+ * Works stay, until a wait or a release. It does nothing for NULL, or in a forked child.
+ * Local, but a rank that exits without it counts as lost. It blocks: calls that outlast the group's
+ * timeout, or 10 minutes if that is less, are aborted, and each later step has that limit too.
+ * Fails: with the error of a call that was still pending, but not with an earlier one. */
 C10D_API c10d_status c10d_group_destroy(c10d_group *group);
 
 /* Whether the group has failed.
@@ -125,7 +125,7 @@ C10D_API int c10d_group_local_rank(const c10d_group *group);
 C10D_API int c10d_group_local_size(const c10d_group *group);
 
 /* What `rank` was in the group that this one was made from, or `rank` itself if there is none. -1
- * if it is no rank.
+ * if `rank` is not in the group.
  * Local; does not block; cannot fail. */
 C10D_API int c10d_group_parent_rank(const c10d_group *group, int rank);
 

@@ -37,7 +37,7 @@ typedef enum c10d_factor_kind {
   C10D_FACTOR_TENSOR = 4,
 } c10d_factor_kind;
 
-/* No factor, as C10D_NO_FACTOR gives, and the scalar ones. Integers are kept exactly.
+/* The empty factor, which is C10D_NO_FACTOR, and the scalar ones. Integers are kept exactly.
  * Local; does not block; cannot fail. */
 C10D_API c10d_factor c10d_factor_none(void);
 C10D_API c10d_factor c10d_factor_real(double value);
@@ -52,8 +52,7 @@ C10D_API c10d_factor c10d_factor_tensor(c10d_tensor one_element);
 
 /* What a factor holds. c10d_factor_get_real also takes an integer, which it rounds, and
  * c10d_factor_get_unsigned any that is not negative. None reads a tensor's memory.
- * Local; does not block. Fails: C10D_E_TYPE for a factor of another kind, or for what is no
- * factor. */
+ * Local; does not block. Fails: C10D_E_TYPE for an invalid factor, or one of another kind. */
 C10D_API c10d_status c10d_factor_get_kind(c10d_factor factor, c10d_factor_kind *out);
 C10D_API c10d_status c10d_factor_get_real(c10d_factor factor, double *out);
 C10D_API c10d_status c10d_factor_get_integer(c10d_factor factor, int64_t *out);
@@ -115,7 +114,7 @@ C10D_API c10d_reduce_op c10d_reduce_op_of(c10d_op_kind kind, c10d_factor factor)
 #define C10D_BXOR c10d_reduce_op_of(C10D_OP_BXOR, C10D_NO_FACTOR)
 #define C10D_PREMUL_SUM(x) c10d_reduce_op_of(C10D_OP_PREMUL_SUM, C10D_FACTOR(x))
 
-/* The same, checked at once.
+/* As c10d_reduce_op_of, but checked at once.
  * Local; does not block. Fails: C10D_E_TYPE if kind and factor do not go together. */
 C10D_API c10d_status c10d_reduce_op_make(c10d_op_kind kind, c10d_factor factor,
                                          c10d_reduce_op *out);
@@ -138,8 +137,8 @@ C10D_API c10d_status c10d_reduce_op_get_kind(c10d_reduce_op op, c10d_op_kind *ou
 C10D_API c10d_status c10d_reduce_op_get_factor(c10d_reduce_op op, c10d_factor *out);
 
 /* Ops are equal when kind and factor are. Scalars compare exactly by value, tensors by address,
- * dtype and device. What is not valid equals nothing. Equal ops hash alike, but not from one
- * release to the next. Neither reads a tensor's memory.
+ * dtype and device. An invalid op equals nothing. Equal ops hash alike, but the hash may change
+ * between releases. Neither function reads a tensor's memory.
  * Local; does not block; cannot fail. */
 C10D_API bool c10d_reduce_op_equal(c10d_reduce_op a, c10d_reduce_op b);
 C10D_API uint64_t c10d_reduce_op_hash(c10d_reduce_op op);
@@ -150,22 +149,22 @@ C10D_API uint64_t c10d_reduce_op_hash(c10d_reduce_op op);
 #define C10D_REDUCE_OP_MAX_BYTES 32
 #define C10D_REDUCE_OP_MAX_TEXT 96
 
-/* An op that is independent of the source's tensor. A tensor factor's value goes into `storage`
+/* Makes a copy that does not depend on op's tensor. A tensor factor's value goes into `storage`
  * (one element of the factor's dtype, on any device), which the new op then borrows; with NULL it
  * becomes a scalar factor. Other ops leave `storage` alone.
- * Local; blocks only on the GPU of a CUDA factor or storage. Fails: as c10d_tensor_copy does. */
+ * Local; blocks only on the GPU of a CUDA factor or storage. Fails: argument errors. */
 C10D_API c10d_status c10d_reduce_op_copy(c10d_reduce_op op, const c10d_tensor *storage,
                                          c10d_reduce_op *out);
 
 /* Writes the op, with a tensor factor's dtype and present value, and sets *size.
- * Local; blocks only on the GPU of a CUDA factor. Fails: as c10d_tensor_copy does; C10D_E_ARGUMENT
- * if `capacity` is too small, with *size set to what is needed. */
+ * Local; blocks only on the GPU of a CUDA factor. Fails: argument errors; C10D_E_ARGUMENT if
+ * `capacity` is too small, with *size set to what is needed. */
 C10D_API c10d_status c10d_reduce_op_serialize(c10d_reduce_op op, void *bytes, size_t capacity,
                                               size_t *size);
 
 /* Reads exactly `size` bytes; `storage` is as in c10d_reduce_op_copy.
- * Local; blocks only on the GPU of a CUDA storage. Fails: as c10d_tensor_copy does; C10D_E_FORMAT
- * for damaged bytes. */
+ * Local; blocks only on the GPU of a CUDA storage. Fails: argument errors; C10D_E_FORMAT for
+ * damaged bytes. */
 C10D_API c10d_status c10d_reduce_op_deserialize(const void *bytes, size_t size,
                                                 const c10d_tensor *storage, c10d_reduce_op *out);
 
@@ -175,7 +174,7 @@ C10D_API c10d_status c10d_reduce_op_parse(const char *text, c10d_reduce_op *out)
 
 /* Writes text that parses to an equal op. A tensor factor is described and not read, and that text
  * does not parse.
- * Local; does not block. Fails: C10D_E_TYPE for what is no op; C10D_E_ARGUMENT if `capacity` is too
+ * Local; does not block. Fails: C10D_E_TYPE for an invalid op; C10D_E_ARGUMENT if `capacity` is too
  * small. The text is then empty. */
 C10D_API c10d_status c10d_reduce_op_format(c10d_reduce_op op, char *text, size_t capacity);
 

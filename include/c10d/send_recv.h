@@ -2,7 +2,7 @@
  *
  * Messages from one rank with one tag arrive in order. A send may block until its receive. A
  * receive whose count or dtype is not the message's gives C10D_E_MISMATCH, and fails the group.
- * Tags are not negative. A rank may send to itself.
+ * Tags are not negative. A rank may send to itself, with a work or within a c10d_exchange.
  *
  * CUDA tensors need a bound group, and run in order with its other CUDA calls. They match in order
  * whatever their tags, so a wrong tag is a mismatch too, and a rank can send itself one only within
@@ -23,7 +23,7 @@ C10D_API c10d_status c10d_send(c10d_group *group, c10d_tensor tensor, int to, in
 C10D_API c10d_status c10d_recv(c10d_group *group, c10d_tensor tensor, int from, int tag,
                                const c10d_call *call);
 
-/* Receives from whichever rank sends this tag first, and sets *from unless that is NULL.
+/* Receives the next message with this tag from any rank, and sets *from unless that is NULL.
  * Pairwise; blocks as `call` says. Fails: argument and group errors; C10D_E_UNSUPPORTED for a CUDA
  * tensor. */
 C10D_API c10d_status c10d_recv_any(c10d_group *group, c10d_tensor tensor, int *from, int tag,

@@ -31,8 +31,8 @@ C10D_STATIC_ASSERT(sizeof(c10d_status) == 4 && C10D_E_ABORTED == 12);
 C10D_API const char *c10d_status_name(c10d_status status);
 
 /* This thread's last failure: what went wrong, on which rank, and what to do. Never NULL. A later
- * call may replace the text even if it succeeds, unless it cannot fail or it frees something: so a
- * program may abort and clean up first.
+ * call may replace the text even if it succeeds. Calls that cannot fail keep it, and so do a
+ * successful c10d_tensor_free and c10d_group_destroy: a program may abort and clean up first.
  * Local; does not block; cannot fail. */
 C10D_API const char *c10d_last_error(void);
 

@@ -5,7 +5,7 @@
  *
  * "Store errors" are C10D_E_ARGUMENT for a key or value beyond those limits, C10D_E_TIMEOUT,
  * C10D_E_PEER if the server has gone or refuses this client, and C10D_E_FORMAT for a file or a
- * server that is no store. A TCP store that has gone or has not answered in time stays unusable. */
+ * server that is not a store. A TCP store that has gone or has not answered in time stays unusable. */
 #ifndef C10D_STORE_H
 #define C10D_STORE_H
 
@@ -17,7 +17,7 @@ typedef struct c10d_store c10d_store;
 typedef struct c10d_store_options {
   int64_t timeout_ms; /* for connecting, and for each call; default C10D_TIMEOUT, or 10 minutes */
   const char *secret; /* a TCP store serves only those who have it; default C10D_SECRET */
-  int serve;          /* non-zero: this process holds the TCP store, until it closes it */
+  int serve;          /* non-zero: this process is the TCP store's server */
   int reserved[11];   /* must be zero */
 } c10d_store_options;
 
@@ -34,11 +34,11 @@ C10D_API c10d_status c10d_store_open(const char *url, const c10d_store_options *
 
 /* A view of `store` in which "key" stands for "prefix/key". c10d_store_close frees the two, in any
  * order.
- * Local; does not block. Fails: C10D_E_ARGUMENT if the prefixes pass 4 KiB together. */
+ * Local; does not block. Fails: C10D_E_ARGUMENT if the prefixes exceed 4 KiB together. */
 C10D_API c10d_status c10d_store_prefixed(c10d_store *store, const char *prefix, c10d_store **out);
 
-/* Frees the store. A server stops with its last view, and a file store's file stays. NULL is
- * allowed.
+/* Frees the store. A server stops once its store and all views of that are closed. A file store's
+ * file stays. NULL is allowed.
  * Local; blocks only while a server's thread ends; cannot fail. */
 C10D_API void c10d_store_close(c10d_store *store);
 
@@ -52,13 +52,13 @@ C10D_API c10d_status c10d_store_set(c10d_store *store, const char *key, const vo
                                     size_t size);
 
 /* Copies the key's value, and sets *size.
- * Local; blocks until the key exists. Fails: store errors; C10D_E_ARGUMENT if `capacity` is too
+ * Local; blocks until the key exists, or the store's timeout. Fails: store errors; C10D_E_ARGUMENT if `capacity` is too
  * small, with *size set to what is needed. */
 C10D_API c10d_status c10d_store_get(c10d_store *store, const char *key, void *value,
                                     size_t capacity, size_t *size);
 
 /* Adds to a counter, which starts at 0 and is kept as decimal text. `total` may be NULL.
- * Local; blocks. Fails: store errors; C10D_E_FORMAT for a value that is no number. */
+ * Local; blocks. Fails: store errors; C10D_E_FORMAT for a value that is not a number. */
 C10D_API c10d_status c10d_store_add(c10d_store *store, const char *key, int64_t amount,
                                     int64_t *total);
 

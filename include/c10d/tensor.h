@@ -5,7 +5,7 @@
 #include <c10d/status.h>
 
 typedef enum c10d_dtype {
-  C10D_BOOL = 1, /* one byte. 0 is no dtype, so a zeroed tensor is refused */
+  C10D_BOOL = 1, /* one byte. No dtype is 0, so a zeroed tensor is refused */
   C10D_INT8 = 2,
   C10D_UINT8 = 3,
   C10D_INT16 = 4,
@@ -24,7 +24,7 @@ typedef enum c10d_dtype {
   C10D_COMPLEX128 = 17, /* two float64 */
 } c10d_dtype;
 
-/* Bytes in one element, or 0 for what is no dtype.
+/* Bytes in one element, or 0 for an invalid dtype.
  * Local; does not block; cannot fail. */
 C10D_API size_t c10d_dtype_size(c10d_dtype dtype);
 
@@ -47,7 +47,7 @@ typedef struct c10d_device {
 #define C10D_CUDA(index) ((c10d_device){1, (uint16_t)(index)})
 #endif
 
-/* The two macros, for other languages.
+/* C10D_CPU and C10D_CUDA as functions, for bindings to other languages.
  * Local; does not block; cannot fail. */
 C10D_API c10d_device c10d_device_cpu(void);
 C10D_API c10d_device c10d_device_cuda(uint16_t index);
@@ -75,10 +75,11 @@ C10D_API c10d_status c10d_tensor_alloc(size_t count, c10d_dtype dtype, c10d_devi
                                        c10d_tensor *out);
 
 /* Copies between any two devices. Dtypes and counts must be equal.
- * Local; blocks until it is done, after all work on the GPUs involved. Fails: argument errors. */
+ * Local; blocks, and first waits for all work on the GPUs involved. Fails: argument errors. */
 C10D_API c10d_status c10d_tensor_copy(c10d_tensor to, c10d_tensor from);
 
-/* Frees a tensor from c10d_tensor_alloc, c10d_dtensor_alloc or a _bytes collective.
+/* Frees a tensor from c10d_tensor_alloc, c10d_dtensor_alloc or a _bytes collective. Only its
+ * address and device matter.
  * Local; may block on the GPU. Fails: C10D_E_ARGUMENT for any other tensor, a zeroed one
  * included, or a second free. */
 C10D_API c10d_status c10d_tensor_free(c10d_tensor tensor);

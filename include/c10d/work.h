@@ -18,7 +18,7 @@ typedef struct c10d_work c10d_work;
  * backend. It is otherwise refused with C10D_E_UNSUPPORTED. */
 typedef struct c10d_call {
   c10d_work **work;     /* gets the work; left NULL by a call that fails at once */
-  void *stream;         /* a cudaStream_t */
+  void *stream;         /* a cudaStream_t, ignored on the CPU; default: the legacy stream */
   int64_t timeout_ms;   /* from when the call starts to run; default: the group's */
   uint64_t reserved[5]; /* must be zero */
 } c10d_call;
@@ -26,7 +26,8 @@ typedef struct c10d_call {
 C10D_STATIC_ASSERT(sizeof(c10d_call) == 64 && offsetof(c10d_call, stream) == 8 &&
                    offsetof(c10d_call, timeout_ms) == 16);
 
-/* Waits for the call to end, and frees the work, whatever the status.
+/* Waits for the call to end, and frees the work, whatever the status. Unlike PyTorch's Work.wait, it
+ * makes the host wait for a call on CUDA tensors too: c10d_work_wait_stream does not.
  * Local; blocks. Fails: with the call's own status. */
 C10D_API c10d_status c10d_work_wait(c10d_work *work);
 
@@ -34,14 +35,14 @@ C10D_API c10d_status c10d_work_wait(c10d_work *work);
  * Local; does not block; cannot fail. */
 C10D_API void c10d_work_release(c10d_work *work);
 
-/* Says whether the call has ended. The work stays.
+/* Says whether the call has ended. It does not free the work.
  * Local; blocks for up to `wait_ms`; 0 means not at all. Fails: with the call's own status, once it
  * has ended. *done is set even then, and is false after an argument error. */
 C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done);
 
-/* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. The work stays. A failure that
- * comes later lets the stream go on, over undefined outputs, so the program must still ask for the
- * status before it trusts them.
+/* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. It does not free the work. If the
+ * call fails later, the stream goes on with undefined outputs, so the program must still ask for
+ * the status before it trusts them.
  * Local; does not block. Fails: C10D_E_ARGUMENT for a call on CPU tensors; with the call's
  * own status, if it has ended. */
 C10D_API c10d_status c10d_work_wait_stream(c10d_work *work, void *stream);

@@ -60,7 +60,7 @@ static const struct syntax syntax =
           [FLAG_MEMORY] = {"--memory",
                            0, "KIND", "own (the default): the heap; group: c10d_group_alloc"},
           [FLAG_WORK] = {"--work", 0, NULL, "make each call with `work`, and wait for it at once"},
-          [FLAG_CUDA] = {"--cuda", 0, NULL, "use the GPU of each rank's local rank"},
+          [FLAG_CUDA] = {"--cuda", 0, NULL, "use CUDA tensors, on one GPU for each rank"},
           [FLAG_JSON] = {"--json", 0, NULL, "print one JSON object a line"},
           [FLAG_QUIET] = {"--quiet", 'q', NULL, "show no progress on the standard error"},
           [FLAG_BATCH] = {"--batch", 0, NULL,
