@@ -43,9 +43,11 @@ START_TEST(shows_who_was_slowest) {
 }
 
 START_TEST(shows_only_the_messages_of_the_program) {
-  EXPECT_SHELL(0, "0 messages",
-               TRACED "c10d run -n 4 ranks members_alone_make_a_group;"
-                      "echo $(cat new/*/*.trace | grep -c ' [0-9]* uint8 - [0-9] cpu [0-9]\\{5\\}') messages");
+  EXPECT_SHELL(
+      0, "0 messages",
+      TRACED
+      "c10d run -n 4 ranks members_alone_make_a_group;"
+      "echo $(cat new/*/*.trace | grep -c ' [0-9]* uint8 - [0-9] cpu [0-9]\\{5\\}') messages");
 }
 
 /* These ranks exit without destroying the group, after more calls than the ring holds. */

@@ -90,10 +90,9 @@ C10D_API c10d_status c10d_gather_uneven(c10d_group *group, c10d_tensor out, c10d
 C10D_API c10d_status c10d_scatter_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                          const size_t *counts, int root, const c10d_call *call);
 
-/* Sends in_counts[r] elements to rank r, and receives out_counts[r] from it. So each rank has counts
- * of its own, and rank a's in_counts[b] is rank b's out_counts[a]. In place needs a rank's two lists
- * to be equal.
- * Collective; blocks as `call` says. Fails: argument and group errors. */
+/* Sends in_counts[r] elements to rank r, and receives out_counts[r] from it. So each rank has
+ * counts of its own, and rank a's in_counts[b] is rank b's out_counts[a]. In place needs a rank's
+ * two lists to be equal. Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_alltoall_uneven(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                           const size_t *out_counts, const size_t *in_counts,
                                           const c10d_call *call);

@@ -103,10 +103,10 @@ C10D_API c10d_status c10d_dtensor_redistribute_many(const c10d_dtensor *outs,
                                                     const c10d_dtensor *ins, size_t n,
                                                     const c10d_call *call);
 
-/* A copy of `in`, and the sum of `a` and `b`. They write to out->local, which may be an input's, and set the rest of *out to
- * the result's shape, group and placement.
- * Local, though the result is whole only if all ranks do it; blocks only on the CPU. Fails:
- * argument errors, with C10D_E_TYPE for placements that do not go together. */
+/* A copy of `in`, and the sum of `a` and `b`. They write to out->local, which may be an input's,
+ * and set the rest of *out to the result's shape, group and placement. Local, though the result is
+ * whole only if all ranks do it; blocks only on the CPU. Fails: argument errors, with C10D_E_TYPE
+ * for placements that do not go together. */
 C10D_API c10d_status c10d_dtensor_copy(c10d_dtensor *out, const c10d_dtensor *in, void *stream);
 C10D_API c10d_status c10d_dtensor_add(c10d_dtensor *out, const c10d_dtensor *a,
                                       const c10d_dtensor *b, void *stream);

@@ -5,7 +5,8 @@
  *
  * "Store errors" are C10D_E_ARGUMENT for a key or value beyond those limits, C10D_E_TIMEOUT,
  * C10D_E_PEER if the server has gone or refuses this client, and C10D_E_FORMAT for a file or a
- * server that is not a store. A TCP store that has gone or has not answered in time stays unusable. */
+ * server that is not a store. A TCP store that has gone or has not answered in time stays unusable.
+ */
 #ifndef C10D_STORE_H
 #define C10D_STORE_H
 
@@ -52,8 +53,8 @@ C10D_API c10d_status c10d_store_set(c10d_store *store, const char *key, const vo
                                     size_t size);
 
 /* Copies the key's value, and sets *size.
- * Local; blocks until the key exists, or the store's timeout. Fails: store errors; C10D_E_ARGUMENT if `capacity` is too
- * small, with *size set to what is needed. */
+ * Local; blocks until the key exists, or the store's timeout. Fails: store errors; C10D_E_ARGUMENT
+ * if `capacity` is too small, with *size set to what is needed. */
 C10D_API c10d_status c10d_store_get(c10d_store *store, const char *key, void *value,
                                     size_t capacity, size_t *size);
 

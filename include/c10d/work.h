@@ -26,9 +26,9 @@ typedef struct c10d_call {
 C10D_STATIC_ASSERT(sizeof(c10d_call) == 64 && offsetof(c10d_call, stream) == 8 &&
                    offsetof(c10d_call, timeout_ms) == 16);
 
-/* Waits for the call to end, and frees the work, whatever the status. Unlike PyTorch's Work.wait, it
- * makes the host wait for a call on CUDA tensors too: c10d_work_wait_stream does not.
- * Local; blocks. Fails: with the call's own status. */
+/* Waits for the call to end, and frees the work, whatever the status. Unlike PyTorch's Work.wait,
+ * it makes the host wait for a call on CUDA tensors too: c10d_work_wait_stream does not. Local;
+ * blocks. Fails: with the call's own status. */
 C10D_API c10d_status c10d_work_wait(c10d_work *work);
 
 /* Frees the work. The call goes on, and c10d_group_sync waits for it. NULL is allowed.
@@ -40,11 +40,10 @@ C10D_API void c10d_work_release(c10d_work *work);
  * has ended. *done is set even then, and is false after an argument error. */
 C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done);
 
-/* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. It does not free the work. If the
- * call fails later, the stream goes on with undefined outputs, so the program must still ask for
- * the status before it trusts them.
- * Local; does not block. Fails: C10D_E_ARGUMENT for a call on CPU tensors; with the call's
- * own status, if it has ended. */
+/* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. It does not free the work. If
+ * the call fails later, the stream goes on with undefined outputs, so the program must still ask
+ * for the status before it trusts them. Local; does not block. Fails: C10D_E_ARGUMENT for a call on
+ * CPU tensors; with the call's own status, if it has ended. */
 C10D_API c10d_status c10d_work_wait_stream(c10d_work *work, void *stream);
 
 #endif

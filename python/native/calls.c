@@ -194,8 +194,8 @@ struct lists {
   c10d_reduce_op op;
 };
 
-static c10d_status run_allreduce_many(c10d_group *group, const void *arguments, struct outcome *outcome,
-                                      const c10d_call *call) {
+static c10d_status run_allreduce_many(c10d_group *group, const void *arguments,
+                                      struct outcome *outcome, const c10d_call *call) {
   const struct lists *self = arguments;
   size_t count = self->first_count < self->second_count ? self->first_count : self->second_count;
   (void)outcome;

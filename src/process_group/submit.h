@@ -89,7 +89,7 @@ c10d_status request_run_now(struct request *request);
 
 /* Returns `verdict`, a failure, with the function's name in its message. The call takes its number
  * all the same, so that it is never paired with the next one. */
-__attribute__((cold)) c10d_status request_refuse(const struct request *request,
+__attribute__((cold)) c10d_status request_refuse(const struct request *refused,
                                                  c10d_status verdict);
 
 /* The same for a call that has no request yet. With no group it takes no number. */
