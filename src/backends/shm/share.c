@@ -15,7 +15,7 @@ static size_t available_ram(size_t if_unknown) {
   int fd = OPEN_DESCRIPTOR(open("/proc/meminfo", O_RDONLY | O_CLOEXEC));
   const char *line = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strstr(text, field) : NULL;
   descriptor_close(&fd);
-  return line ? strtoull(line + strlen(field), NULL, 10) * KIB : if_unknown;
+  return line ? strtoull(line + strlen(field), NULL, 10) * 1024 : if_unknown;
 }
 
 static size_t available_memory(void) {
