@@ -29,7 +29,7 @@ START_TEST(need_only_the_primitives) {
 
 START_TEST(refuse_bad_arguments) {
   EXPECT_JOB(.ranks = 3, .cases = "collectives_refuse_bad_arguments sends_refuse_bad_arguments "
-                                  "group_memory_sizes_must_agree");
+                                  "group_memory_sizes_must_agree group_memory_frees_must_agree");
 }
 
 START_TEST(need_no_copy_in_the_groups_memory) {

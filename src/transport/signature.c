@@ -70,6 +70,8 @@ struct difference signature_difference(const struct signature *a, const struct s
     return in_numbers(a->collective == COLLECTIVE_ALLREDUCE_MANY ? "the number of tensors"
                                                                  : "the count",
                       a->count, b->count, false);
+  if (a->collective == COLLECTIVE_FREE && a->layout != b->layout)
+    return in_numbers("the call that allocated the memory", a->layout, b->layout, false);
   if (a->layout != b->layout)
     return in_numbers("the hash of the counts, shapes or placements", a->layout, b->layout, true);
   return in_numbers("the hash of the earlier calls", a->history, b->history, true);

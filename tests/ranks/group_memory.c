@@ -40,6 +40,14 @@ CASE(group_memory_sizes_must_agree) {
   EXPECT(tensor.data == NULL);
 }
 
+CASE(group_memory_frees_must_agree) {
+  c10d_tensor tensors[2];
+  for (int i = 0; i < 2; i++)
+    EXPECT_OK(c10d_group_alloc(self->group, 8, C10D_INT8, C10D_CPU, &tensors[i]));
+  EXPECT_ERROR(c10d_group_free(self->group, tensors[self->rank == 0]), C10D_E_MISMATCH,
+               "the call that allocated the memory is 2 on rank 0");
+}
+
 CASE(group_memory_that_the_host_lacks_is_refused) {
   c10d_tensor tensor;
   EXPECT_ERROR(c10d_group_alloc(self->group, (size_t)1 << 44, C10D_INT8, C10D_CPU, &tensor),
