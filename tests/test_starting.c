@@ -54,7 +54,7 @@ START_TEST(beside_mpi_init) {
   EXPECT_SHELL(0, "agree", MPIRUN_SETUP "mpirun -np 3 with_mpi c10d-first");
   EXPECT_SHELL(0, "agree",
                MPIRUN_SETUP "C10D_INTERFACE=lo mpirun -np 3 with_mpi from-communicator");
-  EXPECT_SHELL(0, "C10D_E_ARGUMENT", MPIRUN_SETUP "mpirun -np 5 with_mpi from-intercommunicator");
+  EXPECT_SHELL(0, "C10D_E_ARGUMENT", MPIRUN_SETUP "mpirun -np 3 with_mpi from-intercommunicator");
 }
 
 START_TEST(by_hand_in_any_order) {

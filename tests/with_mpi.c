@@ -12,7 +12,7 @@ const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifie
   return "detect_leaks=0";
 }
 
-/* Its sides have two ranks and three. */
+/* One side has two ranks, and the other has the rest. */
 static int refuse_an_intercommunicator(void) {
   int rank;
   MPI_Comm side, both;
