@@ -9,8 +9,10 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla
-                    $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>
-                    -ffp-contract=off) # a fused multiply-add would change results
+                    $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>)
+# These overrule CFLAGS and an enclosing project. Fast math or a fused multiply-add would change
+# results, and the library's internal names can be made local only in machine code.
+add_compile_options(-fno-fast-math -ffp-contract=off -fno-lto)
 if(C10D_WERROR)
   add_compile_options(-Werror)
 endif()

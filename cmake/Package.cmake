@@ -15,4 +15,9 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS openmpi-bin)
 if(C10D_HAVE_SODIUM)
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libsodium-dev) # to link the static library
 endif()
+# Staged as a component, it does not write install_manifest.txt, which `sudo cmake --install` leaves
+# to root.
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
+set(CPACK_COMPONENTS_ALL Unspecified)
 include(CPack)

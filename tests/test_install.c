@@ -42,7 +42,9 @@ START_TEST(from_the_debian_package) {
   EXPECT_SHELL(
       0, SUMS,
       IN_NEW_FOLDER WITH_PROGRAM
+      "manifest='" BUILD_DIR "/install_manifest.txt'; echo 'may belong to root' >\"$manifest\";"
       "cpack --config '" BUILD_DIR "/CPackConfig.cmake' -D CPACK_CMAKE_GENERATOR=Ninja;"
+      "grep 'may belong to root' \"$manifest\";"
       "dpkg-deb --field c10d_1.*.deb Depends | grep libc6; dpkg-deb --extract c10d_*.deb .;"
       "export PKG_CONFIG_PATH=$(dirname $(find $top/usr -name c10d.pc));"
       "block 3.sh | head -n 1 | sh -e; usr/bin/c10d run -n 2 ./program");
@@ -77,16 +79,19 @@ START_TEST(only_libc_and_libsodium_are_linked) {
                "grep -v -e libc.so -e ld-linux -e libsodium.so -e libdl.so -e libpthread.so");
 }
 
-/* From the working tree in place of a clone, and without the optional parts, which is quicker. */
+/* From the working tree in place of a clone, and without the optional parts, which is quicker. The
+ * project has flags that c10d must overrule: fast math would fail on the #error. */
 START_TEST(with_fetch_content) {
   EXPECT_SHELL(
       1, "built without the CUDA toolkit",
-      IN_NEW_FOLDER WITH_PROGRAM PROJECT(
-          "2.cmake") "cmake -B b -DREPOSITORY=unused -DFETCHCONTENT_SOURCE_DIR_C10D='" SOURCE_DIR
-                     "' "
-                     "-DC10D_CUDA=OFF -DC10D_SODIUM=OFF >log; cmake --build b -j2 >log;"
-                     "c10d=$(find b -type f -name c10d); $c10d run -n 2 b/program;"
-                     "C10D_SECRET=x b/program || $c10d bench --cuda");
+      IN_NEW_FOLDER WITH_PROGRAM PROJECT("2.cmake") /* c10d's files are those with _GNU_SOURCE: */
+      "printf '#if __FAST_MATH__ && defined _GNU_SOURCE\\n#error\\n#endif\\n' >exact.h;"
+      "CFLAGS=\"-flto -ffast-math -include $top/exact.h\" cmake -B b -DREPOSITORY=unused "
+      "-DFETCHCONTENT_SOURCE_DIR_C10D='" SOURCE_DIR "' -DC10D_CUDA=OFF -DC10D_SODIUM=OFF >log;"
+      "cmake --build b -j2 >log;"
+      "nm -g --defined-only $(find b -name libc10d.a) | grep ' ' | grep -v ' c10d_' && exit 2;"
+      "c10d=$(find b -type f -name c10d); $c10d run -n 2 b/program;"
+      "C10D_SECRET=x b/program || $c10d bench --cuda");
   ck_assert(strstr(shell_output, SUMS) && strstr(shell_output, "needs libsodium"));
 }
 
