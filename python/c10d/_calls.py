@@ -59,7 +59,7 @@ class Caller:
     def _inside(
         self, lock: AbstractContextManager[object], function: Callable[..., Result], *arguments: Any
     ) -> Result:
-        """A signal handler runs within its thread's call, for which a second would wait for ever."""
+        """A signal handler runs within its thread's call, so a second call there would hang."""
         thread = threading.get_ident()
         if thread in self._threads:
             raise ArgumentError(
