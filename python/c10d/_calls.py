@@ -131,7 +131,7 @@ class Caller:
         return self._inside(self._turn, call)
 
     def shrink(self) -> GroupHandle:
-        return self._inside(self._turn, interruptibly, _native.group_shrink, self.handle)
+        return self._inside(self._turn, lambda: interruptibly(_native.group_shrink, self.handle))
 
     def sync(self) -> None:
         self._others.wait()
