@@ -84,6 +84,7 @@ START_TEST(sizes_are_read_as_people_type_them) {
                {"1KiB", 1024},
                {" 2 kb ", 2048},
                {"64M", 64 * MIB},
+               {"64Mi", 64 * MIB},
                {"1.5G", 1536 * MIB},
                {".25k", 256},
                {"0.1K", 102},

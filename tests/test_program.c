@@ -19,6 +19,7 @@ START_TEST(run_passes_on_the_first_failure) {
                "exec sleep 1000'");
   EXPECT_SHELL(128 + 9, "rank 0 was killed by signal 9", "c10d run -n 1 sh -c 'kill -9 $$'");
   EXPECT_SHELL(127, "cannot run /no/such/program", "c10d run -n 2 /no/such/program");
+  EXPECT_SHELL(127, "write ./README.md", "cd '" SOURCE_DIR "'; c10d run -n 2 README.md");
   EXPECT_SHELL(126, "cannot run /dev/null: Permission denied", "c10d run -n 2 /dev/null");
 }
 

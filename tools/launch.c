@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -68,6 +69,17 @@ static void set_number(const char *name, int value) {
   setenv(name, text, 1);
 }
 
+/* mpirun also looks in the current folder, so people expect that. */
+static void explain_no_start(const char *program, int cause) {
+  struct stat file;
+  if (cause == ENOENT && !strchr(program, '/') && stat(program, &file) == 0 &&
+      S_ISREG(file.st_mode))
+    failure(COMMAND, "cannot find %s on the PATH; for the one in this folder, write ./%s", program,
+            program);
+  else
+    failure(COMMAND, "cannot run %s: %s", program, strerror(cause));
+}
+
 static void become_rank(const struct job *job, int rank, pid_t keeper) {
   const struct launch_plan *plan = job->plan;
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != keeper)
@@ -88,7 +100,7 @@ static void become_rank(const struct job *job, int rank, pid_t keeper) {
   execvp(plan->command[0], plan->command);
   int cause = errno;
   if (rank == 0)
-    failure(COMMAND, "cannot run %s: %s", plan->command[0], strerror(cause));
+    explain_no_start(plan->command[0], cause);
   _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 

@@ -9,8 +9,10 @@ enum { LARGEST_SIZE_IN_TIB = 256 }; /* all that a process can address */
 
 /* Removes the unit from the end, and returns its power of two. */
 static unsigned take_unit(struct span *size) {
-  static const char *const units[][3] = {
-      {"KiB", "KB", "K"}, {"MiB", "MB", "M"}, {"GiB", "GB", "G"}, {"TiB", "TB", "T"}};
+  static const char *const units[][4] = {{"KiB", "Ki", "KB", "K"},
+                                         {"MiB", "Mi", "MB", "M"},
+                                         {"GiB", "Gi", "GB", "G"},
+                                         {"TiB", "Ti", "TB", "T"}};
   for (unsigned unit = 0; unit < LENGTH(units); unit++)
     for (size_t spelling = 0; spelling < LENGTH(*units); spelling++)
       if (span_take_suffix(size, units[unit][spelling]))
