@@ -43,11 +43,22 @@ START_TEST(from_the_debian_package) {
       0, SUMS,
       IN_NEW_FOLDER WITH_PROGRAM
       "manifest='" BUILD_DIR "/install_manifest.txt'; echo 'may belong to root' >\"$manifest\";"
-      "cpack --config '" BUILD_DIR "/CPackConfig.cmake' -D CPACK_CMAKE_GENERATOR=Ninja;"
+      "umask 077; cpack --config '" BUILD_DIR "/CPackConfig.cmake' -D CPACK_CMAKE_GENERATOR=Ninja;"
       "grep 'may belong to root' \"$manifest\";"
+      "dpkg-deb --contents c10d_*.deb | grep -v '^.......r' && exit 1;"
       "dpkg-deb --field c10d_1.*.deb Depends | grep libc6; dpkg-deb --extract c10d_*.deb .;"
       "export PKG_CONFIG_PATH=$(dirname $(find $top/usr -name c10d.pc));"
       "block 3.sh | head -n 1 | sh -e; usr/bin/c10d run -n 2 ./program");
+}
+
+START_TEST(with_nvcc) {
+  if (shell("nvcc -ptx -x cu /dev/null -o /dev/null") != 0) {
+    note_skipped("linking with nvcc needs the CUDA toolkit");
+    return;
+  }
+  EXPECT_SHELL(0, SUMS,
+               INSTALLED WITH_PROGRAM
+               "cp program.c program.cu; block 4.sh | sh -e; usr/bin/c10d run -n 2 ./program");
 }
 
 START_TEST(dlpack_from_c_plus_plus) {
@@ -80,13 +91,15 @@ START_TEST(only_libc_and_libsodium_are_linked) {
 }
 
 /* From the working tree in place of a clone, and without the optional parts, which is quicker. The
- * project has flags that c10d must overrule: fast math would fail on the #error. */
+ * project has flags that c10d must overrule: fast math would fail on the #error, and CMake's
+ * link-time optimization on its archiver, which Debian's clang lacks. */
 START_TEST(with_fetch_content) {
   EXPECT_SHELL(
       1, "built without the CUDA toolkit",
       IN_NEW_FOLDER WITH_PROGRAM PROJECT("2.cmake") /* c10d's files are those with _GNU_SOURCE: */
       "printf '#if __FAST_MATH__ && defined _GNU_SOURCE\\n#error\\n#endif\\n' >exact.h;"
       "CFLAGS=\"-flto -ffast-math -include $top/exact.h\" cmake -B b -DREPOSITORY=unused "
+      "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON -DCMAKE_C_COMPILER_AR=/bin/false "
       "-DFETCHCONTENT_SOURCE_DIR_C10D='" SOURCE_DIR "' -DC10D_CUDA=OFF -DC10D_SODIUM=OFF >log;"
       "cmake --build b -j2 >log;"
       "nm -g --defined-only $(find b -name libc10d.a) | grep ' ' | grep -v ' c10d_' && exit 2;"
@@ -99,6 +112,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, with_pkg_config);
   tcase_add_test(tests, with_find_package);
   tcase_add_test(tests, from_the_debian_package);
+  tcase_add_test(tests, with_nvcc);
   tcase_add_test(tests, dlpack_from_c_plus_plus);
   tcase_add_test(tests, only_the_api_is_exported);
   tcase_add_test(tests, only_libc_and_libsodium_are_linked);
