@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.distributed.distributed_c10d import AllgatherOptions
 
 from .._calls import CallOptions
 from .._errors import ArgumentError
@@ -19,6 +20,7 @@ from .._group import Group
 from .._tensors import CPU
 from .._work import Work as Call
 from ._backend import DEVICE_TYPES, NAME, BackendFacts
+from ._methods import never_compiled, with_short_form
 from ._rendezvous import group_through
 from ._sparse import allreduce_sparse
 from ._staging import Staging, only, op_of
@@ -43,6 +45,7 @@ class _Batch:
     receives: list[tuple[Tensor, int, int]] = field(default_factory=list)
 
 
+@never_compiled
 class ProcessGroup(dist.ProcessGroup):
     """What `dist.init_process_group("c10d")` and `dist.new_group` make."""
 
@@ -53,6 +56,7 @@ class ProcessGroup(dist.ProcessGroup):
         self._first_timeout = timeout
         self._timeout: float | None = None
         self._batch: _Batch | None = None
+        self._is_bound = False  # to a GPU
         self._name = self._description = ""
         self._completer = Completer()
         self._finished = HostWork([], [], None, HostWork.complete)
@@ -66,6 +70,7 @@ class ProcessGroup(dist.ProcessGroup):
         result: Tensors,
         stage: Callable[[Staging], list[Step]],
         is_message: bool = False,
+        is_batch: bool = False,
     ) -> dist.Work:
         staging = Staging()
         try:
@@ -78,13 +83,16 @@ class ProcessGroup(dist.ProcessGroup):
         timeout = getattr(opts, "timeout", None)
         seconds = timeout.total_seconds() if timeout is not None else 0
         options = staging.options(async_op, seconds if seconds > 0 else self._timeout)
+        if is_message and staging.gpu != CPU and not self._is_bound:
+            self._bind_for_messages(staging.gpu, is_batch)
         calls = [step(options) for step in steps]
         if staging.gpu != CPU:
+            self._is_bound = True
             staging.copy_back()
             return self._started(StreamWork(calls, result, staging.gpu))
         if not async_op:
             for earlier in tuple(self._with_last_steps) if self._with_last_steps else ():
-                earlier.wait()
+                earlier.finish()
             if staging.has_copies:
                 staging.copy_back()
             return self._finished
@@ -102,9 +110,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     # Reductions.
 
-    def allreduce(self, tensors: Tensors | Tensor, opts: Any = None) -> dist.Work:
-        tensors = [tensors] if isinstance(tensors, Tensor) else tensors
-        opts = _reduce_options(opts)
+    @with_short_form(dist.AllreduceOptions, "tensor", "op", "timeout")
+    def allreduce(self, tensors: Tensors, opts: Any) -> dist.Work:
         if len(tensors) == 1 and tensors[0].is_sparse:
             allreduce_sparse(self, tensors[0], op_of(opts))
             return HostWork([], tensors, None, HostWork.complete)
@@ -117,11 +124,12 @@ class ProcessGroup(dist.ProcessGroup):
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
-            views, op = [staging.output(tensor) for tensor in tensors], op_of(_reduce_options(opts))
+            views, op = [staging.output(tensor) for tensor in tensors], op_of(opts)
             return [lambda options: self._group.allreduce_many(views, op, **options)]
 
         return self._run(opts, tensors, stage)
 
+    @with_short_form(dist.ReduceOptions, "tensor", "root", "op", "timeout")
     def reduce(self, tensors: Tensors, opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
             view, op = staging.output(only(tensors)), op_of(opts)
@@ -129,11 +137,10 @@ class ProcessGroup(dist.ProcessGroup):
 
         return self._run(opts, tensors, stage)
 
-    def reduce_scatter(
-        self, outputs: Tensors, inputs: list[Tensors], opts: Any = None
-    ) -> dist.Work:
+    @with_short_form(dist.ReduceScatterOptions, "output", "input", "op", "timeout")
+    def reduce_scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
-            parts, op = self._one_each(only(inputs)), op_of(_reduce_options(opts))
+            parts, op = self._one_each(only(inputs)), op_of(opts)
             out, view = staging.output(only(outputs)), staging.input_list(parts)
             counts = _counts_of(parts)
             return [lambda o: self._group.reduce_scatter(out, view, op, counts=counts, **o)]
@@ -148,16 +155,16 @@ class ProcessGroup(dist.ProcessGroup):
     ) -> dist.Work:
         def step(staging: Staging, output: Tensor, input: Tensor) -> Step:
             out, view = staging.output(output), staging.input(input)
-            op = op_of(_reduce_options(opts))
+            op = op_of(opts)
             return lambda options: self._group.reduce_scatter(out, view, op, **options)
 
         return self._run(opts, outputs, _for_each_pair(step, outputs, inputs))
 
     # Moving data.
 
-    def broadcast(self, tensors: Tensors | Tensor, opts: Any = 0) -> dist.Work:
-        tensors = [tensors] if isinstance(tensors, Tensor) else tensors
-        root = getattr(opts, "rootRank", opts)
+    @with_short_form(dist.BroadcastOptions, "tensor", "root", "timeout")
+    def broadcast(self, tensors: Tensors, opts: Any) -> dist.Work:
+        root = opts.rootRank
 
         def stage(staging: Staging) -> list[Step]:
             view = (staging.input if root == self._group.rank else staging.output)(only(tensors))
@@ -165,7 +172,8 @@ class ProcessGroup(dist.ProcessGroup):
 
         return self._run(opts, tensors, stage)
 
-    def allgather(self, outputs: list[Tensors], inputs: Tensors, opts: Any = None) -> dist.Work:
+    @with_short_form(AllgatherOptions, "output", "input", "timeout")
+    def allgather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
             return [self._allgather_step(staging, only(outputs), only(inputs))]
 
@@ -199,6 +207,7 @@ class ProcessGroup(dist.ProcessGroup):
 
         return self._run(opts, outputs, _for_each_pair(step, outputs, inputs))
 
+    @with_short_form(dist.GatherOptions, "output", "input", "root", "timeout")
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
             is_root = opts.rootRank == self._group.rank
@@ -216,6 +225,7 @@ class ProcessGroup(dist.ProcessGroup):
 
         return self._run(opts, [output], stage)
 
+    @with_short_form(dist.ScatterOptions, "output", "input", "root", "timeout")
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: Any) -> dist.Work:
         def stage(staging: Staging) -> list[Step]:
             is_root = opts.rootRank == self._group.rank
@@ -251,14 +261,15 @@ class ProcessGroup(dist.ProcessGroup):
 
         return self._run(opts, [output], stage)
 
-    def barrier(self, opts: Any = None) -> dist.Work:
+    @with_short_form(dist.BarrierOptions, "timeout")
+    def barrier(self, opts: Any) -> dist.Work:
         return self._run(opts, [], lambda _: [lambda options: self._group.barrier(**options)])
 
-    def monitored_barrier(self, timeout: timedelta, wait_all_ranks: bool = False) -> None:
+    def monitored_barrier(
+        self, timeout: timedelta | None = None, wait_all_ranks: bool = False
+    ) -> None:
         """Any call's timeout names the ranks that have not come."""
-        options = dist.BarrierOptions()
-        options.timeout = timeout
-        self.barrier(options).wait()
+        self.barrier(timeout).wait()
 
     def _one_each(self, items: Sequence[Any]) -> Sequence[Any]:
         if len(items) != self._group.size:
@@ -300,6 +311,15 @@ class ProcessGroup(dist.ProcessGroup):
     def recv_anysource(self, tensors: Tensors, tag: int) -> dist.Work:
         return self.recv(tensors, None, tag)
 
+    def _bind_for_messages(self, gpu: int, is_batch: bool) -> None:
+        """Binding takes all ranks, as PyTorch says that a batch does if it is the first call."""
+        if not is_batch and self._group.size > 2:
+            raise ArgumentError(
+                "a lone send or receive cannot be the group's first call on CUDA tensors; let all "
+                "ranks make a collective on them first, such as an all_reduce of one element"
+            )
+        self._group.bind(gpu)
+
     # Batches.
 
     def _start_coalescing(self, device: torch.device) -> None:
@@ -321,7 +341,8 @@ class ProcessGroup(dist.ProcessGroup):
             receives = [(staging.output(tensor), peer, tag) for tensor, peer, tag in batch.receives]
             return [lambda options: self._group.exchange(sends, receives, **options)]
 
-        return self._run(None, [each[0] for each in batch.receives], stage, is_message=True)
+        received = [each[0] for each in batch.receives]
+        return self._run(None, received, stage, is_message=True, is_batch=True)
 
     # The names that PyTorch 2.10 calls.
     _allgather_base = all_gather_single
@@ -373,16 +394,6 @@ def _stop(group: Group, completer: Completer) -> None:
         group.close()
     finally:
         completer.stop()
-
-
-def _reduce_options(opts: Any) -> Any:
-    """A group's own methods also take a bare op, or nothing."""
-    if hasattr(opts, "reduceOp"):
-        return opts
-    options = dist.AllreduceOptions()
-    if opts is not None:
-        options.reduceOp = opts
-    return options
 
 
 def _for_each_pair(

@@ -53,6 +53,8 @@ def _view(tensor: torch.Tensor) -> View:
 
 
 def op_of(options: Any) -> ReduceOp:
+    if options is None:
+        return ReduceOp.SUM
     op = options.reduceOp
     plain: ReduceOp | None = _OPS.get(int(op.op))
     if plain is not None:

@@ -13,6 +13,7 @@ import torch.distributed as dist
 
 from .._errors import Error, TimedOutError
 from .._work import Work as Call
+from ._methods import never_compiled
 
 
 class Completer:
@@ -58,6 +59,7 @@ class Completer:
             del work
 
 
+@never_compiled
 class HostWork(dist.Work):
     """Calls on CPU tensors, and a last step that must follow them."""
 
@@ -76,10 +78,21 @@ class HostWork(dist.Work):
         self._lock = threading.Lock()
         self._ended: torch.futures.Future[None] | None = None
         self._future: torch.futures.Future[Any] | None = None
+        self._was_waited_for = False
         if last_step:
             self.get_future()  # so that it runs even if nobody waits
 
     def wait(self, timeout: timedelta | None = None) -> bool:
+        """As with Gloo, the future has its value by the end of this."""
+        self.finish(timeout)
+        self._was_waited_for = True
+        if self._future is not None:
+            self.complete()
+            self._future.wait()  # another thread may be halfway through completing it
+        return True
+
+    def finish(self, timeout: timedelta | None = None) -> list[torch.Tensor]:
+        """Waits for the calls, takes the last step, and runs no callback."""
         seconds = timeout.total_seconds() if timeout and timeout > timedelta(0) else None
         for call in self._calls:
             if not call.wait(seconds):
@@ -88,12 +101,13 @@ class HostWork(dist.Work):
             if self._last_step:
                 self._last_step()
                 self._last_step = None
-        return True
+        return self._result
 
     def complete(self) -> None:
         for call in self._calls:
             call._settle()
-        ended, self._ended = self._ended, None
+        with self._lock:
+            ended, self._ended = self._ended, None
         if ended is not None:
             ended.set_result(None)
 
@@ -103,8 +117,10 @@ class HostWork(dist.Work):
             if future is None:
                 # Only an exception from a callback reaches PyTorch's C++ side as an error.
                 self._ended = torch.futures.Future()
-                future = self._future = self._ended.then(lambda _: self.result())
-        if is_new:
+                future = self._future = self._ended.then(lambda _: self.finish())
+        if self._was_waited_for:
+            self.wait()
+        elif is_new:
             self._watch(self)
         return future
 
@@ -135,6 +151,7 @@ class HostWork(dist.Work):
     source_rank = _source_rank
 
 
+@never_compiled
 class StreamWork(dist.Work):
     """Calls on CUDA tensors, which are on the current stream. Waiting orders another stream after
     them, and does not hold the host."""
@@ -154,6 +171,11 @@ class StreamWork(dist.Work):
             if not call.wait(seconds) and seconds:  # it raises a failure that is known by now
                 raise TimedOutError(f"the call has not ended after {seconds} s, and goes on")
         return True
+
+    def synchronize(self) -> None:
+        self.wait()
+
+    block_current_stream = synchronize
 
     def get_future(self) -> torch.futures.Future[Any]:
         future: torch.futures.Future[Any] = torch.futures.Future(devices=[self._device])

@@ -206,10 +206,62 @@ def a_callback_can_wait_for_a_collective(rank, size):
 def a_mismatch_reaches_the_future(rank, size):
     group = dist.new_group()
     work = dist.all_reduce(torch.ones(1 + (rank == 1)), group=group, async_op=True)
-    with raises(RuntimeError, "ranks differ"):
-        work.get_future().wait()
+    if DEVICE == "cpu":  # on a GPU, the future has its value once the call is enqueued
+        with raises(RuntimeError, "ranks differ"):
+            work.get_future().wait()
     with raises(c10d.MismatchError, "ranks differ"):
+        work.wait(timedelta(seconds=30))
+
+
+@case
+def a_future_has_its_value_once_its_work_has_ended(rank, size):
+    for layout in (dense, gappy) * 10:
+        for asks_first in (False, True):
+            work = dist.all_reduce(layout(torch.ones(2)), async_op=True)
+            future = work.get_future() if asks_first else None
+            work.wait()
+            assert (future or work.get_future()).value()[0].tolist() == [size] * 2
+
+
+@case
+def a_groups_own_methods_take_their_short_forms(rank, size):
+    group, limit, largest = dist.group.WORLD, timedelta(seconds=30), dist.ReduceOp.MAX
+    tensor, parts = torch.tensor([rank]), [torch.tensor([-1]) for _ in range(size)]
+    group.allgather(parts, tensor).wait()
+    group.broadcast(tensor, root=1).wait()
+    assert tensor == 1 and parts == list(range(size))
+    group.scatter(tensor, parts if rank == 1 else [], 1, limit).wait()
+    group.gather(input_tensor=tensor + 1, output_tensors=parts, root=0).wait()
+    assert tensor == rank and (rank or parts == list(range(1, size + 1)))
+    group.reduce(tensor, 0, largest).wait()
+    assert tensor == (rank or size - 1)
+    group.reduce_scatter(
+        tensor, [torch.tensor([rank + peer]) for peer in range(size)], largest
+    ).wait()
+    group.allreduce(tensor=tensor, op=dist.ReduceOp.MIN, timeout=limit).wait()
+    group.allreduce([tensor], largest).wait()
+    group.reduce([tensor]).wait()
+    assert tensor == (size - 1) * (1 if rank else size)
+    group.barrier(timeout=limit).wait()
+    with raises(TypeError):
+        group.allreduce(tensor, opp=largest)
+
+
+@case
+def messages_can_be_a_groups_first_calls(rank, size):
+    got, ring, pair = torch.zeros(2, 3), dist.new_group(), dist.new_group([0, 1])
+    transfers = [
+        dist.P2POp(dist.isend, rows(rank), (rank + 1) % size, ring),
+        dist.P2POp(dist.irecv, got, (rank - 1) % size, ring),
+    ]
+    for work in dist.batch_isend_irecv(transfers):
         work.wait()
+    torch.testing.assert_close(got, rows((rank - 1) % size))
+    if rank == 0:
+        dist.send(rows(7), 1, pair)
+    elif rank == 1:
+        dist.recv(got, 0, pair)
+        torch.testing.assert_close(got, rows(7))
 
 
 @case
@@ -278,15 +330,16 @@ def a_monitored_barrier_names_who_is_missing(rank, size):
 
 
 def make_model():
+    """In float32, as FSDP2 asks for AVG and PREMUL_SUM only for that and bfloat16."""
     torch.manual_seed(0)
-    return nn.Sequential(nn.Linear(5, 12), nn.Tanh(), nn.Linear(12, 3)).double()
+    return nn.Sequential(nn.Linear(5, 12), nn.Tanh(), nn.Linear(12, 3))
 
 
-def train(model, rank=0, size=1):
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, foreach=False)
+def train(model, rank=0, size=1, lr=0.1):
+    optimizer = torch.optim.SGD(model.parameters(), lr=lr, momentum=0.9, foreach=False)
     for step in range(4):
         torch.manual_seed(step)
-        inputs, targets = (torch.randn(12, width).double().chunk(size)[rank] for width in (5, 3))
+        inputs, targets = (torch.randn(12, width).chunk(size)[rank] for width in (5, 3))
         optimizer.zero_grad()
         nn.functional.mse_loss(model(inputs), targets).backward()
         optimizer.step()
@@ -297,6 +350,20 @@ def train(model, rank=0, size=1):
 def ddp_trains_as_one_process(rank, size):
     model = nn.parallel.DistributedDataParallel(make_model(), bucket_cap_mb=1e-4)
     torch.testing.assert_close(train(model, rank, size), train(make_model()))
+
+
+@case
+def compiled_code_can_call_it(rank, size):
+    model = torch.compile(nn.parallel.DistributedDataParallel(make_model()), backend="eager")
+    torch.testing.assert_close(train(model, rank, size), train(make_model()))
+
+    @torch.compile(backend="eager")
+    def spread(tensor):
+        dist.broadcast(tensor, 1, async_op=True).wait()
+        dist.barrier()
+        return tensor + 1
+
+    torch.testing.assert_close(spread(gappy(rows(rank))), rows(1) + 1)
 
 
 @case
@@ -325,13 +392,13 @@ def ddp_joins_uneven_inputs_with_sparse_gradients(rank, size):
 
 @case
 def fsdp2_trains_as_one_process(rank, size):
-    for divide_factor in (None, float(size)):  # the second makes it send PREMUL_SUM
+    for shrink in (1, 2):  # a divide factor other than the size makes it send PREMUL_SUM
         model, mesh = make_model(), init_device_mesh(DEVICE, (size,))
         for module in (model[0], model[2], model):
             fully_shard(module, mesh=mesh)
-            if divide_factor:
-                module.set_gradient_divide_factor(divide_factor)
-        torch.testing.assert_close(train(model, rank, size), train(make_model()))
+            if shrink > 1:
+                module.set_gradient_divide_factor(float(shrink * size))
+        torch.testing.assert_close(train(model, rank, size, lr=0.1 * shrink), train(make_model()))
 
 
 @case
@@ -359,7 +426,7 @@ def ddp_reduces_during_its_backward_pass(rank, size):
     train(ddp, rank, size)  # DDP sorts its buckets after the first step
     arrived.clear()
     ddp.module[0].weight.register_hook(stand_still)
-    ddp(torch.ones(1, 5).double()).sum().backward()
+    ddp(torch.ones(1, 5)).sum().backward()
 
 
 @case
