@@ -56,6 +56,8 @@ class Group:
         """
         if (rank is None) != (size is None) or (allgather and size is None):
             raise ArgumentError("`rank` and `size` go together, and `allgather` needs both")
+        if size == 0:  # which in C leaves it to the launcher
+            raise ArgumentError("`size` is 0, but a group has at least one rank")
         settings = (url, milliseconds(timeout), reproducible, interface, secret, allgather)
         self._adopt(interruptibly(_native.group_create, rank or 0, size or 0, *settings))
 
@@ -248,6 +250,9 @@ class Group:
         **options: Unpack[CallOptions],
     ) -> Work:
         """Each is (tensor, peer, tag). They progress together, so a ring cannot deadlock."""
+        sends, receives = tuple(sends), tuple(receives)
+        if any(peer is None for _, peer, _ in sends + receives):
+            raise ArgumentError("the peer is None, but only `recv` can do without a rank")
         return self._exchange(sends, receives, options)
 
     def _exchange(

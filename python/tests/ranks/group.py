@@ -145,6 +145,10 @@ def refuses_and_goes_on(group):
         group.barrier(asynk=True)
     with raises(TypeError):
         group.broadcast(values, root="0")
+    with raises(ValueError, "only `recv`"):
+        group.send(values, None)
+    with raises(ValueError, "at least one rank"):
+        c10d.Group(rank=0, size=0)
     with raises(ValueError, "positive"):
         group.barrier(timeout=0)
     group.allreduce(frozen, out=values)
