@@ -20,6 +20,8 @@ def never_compiled(cls: Class) -> Class:
 
     `torch.compiler.disable` would cost seconds to import Dynamo, and time in each call."""
     frames = torch._C._dynamo.eval_frame
+    if not hasattr(frames, "set_code_exec_strategy"):  # it is private, and a release may drop it
+        return cls
     with_callees = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
     for member in vars(cls).values():
         function = member.fget if isinstance(member, property) else member

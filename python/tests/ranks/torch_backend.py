@@ -129,9 +129,9 @@ def passes_messages_and_objects(rank, size):
     got = gappy(torch.zeros(2, 3))
     if rank == 0:
         for peer in range(1, size):
-            dist.send(gappy(rows(peer)), peer)
-    else:
-        assert dist.recv(got, None if DEVICE == "cpu" else 0) == 0
+            dist.send(gappy(rows(peer)), peer, tag=1)
+    else:  # the tag keeps this from taking a faster rank's message of the ring below
+        assert dist.recv(got, None if DEVICE == "cpu" else 0, tag=1) == 0
         torch.testing.assert_close(got, rows(rank))
     ring = [
         dist.P2POp(dist.isend, rows(rank), (rank + 1) % size),
