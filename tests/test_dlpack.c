@@ -6,8 +6,11 @@
 
 #include <c10d/dlpack.h>
 
-#ifndef DLPACK_MAJOR_VERSION /* 0.6 lacks these */
-enum { kDLBool = 6, kDLFloat8_e4m3 = 8, kDLFloat8_e4m3fn = 10, kDLFloat8_e5m2 = 12 };
+#ifndef DLPACK_MAJOR_VERSION /* 0.6 lacks this */
+enum { kDLBool = 6 };
+#endif
+#if !defined DLPACK_MAJOR_VERSION || (DLPACK_MAJOR_VERSION == 1 && DLPACK_MINOR_VERSION == 0)
+enum { kDLFloat8_e4m3 = 8, kDLFloat8_e4m3fn = 10, kDLFloat8_e5m2 = 12 };
 #endif
 
 #define SIZES(...) ((int64_t[]){__VA_ARGS__})
