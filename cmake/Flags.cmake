@@ -13,6 +13,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla
 # These overrule CFLAGS and an enclosing project. Fast math or a fused multiply-add would change
 # results, and the library's internal names can be made local only in machine code.
 add_compile_options(-fno-fast-math -ffp-contract=off -fno-lto)
+add_link_options(-fno-fast-math) # or loading the library could flush the process's subnormals to 0
 foreach(config "" _DEBUG _RELEASE _RELWITHDEBINFO _MINSIZEREL)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION${config} OFF)
 endforeach()

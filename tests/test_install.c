@@ -103,6 +103,7 @@ START_TEST(with_fetch_content) {
       "-DFETCHCONTENT_SOURCE_DIR_C10D='" SOURCE_DIR "' -DC10D_CUDA=OFF -DC10D_SODIUM=OFF >log;"
       "cmake --build b -j2 >log;"
       "nm -g --defined-only $(find b -name libc10d.a) | grep ' ' | grep -v ' c10d_' && exit 2;"
+      "nm $(find b -name libc10d.so) | grep set_fast_math && exit 2;"
       "c10d=$(find b -type f -name c10d); $c10d run -n 2 b/program;"
       "C10D_SECRET=x b/program || $c10d bench --cuda");
   ck_assert(strstr(shell_output, SUMS) && strstr(shell_output, "needs libsodium"));
