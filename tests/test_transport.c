@@ -30,11 +30,40 @@ START_TEST(a_vector_copy_touches_only_its_bytes) {
     ck_assert_mem_eq(from, original, ROOM);
   }
 }
+
+START_TEST(a_streaming_copy_takes_any_alignment) {
+  enum { ROOM = 1024 };
+  if (!__builtin_cpu_supports("avx2")) {
+    note_skipped("this CPU lacks AVX2");
+    return;
+  }
+  char from[ROOM];
+  for (size_t i = 0; i < ROOM; i++)
+    from[i] = (char)(i % 101 + 1);
+  for (size_t start = 0; start < CACHE_LINE; start++) {
+    for (size_t bytes = LONG_COPY_BYTES; bytes <= LONG_COPY_BYTES + CACHE_LINE; bytes++) {
+      char to[ROOM] = {0}, expected[ROOM] = {0};
+      memcpy(expected + start, from + 1, bytes);
+      copy_by_streaming(to + start, from + 1, bytes);
+      ck_assert_mem_eq(to, expected, ROOM);
+    }
+  }
+}
 #endif
+
+/* The bench fails on a wrong result. Its parts here are odd, so the copies are not aligned. */
+START_TEST(outputs_that_pass_the_cache_by_are_right) {
+  EXPECT_SHELL(0, "busbw",
+               "for memory in own group; do for collective in allgather alltoall; do "
+               "c10d run -n 3 c10d bench -c $collective --memory $memory -d uint8 -s 33554439 -i 1 "
+               "|| exit; done; done");
+}
 
 void add_tests(TCase *tests) {
 #ifdef __x86_64__
   tcase_add_loop_test(tests, a_vector_copy_touches_only_its_bytes, 0, 2);
+  tcase_add_test(tests, a_streaming_copy_takes_any_alignment);
 #endif
+  tcase_add_test(tests, outputs_that_pass_the_cache_by_are_right);
   tcase_add_loop_test(tests, a_packet_that_breaks_the_protocol_is_refused, 0, TRANSPORT_COUNT);
 }

@@ -18,18 +18,45 @@ __attribute__((target("avx2"))) void copy_by_vectors(char *to, char *from, size_
   }
   memcpy(to + done, from + done, bytes - done);
 }
+
+__attribute__((target("avx2"))) void copy_by_streaming(char *to, const char *from, size_t bytes) {
+  size_t done = min_size(bytes, -(uintptr_t)to % CACHE_LINE);
+  memcpy(to, from, done);
+  for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
+    __m256i low = _mm256_loadu_si256((const __m256i *)(from + done));
+    __m256i high = _mm256_loadu_si256((const __m256i *)(from + done) + 1);
+    _mm256_stream_si256((__m256i *)(to + done), low);
+    _mm256_stream_si256((__m256i *)(to + done) + 1, high);
+  }
+  memcpy(to + done, from + done, bytes - done);
+  _mm_sfence(); /* a release store alone does not order these */
+}
+
+/* Only AMD's cores have been measured to gain. Intel's Ice Lake does not from copy_by_vectors. */
+static bool gains_from_own_copies(void) {
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2");
+}
 #endif
 
-/* Only AMD's cores have been measured to gain. Intel's Ice Lake does not. */
 void copy_long(void *to, void *from, size_t bytes, bool consumes) {
   (void)consumes;
   if (to == from)
     return;
 #ifdef __x86_64__
-  if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx2")) {
+  if (gains_from_own_copies()) {
     copy_by_vectors(to, from, bytes, consumes);
     return;
   }
 #endif
   memcpy(to, from, bytes);
+}
+
+void copy_past_cache(void *to, const void *from, size_t bytes) {
+#ifdef __x86_64__
+  if (bytes >= LONG_COPY_BYTES && to != from && gains_from_own_copies()) {
+    copy_by_streaming(to, from, bytes);
+    return;
+  }
+#endif
+  copy_across_cores(to, from, bytes);
 }

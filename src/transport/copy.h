@@ -10,9 +10,13 @@ enum { LONG_COPY_BYTES = 512 };
 
 void copy_long(void *to, void *from, size_t bytes, bool consumes);
 
+/* For a piece of an output that no cache will hold: its lines are written without being read. */
+void copy_past_cache(void *to, const void *from, size_t bytes);
+
 #ifdef __x86_64__
-/* What copy_long does on some CPUs, named here so that it is tested on all that have AVX2. */
+/* What those two do on some CPUs, named here so that they are tested on all that have AVX2. */
 void copy_by_vectors(char *to, char *from, size_t bytes, bool consumes);
+void copy_by_streaming(char *to, const char *from, size_t bytes);
 #endif
 
 static inline void copy_across_cores(void *to, const void *from, size_t bytes) {

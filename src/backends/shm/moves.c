@@ -5,6 +5,9 @@
 
 enum { EVERYONE = -1 };
 
+/* An output that outgrows the last cache. */
+#define UNCACHED_BYTES (32 * MIB)
+
 struct move {
   struct board *board;
   const struct call *call;
@@ -68,6 +71,16 @@ static void copy_in(const struct move *move, int to, size_t round) {
                     route.count * move->call->element_size);
 }
 
+/* Passing the cache by pays only where every rank both reads and writes that much. */
+static void copy_out(const struct move *move, struct route route, const void *from) {
+  const struct call *call = move->call;
+  size_t bytes = route.count * call->element_size;
+  if (is_mutual(move) && call->parts.total * call->element_size >= UNCACHED_BYTES)
+    copy_past_cache(call_out(call, route.out), from, bytes);
+  else
+    copy_across_cores(call_out(call, route.out), from, bytes);
+}
+
 static void send_round(const struct move *move, size_t round) {
   int rank = move->board->rank;
   if (!is_among(rank, move->sender) || move->receiver == rank)
@@ -85,8 +98,7 @@ static void keep_own_piece(const struct move *move, size_t round) {
   if (!is_among(rank, move->sender) || !is_among(rank, move->receiver))
     return;
   struct route route = route_of(move, rank, rank, round);
-  copy_across_cores(call_out(move->call, route.out), call_in(move->call, route.in),
-                    route.count * move->call->element_size);
+  copy_out(move, route, call_in(move->call, route.in));
 }
 
 static void receive_round(const struct move *move, size_t round) {
@@ -95,11 +107,12 @@ static void receive_round(const struct move *move, size_t round) {
     if (from == rank || !is_among(from, move->sender))
       continue;
     struct route route = route_of(move, from, rank, round);
-    char *out = call_out(move->call, route.out), *place = place_of(move, from, rank, round);
+    char *place = place_of(move, from, rank, round);
     if (has_one_reader(move) && !is_mutual(move))
-      copy_and_consume(out, place, route.count * move->call->element_size);
+      copy_and_consume(call_out(move->call, route.out), place,
+                       route.count * move->call->element_size);
     else
-      copy_across_cores(out, place, route.count * move->call->element_size);
+      copy_out(move, route, place);
   }
 }
 
@@ -110,11 +123,8 @@ static c10d_status move_directly(const struct shm *self, struct move move) {
   for (int distance = 1; distance < size && is_among(rank, move.receiver); distance++) {
     int from = rank_after(rank, distance, size);
     struct route route = route_of(&move, from, rank, 0);
-    size_t element_size = move.call->element_size;
     if (is_among(from, move.sender) && route.count > 0)
-      copy_across_cores(call_out(move.call, route.out),
-                        self->tensors[from].in + route.in * element_size,
-                        route.count * element_size);
+      copy_out(&move, route, self->tensors[from].in + route.in * move.call->element_size);
   }
   board_arrive(move.board, move.call);
   keep_own_piece(&move, 0);
