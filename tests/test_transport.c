@@ -57,6 +57,9 @@ START_TEST(outputs_that_pass_the_cache_by_are_right) {
                "for memory in own group; do for collective in allgather alltoall; do "
                "c10d run -n 3 c10d bench -c $collective --memory $memory -d uint8 -s 33554439 -i 1 "
                "|| exit; done; done");
+  EXPECT_SHELL(0, "busbw",
+               "for collective in broadcast gather scatter; do "
+               "c10d run -n 2 c10d bench -c $collective -d uint8 -s 67108874 -i 1 || exit; done");
 }
 
 void add_tests(TCase *tests) {

@@ -32,9 +32,17 @@ __attribute__((target("avx2"))) void copy_by_streaming(char *to, const char *fro
   _mm_sfence(); /* a release store alone does not order these */
 }
 
-/* Only AMD's cores have been measured to gain. Intel's Ice Lake does not from copy_by_vectors. */
-static bool gains_from_own_copies(void) {
+/* Only AMD's cores have been measured to gain. Intel's Ice Lake does not. */
+static bool gains_from_vectors(void) {
   return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2");
+}
+
+/* As measured on Zen 2 and on Ice Lake, which was Intel's first server core with VBMI2. There
+ * memcpy streams a whole uncached output by itself, and does it better. */
+static bool gains_from_streaming(size_t bytes, bool is_mutual) {
+  if (__builtin_cpu_is("intel"))
+    return __builtin_cpu_supports("avx512vbmi2") && bytes < UNCACHED_BYTES;
+  return gains_from_vectors() && is_mutual;
 }
 #endif
 
@@ -43,7 +51,7 @@ void copy_long(void *to, void *from, size_t bytes, bool consumes) {
   if (to == from)
     return;
 #ifdef __x86_64__
-  if (gains_from_own_copies()) {
+  if (gains_from_vectors()) {
     copy_by_vectors(to, from, bytes, consumes);
     return;
   }
@@ -51,12 +59,14 @@ void copy_long(void *to, void *from, size_t bytes, bool consumes) {
   memcpy(to, from, bytes);
 }
 
-void copy_past_cache(void *to, const void *from, size_t bytes) {
+bool copy_past_cache(void *to, const void *from, size_t bytes, bool is_mutual) {
 #ifdef __x86_64__
-  if (bytes >= LONG_COPY_BYTES && to != from && gains_from_own_copies()) {
+  if (bytes >= LONG_COPY_BYTES && to != from && gains_from_streaming(bytes, is_mutual)) {
     copy_by_streaming(to, from, bytes);
-    return;
+    return true;
   }
+#else
+  (void)to, (void)from, (void)bytes, (void)is_mutual;
 #endif
-  copy_across_cores(to, from, bytes);
+  return false;
 }

@@ -10,8 +10,12 @@ enum { LONG_COPY_BYTES = 512 };
 
 void copy_long(void *to, void *from, size_t bytes, bool consumes);
 
-/* For a piece of an output that no cache will hold: its lines are written without being read. */
-void copy_past_cache(void *to, const void *from, size_t bytes);
+/* An output that outgrows the last cache. */
+#define UNCACHED_BYTES (32 * MIB)
+
+/* Copies a piece of such an output, and writes its lines without reading them. It gives false, and
+ * copies nothing, where this CPU would not gain. `is_mutual`: every rank sends and receives. */
+bool copy_past_cache(void *to, const void *from, size_t bytes, bool is_mutual);
 
 #ifdef __x86_64__
 /* What those two do on some CPUs, named here so that they are tested on all that have AVX2. */

@@ -5,9 +5,6 @@
 
 enum { EVERYONE = -1 };
 
-/* An output that outgrows the last cache. */
-#define UNCACHED_BYTES (32 * MIB)
-
 struct move {
   struct board *board;
   const struct call *call;
@@ -71,14 +68,19 @@ static void copy_in(const struct move *move, int to, size_t round) {
                     route.count * move->call->element_size);
 }
 
-/* Passing the cache by pays only where every rank both reads and writes that much. */
-static void copy_out(const struct move *move, struct route route, const void *from) {
+/* `consumes`: this rank is the only reader of `from`, which nobody needs afterwards. */
+static void copy_out(const struct move *move, struct route route, const void *from, bool consumes) {
   const struct call *call = move->call;
+  char *out = call_out(call, route.out);
   size_t bytes = route.count * call->element_size;
-  if (is_mutual(move) && call->parts.total * call->element_size >= UNCACHED_BYTES)
-    copy_past_cache(call_out(call, route.out), from, bytes);
+  size_t output_count = move->sender == EVERYONE ? call->parts.total : move->longest;
+  if (output_count * call->element_size >= UNCACHED_BYTES &&
+      copy_past_cache(out, from, bytes, is_mutual(move)))
+    return;
+  if (consumes)
+    copy_and_consume(out, (void *)from, bytes);
   else
-    copy_across_cores(call_out(call, route.out), from, bytes);
+    copy_across_cores(out, from, bytes);
 }
 
 static void send_round(const struct move *move, size_t round) {
@@ -98,7 +100,7 @@ static void keep_own_piece(const struct move *move, size_t round) {
   if (!is_among(rank, move->sender) || !is_among(rank, move->receiver))
     return;
   struct route route = route_of(move, rank, rank, round);
-  copy_out(move, route, call_in(move->call, route.in));
+  copy_out(move, route, call_in(move->call, route.in), false);
 }
 
 static void receive_round(const struct move *move, size_t round) {
@@ -106,13 +108,8 @@ static void receive_round(const struct move *move, size_t round) {
   for (int from = 0; from < move->board->size && is_among(rank, move->receiver); from++) {
     if (from == rank || !is_among(from, move->sender))
       continue;
-    struct route route = route_of(move, from, rank, round);
-    char *place = place_of(move, from, rank, round);
-    if (has_one_reader(move) && !is_mutual(move))
-      copy_and_consume(call_out(move->call, route.out), place,
-                       route.count * move->call->element_size);
-    else
-      copy_out(move, route, place);
+    copy_out(move, route_of(move, from, rank, round), place_of(move, from, rank, round),
+             has_one_reader(move) && !is_mutual(move));
   }
 }
 
@@ -124,7 +121,7 @@ static c10d_status move_directly(const struct shm *self, struct move move) {
     int from = rank_after(rank, distance, size);
     struct route route = route_of(&move, from, rank, 0);
     if (is_among(from, move.sender) && route.count > 0)
-      copy_out(&move, route, self->tensors[from].in + route.in * move.call->element_size);
+      copy_out(&move, route, self->tensors[from].in + route.in * move.call->element_size, false);
   }
   board_arrive(move.board, move.call);
   keep_own_piece(&move, 0);
