@@ -38,7 +38,7 @@ static bool gains_from_vectors(void) {
 }
 
 /* As measured on Zen 2 and on Ice Lake, which was Intel's first server core with VBMI2. There
- * memcpy streams a whole uncached output by itself, and does it better. */
+ * glibc's memcpy streams so long a copy itself, and does it better. */
 static bool gains_from_streaming(size_t bytes, bool is_mutual) {
   if (__builtin_cpu_is("intel"))
     return __builtin_cpu_supports("avx512vbmi2") && bytes < UNCACHED_BYTES;
