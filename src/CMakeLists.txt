@@ -103,9 +103,9 @@ add_library(c10d_internal STATIC
   process_group/health/recorder.c
   process_group/health/supervision.c
   process_group/health/trace.c
-  process_group/lists/allreduce_many.c
   process_group/lists/foreach.c
   process_group/lists/list_check.c
+  process_group/lists/many.c
   process_group/lists/overlap.c
   process_group/lists/sharded.c
   dtensor/convert.c

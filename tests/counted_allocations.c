@@ -36,6 +36,8 @@ static void make_collectives(const struct rank *self, c10d_tensor out, c10d_tens
   EXPECT_OK(
       c10d_allreduce(group, out, out, C10D_PREMUL_SUM(0.5), &(c10d_call){.timeout_ms = 60000}));
   EXPECT_OK(c10d_allreduce_many(group, list, list, 2, C10D_AVG, NULL));
+  EXPECT_OK(c10d_reduce_scatter_many(group, &out_part, &in, 1, C10D_SUM, NULL));
+  EXPECT_OK(c10d_allgather_many(group, &out, &in_part, 1, NULL));
   EXPECT_OK(c10d_reduce(group, out, in, C10D_MAX, 1, NULL));
   EXPECT_OK(c10d_reduce_scatter(group, out_part, in, C10D_SUM, NULL));
   EXPECT_OK(c10d_reduce_scatter_uneven(group, out_part, in, counts, C10D_SUM, NULL));

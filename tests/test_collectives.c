@@ -3,7 +3,7 @@
 #define COLLECTIVE_CASES                                                                           \
   "collectives_at_many_sizes reductions_give_allreduces_bits byte_strings_and_ops_travel "         \
   "allreduce_many_mixes_dtypes_and_sizes collectives_of_nothing_need_no_memory "                   \
-  "group_memory_serves_calls"
+  "group_memory_serves_calls lists_are_scattered_and_gathered"
 
 static const int group_sizes[] = {1, 2, 3, 4, 7};
 enum { GROUP_SIZES = sizeof group_sizes / sizeof *group_sizes };

@@ -31,6 +31,7 @@ START_TEST(uses_what_nccl_has) {
   EXPECT_JOB(.ranks = 2, .gpus = 2,
              .cases =
                  "gpu_collectives_are_native gpu_a_list_is_one_launch gpu_float8_sum_is=native "
+                 "gpu_sharded_lists_are_one_launch_each "
                  "gpu_group_memory_is_registered=1 gpu_steady_calls_neither_wait_nor_allocate");
 }
 

@@ -8,7 +8,7 @@
   "allreduce_tensor_factors allreduce_refuses_bad_arguments values_that_others_get_wrong "         \
   "allreduce_many_mixes_dtypes_and_sizes collectives_of_nothing_need_no_memory "                   \
   "byte_strings_and_ops_travel messages_arrive_in_order exchange_does_not_deadlock "               \
-  "sends_refuse_bad_arguments "
+  "sends_refuse_bad_arguments lists_are_scattered_and_gathered "
 
 #ifdef SANITIZED
 #define QUICK_CASES_AGAIN ""

@@ -174,8 +174,8 @@ START_TEST(info_shows_settings_and_the_table) {
 #else
   EXPECT_SHELL(0, "(using baseline)\nCUDA:", "C10D_ISA=baseline c10d info");
 #endif
-  ck_assert(strstr(shell_output, "\nallreduce        native     composite"));
-  ck_assert(strstr(shell_output, "\nallreduce_many   composite  composite"));
+  ck_assert(strstr(shell_output, "\nallreduce            native     composite"));
+  ck_assert(strstr(shell_output, "\nallreduce_many       composite  composite"));
   EXPECT_SHELL(1, "C10D_ISA is \"mmx\"", "C10D_ISA=mmx c10d info");
 }
 

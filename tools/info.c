@@ -72,11 +72,11 @@ static void print_library(const char *label, const struct library *library) {
 }
 
 static void print_table(const struct backend_type *const *types) {
-  printf("\n%-17s", "collective");
+  printf("\n%-21s", "collective");
   for (size_t i = 0; types[i]; i++)
     printf(types[i + 1] ? "%-11s" : "%s\n", types[i]->name);
   for (enum collective collective = 0; collective < COLLECTIVE_LIMIT; collective++) {
-    printf("%-17s", collective_name(collective));
+    printf("%-21s", collective_name(collective));
     for (size_t i = 0; types[i]; i++) {
       const char *kind = entry_kind(types[i], collective);
       printf(types[i + 1] ? "%-11s" : "%s\n", kind ? kind : "-");

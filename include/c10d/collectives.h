@@ -34,6 +34,12 @@ C10D_API c10d_status c10d_allreduce_many(c10d_group *group, const c10d_tensor *o
                                          const c10d_tensor *ins, size_t n, c10d_reduce_op op,
                                          const c10d_call *call);
 
+/* A reduce_scatter of each of `n` pairs of tensors, in the manner of c10d_allreduce_many.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
+C10D_API c10d_status c10d_reduce_scatter_many(c10d_group *group, const c10d_tensor *outs,
+                                              const c10d_tensor *ins, size_t n, c10d_reduce_op op,
+                                              const c10d_call *call);
+
 /* ---- Moving data. A tensor of parts has one for each rank, all of one length. ---- */
 
 /* Every rank gets the root's tensor.
@@ -45,6 +51,11 @@ C10D_API c10d_status c10d_broadcast(c10d_group *group, c10d_tensor tensor, int r
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_allgather(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                     const c10d_call *call);
+
+/* An allgather of each of `n` pairs of tensors, in the manner of c10d_allreduce_many.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
+C10D_API c10d_status c10d_allgather_many(c10d_group *group, const c10d_tensor *outs,
+                                         const c10d_tensor *ins, size_t n, const c10d_call *call);
 
 /* The root gets rank r's `in` as part r of `out`.
  * Collective; blocks as `call` says. Fails: argument and group errors. */

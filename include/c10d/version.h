@@ -5,7 +5,7 @@
 #include <c10d/export.h>
 
 #define C10D_VERSION_MAJOR 1
-#define C10D_VERSION_MINOR 0
+#define C10D_VERSION_MINOR 1
 #define C10D_VERSION_PATCH 0
 
 /* The running library's version, as "major.minor.patch".

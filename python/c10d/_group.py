@@ -119,15 +119,17 @@ class Group:
         **options: Unpack[CallOptions],
     ) -> Work:
         """An allreduce of each in place, with small ones sharing messages."""
+        return self._many(Collective.ALLREDUCE, None, tensors, options, op)
 
-        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
-            views = tuple(
-                view_of(tensor, f"tensor {index}", written=True, stream=stream)
-                for index, tensor in enumerate(tensors)
-            )
-            return views[0] if views else None, (views, views, value_of(op))
-
-        return self._caller.collective(_native.allreduce_many, describe, options, op)
+    def reduce_scatter_many(
+        self,
+        outs: Iterable[Tensor],
+        tensors: Iterable[Tensor],
+        op: ReduceOp = ReduceOp.SUM,
+        **options: Unpack[CallOptions],
+    ) -> Work:
+        """A reduce_scatter of each, with small ones sharing messages."""
+        return self._many(Collective.REDUCE_SCATTER, outs, tensors, options, op)
 
     # Moving data.
 
@@ -141,6 +143,12 @@ class Group:
     ) -> Work:
         """Every rank gets rank r's tensor as part r of `out`."""
         return self._call(Collective.ALLGATHER, out, tensor, options, counts=counts)
+
+    def allgather_many(
+        self, outs: Iterable[Tensor], tensors: Iterable[Tensor], **options: Unpack[CallOptions]
+    ) -> Work:
+        """An allgather of each, with small ones sharing messages."""
+        return self._many(Collective.ALLGATHER, outs, tensors, options)
 
     def gather(
         self,
@@ -223,6 +231,29 @@ class Group:
             return source or target, (kind, target, source, value_of(op), root, first, second)
 
         return self._caller.collective(_native.collective, describe, options, op)
+
+    def _many(
+        self,
+        kind: Collective,
+        outs: Iterable[Tensor] | None,
+        tensors: Iterable[Tensor],
+        options: CallOptions,
+        op: ReduceOp = ReduceOp.SUM,
+    ) -> Work:
+        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+            def views(items: Iterable[Tensor], role: str, written: bool) -> tuple[View, ...]:
+                return tuple(
+                    view_of(item, f"{role} {index}", written=written, stream=stream)
+                    for index, item in enumerate(items)
+                )
+
+            sources = views(tensors, "tensor", written=outs is None)
+            targets = sources if outs is None else views(outs, "output", written=True)
+            if len(targets) != len(sources):
+                raise ArgumentError(f"there are {len(targets)} outputs for {len(sources)} tensors")
+            return sources[0] if sources else None, (kind, targets, sources, value_of(op))
+
+        return self._caller.collective(_native.many, describe, options, op)
 
     # Messages. Only two ranks take part in each, and any thread may make these calls.
 

@@ -49,11 +49,12 @@ def collective(
     in_counts: tuple[int, ...] | None,
     /,
 ) -> WorkHandle: ...
-def allreduce_many(
+def many(
     group: GroupHandle,
     has_work: bool,
     stream: int,
     timeout_ms: int,
+    kind: int,
     outs: tuple[View, ...],
     tensors: tuple[View, ...],
     op: bytes,

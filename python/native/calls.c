@@ -191,27 +191,31 @@ static PyObject *collective(PyObject *module, PyObject *arguments) {
 struct lists {
   void *first, *second;
   size_t first_count, second_count;
+  int kind; /* of a collective: what it does with each pair */
   c10d_reduce_op op;
 };
 
-static c10d_status run_allreduce_many(c10d_group *group, const void *arguments,
-                                      struct outcome *outcome, const c10d_call *call) {
+static c10d_status run_many(c10d_group *group, const void *arguments, struct outcome *outcome,
+                            const c10d_call *call) {
   const struct lists *self = arguments;
   size_t count = self->first_count < self->second_count ? self->first_count : self->second_count;
   (void)outcome;
-  return c10d_allreduce_many(group, self->first, self->second, count, self->op, call);
+  if (self->kind == ALLGATHER)
+    return c10d_allgather_many(group, self->first, self->second, count, call);
+  return (self->kind == ALLREDUCE ? c10d_allreduce_many : c10d_reduce_scatter_many)(
+      group, self->first, self->second, count, self->op, call);
 }
 
-static PyObject *allreduce_many(PyObject *module, PyObject *arguments) {
+static PyObject *many(PyObject *module, PyObject *arguments) {
   struct options options;
   struct lists self = {0};
   PyObject *outs, *ins, *work = NULL;
   (void)module;
-  if (PyArg_ParseTuple(arguments, OPTIONS_FORMAT "OOO&", OPTIONS_OF(options), &outs, &ins,
-                       convert_op, &self.op) &&
+  if (PyArg_ParseTuple(arguments, OPTIONS_FORMAT "iOOO&", OPTIONS_OF(options), &self.kind, &outs,
+                       &ins, convert_op, &self.op) &&
       convert_all(outs, convert_tensor, sizeof(c10d_tensor), &self.first, &self.first_count) &&
       convert_all(ins, convert_tensor, sizeof(c10d_tensor), &self.second, &self.second_count))
-    work = make_call(&options, run_allreduce_many, &self);
+    work = make_call(&options, run_many, &self);
   PyMem_Free(self.first);
   PyMem_Free(self.second);
   return work;
@@ -262,7 +266,7 @@ static PyObject *exchange(PyObject *module, PyObject *arguments) {
 
 PyMethodDef call_functions[] = {
     {"collective", collective, METH_VARARGS, NULL},
-    {"allreduce_many", allreduce_many, METH_VARARGS, NULL},
+    {"many", many, METH_VARARGS, NULL},
     {"exchange", exchange, METH_VARARGS, NULL},
     {"work_test", work_test, METH_VARARGS, NULL},
     {"work_wait_stream", work_wait_stream, METH_VARARGS, NULL},

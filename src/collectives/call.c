@@ -18,8 +18,9 @@ c10d_status partition_from_counts(const size_t *counts, int size, size_t *starts
 }
 
 size_t call_layout_length(const struct call *call, int size) {
+  if (collective_is_list(call->signature.collective))
+    return call->signature.count;
   switch (call->signature.collective) {
-  case COLLECTIVE_ALLREDUCE_MANY: return call->signature.count;
   case COLLECTIVE_REDUCE_SCATTER:
   case COLLECTIVE_ALLGATHER:
   case COLLECTIVE_GATHER:
@@ -29,7 +30,7 @@ size_t call_layout_length(const struct call *call, int size) {
 }
 
 uint64_t call_layout_entry(const struct call *call, size_t index) {
-  return call->signature.collective == COLLECTIVE_ALLREDUCE_MANY
+  return collective_is_list(call->signature.collective)
              ? list_item_shape(&call->items[index])
              : partition_part(&call->parts, (int)index).count;
 }

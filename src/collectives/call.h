@@ -45,7 +45,7 @@ static inline size_t rounds_for(size_t longest, size_t piece) {
   return longest <= piece ? 1 : divide_up(longest, piece);
 }
 
-/* One pair of an allreduce_many. */
+/* One pair of a list. Where one of the two has a part for each rank, `count` is that of a part. */
 struct list_item {
   char *out;
   const char *in;
@@ -120,6 +120,12 @@ static inline struct usage call_usage(const struct call *call, int rank) {
   case COLLECTIVE_ALLTOALL_UNEVEN: return (struct usage){call->sent_parts.total, parts->total};
   default: return (struct usage){count, count};
   }
+}
+
+/* How many times an item's count its `in` and `out` have, in this list's call. */
+static inline struct usage list_parts(enum collective list, int size) {
+  return (struct usage){list == COLLECTIVE_REDUCE_SCATTER_MANY ? (size_t)size : 1,
+                        list == COLLECTIVE_ALLGATHER_MANY ? (size_t)size : 1};
 }
 
 /* Whether `rank` gets the whole result of a reduction. */

@@ -19,6 +19,13 @@ c10d_status check_same_shape_in_full(const c10d_tensor *out, const c10d_tensor *
   return check_apart(out, in, out->data == in->data);
 }
 
+static c10d_status even_parts(const c10d_tensor *part, size_t size, struct partition *out) {
+  if (part->count > TENSOR_MAX_COUNT / size)
+    return FAIL(C10D_E_ARGUMENT, "%zu elements a rank are more than any memory holds", part->count);
+  *out = (struct partition){NULL, part->count, part->count * size};
+  return C10D_OK;
+}
+
 static c10d_status find_parts(struct request *request, const struct arguments *arguments,
                               const c10d_tensor *part) {
   size_t size = (size_t)request->group->mesh.size;
@@ -27,10 +34,7 @@ static c10d_status find_parts(struct request *request, const struct arguments *a
     return partition_from_counts(arguments->counts, (int)size, request->arguments,
                                  &request->call.parts);
   }
-  if (part->count > TENSOR_MAX_COUNT / size)
-    return FAIL(C10D_E_ARGUMENT, "%zu elements a rank are more than any memory holds", part->count);
-  request->call.parts = (struct partition){NULL, part->count, part->count * size};
-  return C10D_OK;
+  return even_parts(part, size, &request->call.parts);
 }
 
 static uint32_t hash_counts(const size_t *counts, int size) {
@@ -46,6 +50,24 @@ static c10d_status check_count(const c10d_tensor *tensor, const char *role, size
     return C10D_OK;
   return FAIL(C10D_E_ARGUMENT, "%s has %zu elements, but must have %zu: %s", role, tensor->count,
               expected, reason);
+}
+
+/* The two are alike. */
+static c10d_status check_whole(const c10d_tensor *whole, const char *role, const c10d_tensor *part,
+                               const struct partition *parts, int rank) {
+  TRY(check_count(whole, role, parts->total, "one part for each rank"));
+  uintptr_t slot =
+      (uintptr_t)whole->data + partition_part(parts, rank).start * dtype_size(part->dtype);
+  return check_apart(whole, part, (uintptr_t)part->data == slot);
+}
+
+c10d_status check_part_and_whole(const struct mesh *mesh, const c10d_tensor *out,
+                                 const c10d_tensor *in, bool grows) {
+  struct partition parts;
+  TRY(check_alike(out, in));
+  TRY(even_parts(grows ? in : out, (size_t)mesh->size, &parts));
+  return grows ? check_whole(out, "`out`", in, &parts, mesh->rank)
+               : check_whole(in, "`in`", out, &parts, mesh->rank);
 }
 
 c10d_status describe_parts(struct request *request, const struct arguments *arguments) {
@@ -65,9 +87,7 @@ c10d_status describe_parts(struct request *request, const struct arguments *argu
   TRY(check_count(part, part_role, own.count, "this rank's entry in the counts"));
   if (!rooted || is_root(request, arguments)) {
     TRY(check_alike(arguments->out, arguments->in));
-    TRY(check_count(whole, whole_role, parts->total, "one part for each rank"));
-    uintptr_t slot = (uintptr_t)whole->data + own.start * dtype_size(part->dtype);
-    TRY(check_apart(whole, part, (uintptr_t)part->data == slot));
+    TRY(check_whole(whole, whole_role, part, parts, mesh->rank));
   }
   TRY(describe_shared(request, arguments, part, arguments->uneven ? parts->total : part->count));
   if (arguments->uneven)

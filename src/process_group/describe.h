@@ -22,6 +22,10 @@ ALWAYS_INLINE c10d_status check_same_shape(const c10d_tensor *out, const c10d_te
   return LIKELY(tensors_pair_up(out, in)) ? C10D_OK : check_same_shape_in_full(out, in);
 }
 
+/* Checks one pair of an even reduce_scatter or, if it `grows`, of an allgather. */
+c10d_status check_part_and_whole(const struct mesh *mesh, const c10d_tensor *out,
+                                 const c10d_tensor *in, bool grows);
+
 /* Fills in what all collectives share. `typed` is a tensor that this rank uses. */
 ALWAYS_INLINE c10d_status describe_shared(struct request *request,
                                           const struct arguments *arguments,

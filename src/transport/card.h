@@ -6,7 +6,7 @@
 #include "transport/reach.h"
 
 /* Changes with any struct that travels between ranks. */
-enum { WIRE_VERSION = 1 };
+enum { WIRE_VERSION = 2 };
 
 struct card {
   uint64_t key[2];         /* random; a connection to this rank must present it */

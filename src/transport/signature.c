@@ -67,8 +67,7 @@ struct difference signature_difference(const struct signature *a, const struct s
   if (a->root != b->root)
     return in_numbers("the root", (uint32_t)a->root, (uint32_t)b->root, false);
   if (a->count != b->count)
-    return in_numbers(a->collective == COLLECTIVE_ALLREDUCE_MANY ? "the number of tensors"
-                                                                 : "the count",
+    return in_numbers(collective_is_list(a->collective) ? "the number of tensors" : "the count",
                       a->count, b->count, false);
   if (a->collective == COLLECTIVE_FREE && a->layout != b->layout)
     return in_numbers("the call that allocated the memory", a->layout, b->layout, false);

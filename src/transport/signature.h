@@ -18,7 +18,9 @@
   X(GATHER, gather)                                                                                \
   X(SCATTER, scatter)                                                                              \
   X(ALLTOALL, alltoall)                                                                            \
-  X(ALLTOALL_UNEVEN, alltoall_uneven)
+  X(ALLTOALL_UNEVEN, alltoall_uneven)                                                              \
+  X(REDUCE_SCATTER_MANY, reduce_scatter_many)                                                      \
+  X(ALLGATHER_MANY, allgather_many)
 
 /* Calls that are recorded, but that no backend's table has an entry for. */
 #define GROUP_CALLS(X)                                                                             \
@@ -45,6 +47,20 @@ enum collective {
 #undef ENUMERATOR
 
 const char *collective_name(enum collective collective);
+
+/* What a list's call does with each pair of tensors. Any other call gives itself. */
+static inline enum collective collective_of_items(enum collective collective) {
+  switch (collective) {
+  case COLLECTIVE_ALLREDUCE_MANY: return COLLECTIVE_ALLREDUCE;
+  case COLLECTIVE_REDUCE_SCATTER_MANY: return COLLECTIVE_REDUCE_SCATTER;
+  case COLLECTIVE_ALLGATHER_MANY: return COLLECTIVE_ALLGATHER;
+  default: return collective;
+  }
+}
+
+static inline bool collective_is_list(enum collective collective) {
+  return collective_of_items(collective) != collective;
+}
 
 static inline bool collective_is_norm(enum collective collective) {
   return collective == COLLECTIVE_SHARDED_NORM || collective == COLLECTIVE_SHARDED_CLIP;

@@ -74,6 +74,51 @@ CASE(allreduce_many_mixes_dtypes_and_sizes) {
   }
 }
 
+/* Pair i of a list of parts and wholes. Every third is in place. */
+static void make_pair(const struct rank *self, size_t i, struct sample *sample, c10d_tensor *part,
+                      c10d_tensor *whole) {
+  static const c10d_dtype dtypes[] = {C10D_FLOAT32, C10D_BFLOAT16, C10D_FLOAT32, C10D_INT8,
+                                      C10D_FLOAT32};
+  size_t count = i % 29 == 3 ? 0 : i % 41 == 7 ? 5000 : i % 5 == 3 ? i : 4096 - i;
+  *sample = sample_make(self, C10D_OP_AVG, dtypes[i % 5], count * (size_t)self->size, i);
+  *whole = put_tensor(self, sample->own, sample->count, sample->dtype);
+  *part = i % 3 ? put_garbage(self, count, sample->dtype)
+                : slice_tensor(*whole, count * (size_t)self->rank, count);
+}
+
+/* A step of ZeRO: the two calls together give an allreduce's bits. */
+CASE(lists_are_scattered_and_gathered) {
+  enum { PAIRS = 45 };
+  struct sample samples[PAIRS];
+  c10d_tensor parts[PAIRS], wholes[PAIRS];
+  c10d_group *group = self->group;
+  for (size_t i = 0; i < PAIRS; i++)
+    make_pair(self, i, &samples[i], &parts[i], &wholes[i]);
+  EXPECT_OK(c10d_reduce_scatter_many(group, NULL, NULL, 0, C10D_SUM, NULL));
+  EXPECT_OK(c10d_allgather_many(group, NULL, NULL, 0, NULL));
+  EXPECT_ERROR(c10d_allgather_many(group, (c10d_tensor[]){wholes[0], wholes[4]},
+                                   (c10d_tensor[]){parts[0], parts[2]}, 2, NULL),
+               C10D_E_ARGUMENT, "tensor 1: `out` has");
+  EXPECT_ERROR(c10d_reduce_scatter_many(group, (c10d_tensor[]){parts[0], parts[0]},
+                                        (c10d_tensor[]){wholes[0], wholes[0]}, 2, C10D_SUM, NULL),
+               C10D_E_ARGUMENT, "overlap");
+  EXPECT_OK(c10d_reduce_scatter_many(group, parts, wholes, PAIRS, C10D_AVG, NULL));
+  for (size_t i = 0; i < PAIRS; i++) {
+    size_t bytes = parts[i].count * c10d_dtype_size(parts[i].dtype);
+    EXPECT_TENSOR(self, parts[i], samples[i].reduced + bytes * (size_t)self->rank, "a part");
+    if (i % 3)
+      EXPECT_TENSOR(self, wholes[i], samples[i].own, "the input");
+  }
+  EXPECT_OK(c10d_allgather_many(group, wholes, parts, PAIRS, NULL));
+  for (size_t i = 0; i < PAIRS; i++) {
+    EXPECT_TENSOR(self, wholes[i], samples[i].reduced, "a whole");
+    if (i % 3)
+      drop_tensor(parts[i]);
+    drop_tensor(wholes[i]);
+    sample_free(&samples[i]);
+  }
+}
+
 CASE(collectives_of_nothing_need_no_memory) {
   size_t zeros[MODEL_MOST_RANKS] = {0};
   c10d_tensor none = c10d_tensor_wrap(NULL, 0, C10D_INT32, self->device);

@@ -94,6 +94,13 @@ static c10d_status other_length(const struct scene *s) {
   return reduce_list(s, s->odd ? 99 : 100, 5);
 }
 
+static c10d_status other_part(const struct scene *s) {
+  size_t count = s->odd ? 6 : 5;
+  c10d_tensor ins[] = {first(s->a, 1), slice_tensor(s->a, 1, count)};
+  c10d_tensor outs[] = {first(s->b, RANKS), slice_tensor(s->b, RANKS, RANKS * count)};
+  return c10d_allgather_many(s->group, outs, ins, 2, NULL);
+}
+
 static c10d_status refused_by_one(const struct scene *s) {
   if (s->odd)
     EXPECT_STATUS(c10d_allreduce(s->group, s->a, s->a, C10D_BXOR, NULL), C10D_E_TYPE);
@@ -133,6 +140,7 @@ static const struct row {
     {other_counts, "counts[1] is 4 on rank 2, but 2 on rank ", false},
     {other_pair_count, "rank 2 sends a count of 7 to rank 1, which expects 5", false},
     {other_shape, "tensor 70 of the list is 6 float32 on rank 2, but 5 float32 on rank ", false},
+    {other_part, "tensor 1 of the list is 6 float32 on rank 2, but 5 float32 on rank ", false},
     {other_length, "the number of tensors is 99 on rank 2, but 100 on rank ", false},
     {refused_by_one, "is refused for bad arguments on rank 2, but allreduce on rank ", false},
     {refused_and_idle, "is refused for bad arguments on rank 2, but allreduce on rank ", false},

@@ -81,6 +81,13 @@ def moves_and_scatters(group):
     tensors = [np.ones(2, np.float32), np.ones(3, np.int8)]
     group.allreduce_many(tensors)
     assert all((tensor == size).all() for tensor in tensors)
+    wholes = [np.zeros(size * len(tensor), tensor.dtype) for tensor in tensors]
+    group.allgather_many(wholes, tensors)
+    assert all((whole == size).all() for whole in wholes)
+    with raises(c10d.ArgumentError, "1 outputs for 2 tensors"):
+        group.reduce_scatter_many(tensors[:1], wholes)
+    group.reduce_scatter_many(tensors, wholes)
+    assert all((tensor == size * size).all() for tensor in tensors)
 
 
 @case

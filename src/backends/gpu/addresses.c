@@ -18,15 +18,17 @@ static c10d_status check_item(int gpu, const struct list_item *item, bool reads)
   return gpu_check_address(gpu, factor.data, "the factor");
 }
 
-c10d_status gpu_check_addresses(int gpu, int rank, const struct call *call) {
-  if (call->signature.collective != COLLECTIVE_ALLREDUCE_MANY) {
+c10d_status gpu_check_addresses(int gpu, int rank, int size, const struct call *call) {
+  if (!collective_is_list(call->signature.collective)) {
     struct usage usage = call_usage(call, rank);
     struct list_item item = {call->out, call->in, usage.out, call->signature.dtype,
                              call->reduction};
     return check_item(gpu, &item, usage.in > 0);
   }
   for (size_t i = 0; i < call->signature.count; i++) {
-    c10d_status status = check_item(gpu, &call->items[i], call->items[i].count > 0);
+    struct list_item item = call->items[i];
+    item.count *= list_parts(call->signature.collective, size).out;
+    c10d_status status = check_item(gpu, &item, item.count > 0);
     if (status != C10D_OK)
       return FAIL(status, "tensor %zu: %s", i, c10d_last_error());
   }

@@ -5,4 +5,4 @@
 #include "collectives/call.h"
 
 /* gpu_check_address, for all that `rank` uses in a collective. */
-c10d_status gpu_check_addresses(int gpu, int rank, const struct call *call);
+c10d_status gpu_check_addresses(int gpu, int rank, int size, const struct call *call);

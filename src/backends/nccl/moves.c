@@ -58,6 +58,18 @@ c10d_status nccl_allgather(struct backend *backend, const struct call *call) {
   return LAUNCH(backend, call, ncclAllGather, call->in, call->out, bytes, ncclUint8);
 }
 
+c10d_status nccl_allgather_many(struct backend *backend, const struct call *call) {
+  TRY(communicator_begin_group(communicator_of(backend)));
+  c10d_status status = C10D_OK;
+  for (size_t i = 0; i < call->signature.count && status == C10D_OK; i++) {
+    const struct list_item *item = &call->items[i];
+    if (item->count > 0)
+      status = POST(backend, call, ncclAllGather, item->in, item->out,
+                    item->count * dtype_size(item->dtype), ncclUint8);
+  }
+  return communicator_end_group(communicator_of(backend), call->patience, status);
+}
+
 c10d_status nccl_gather(struct backend *backend, const struct call *call) {
   size_t bytes = even_part_if_recent(backend, call);
   int root = call->signature.root;

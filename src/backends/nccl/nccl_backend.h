@@ -26,5 +26,6 @@ collective_function nccl_reduce_one, nccl_reduce_many;
 
 /* moves.c */
 collective_function nccl_broadcast, nccl_allgather, nccl_gather, nccl_scatter, nccl_alltoall;
+collective_function nccl_allgather_many;
 c10d_status nccl_transfer(struct backend *backend, const struct call *call,
                           const struct transfer *transfers, size_t count);

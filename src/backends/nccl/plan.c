@@ -54,9 +54,8 @@ bool plan_exists(const struct gpu_facts *facts, const struct signature *signatur
     /* With one rank, NCCL's kernel for PreMulSum and AVG refuses float8, and from 2.19.1 to 2.29.3
      * it skips up to 31 trailing elements. And any rank may have to scale a small float first, for
      * which only an allreduce's output has room. */
-    return facts->size > 1 &&
-           (!is_small_float(dtype) || signature->collective == COLLECTIVE_ALLREDUCE ||
-            signature->collective == COLLECTIVE_ALLREDUCE_MANY);
+    return facts->size > 1 && (!is_small_float(dtype) ||
+                               collective_of_items(signature->collective) == COLLECTIVE_ALLREDUCE);
   default: return false;
   }
 }

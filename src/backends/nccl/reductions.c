@@ -40,7 +40,7 @@ static c10d_status acquire_op(ncclComm_t handle, struct plan *plan) {
 static c10d_status call_nccl(ncclComm_t handle, const struct call *call,
                              const struct list_item *item, const struct plan *plan) {
   const void *in = plan->scale_first ? item->out : item->in;
-  switch (call->signature.collective) {
+  switch (collective_of_items(call->signature.collective)) {
   case COLLECTIVE_REDUCE:
     return nccl_status("ncclReduce",
                        nccl.ncclReduce(in, item->out, item->count, plan->type, plan->op,
@@ -99,6 +99,8 @@ c10d_status nccl_reduce_one(struct backend *backend, const struct call *call) {
 c10d_status nccl_reduce_many(struct backend *backend, const struct call *call) {
   for (size_t i = 0; i < call->signature.count; i++)
     if (!plan_exists(&gpu_backend_of(backend)->facts, &call->signature, call->items[i].dtype))
-      return composite_allreduce_many(backend, call);
+      return (call->signature.collective == COLLECTIVE_ALLREDUCE_MANY
+                  ? composite_allreduce_many
+                  : composite_reduce_scatter_many)(backend, call);
   return reduce_items(backend, call, call->items, call->signature.count);
 }

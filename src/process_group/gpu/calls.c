@@ -4,7 +4,8 @@
 
 static c10d_status check_addresses(const struct request *request) {
   if (!request->perform)
-    return gpu_check_addresses(request->device.index, request->group->mesh.rank, &request->call);
+    return gpu_check_addresses(request->device.index, request->group->mesh.rank,
+                               request->group->mesh.size, &request->call);
   const struct gpu_procedure *own = request->perform_on_gpu;
   return own->check_addresses ? own->check_addresses(request->arguments) : C10D_OK;
 }

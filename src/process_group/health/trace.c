@@ -54,9 +54,9 @@ static int64_t wall_time(const struct moment *start, const struct moment *now, u
 }
 
 static bool has_op(enum collective collective) {
-  return collective == COLLECTIVE_ALLREDUCE || collective == COLLECTIVE_REDUCE ||
-         collective == COLLECTIVE_REDUCE_SCATTER || collective == COLLECTIVE_ALLREDUCE_MANY ||
-         collective_is_norm(collective);
+  enum collective each = collective_of_items(collective);
+  return each == COLLECTIVE_ALLREDUCE || each == COLLECTIVE_REDUCE ||
+         each == COLLECTIVE_REDUCE_SCATTER || collective_is_norm(each);
 }
 
 static void write_records(FILE *file, const char *label, const struct recorder *recorder,

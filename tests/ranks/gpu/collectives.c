@@ -129,6 +129,30 @@ CASE(gpu_a_list_is_one_launch) {
   drop_tensor(factor);
 }
 
+/* A layer of GPT-2 has 12 tensors, which llm.c averages in place. */
+CASE(gpu_sharded_lists_are_one_launch_each) {
+  enum { TENSORS = 12, MOST = 8 * TENSORS };
+  c10d_tensor wholes[TENSORS], parts[TENSORS];
+  uint16_t values[MOST];
+  uint64_t kernels = 0, before = 0;
+  EXPECT(self->size == 2);
+  for (size_t i = 0; i < TENSORS; i++) {
+    for (size_t j = 0; j < MOST; j++)
+      model_encode(C10D_BFLOAT16, (double)j + 2 * self->rank, &values[j]);
+    wholes[i] = put_tensor(self, values, 2 * (i + 1), C10D_BFLOAT16);
+    parts[i] = slice_tensor(wholes[i], (size_t)self->rank * (i + 1), i + 1);
+  }
+  bool counted = simulated_passes("kernel", &before);
+  EXPECT_OK(c10d_reduce_scatter_many(self->group, parts, wholes, TENSORS, C10D_AVG, NULL));
+  EXPECT_OK(c10d_allgather_many(self->group, wholes, parts, TENSORS, NULL));
+  for (size_t i = 0; i < TENSORS; i++) {
+    take_tensor(self, wholes[i], values);
+    for (size_t j = 0; j < wholes[i].count; j++)
+      EXPECT(model_decode(C10D_BFLOAT16, &values[j]) == (double)j + 1);
+  }
+  EXPECT(!counted || (simulated_passes("kernel", &kernels) && kernels == before + 2));
+}
+
 /* The argument is "native" or "composite". */
 CASE(gpu_float8_sum_is) {
   c10d_tensor tensor = put_tensor(self, &(uint8_t){0x38}, 1, C10D_FLOAT8_E4M3);
