@@ -73,6 +73,7 @@ add_library(c10d_internal STATIC
   backends/gloo_tcp/mail.c
   backends/gloo_tcp/mail_wire.c
   backends/gloo_tcp/transfer.c
+  backends/gpu/settings.c
   backends/shm/board.c
   backends/shm/direct.c
   backends/shm/moves.c
@@ -85,6 +86,7 @@ add_library(c10d_internal STATIC
   process_group/create.c
   process_group/describe.c
   process_group/draft.c
+  process_group/from_devices.c
   process_group/from_ranks.c
   process_group/group.c
   process_group/group_calls.c
@@ -133,12 +135,16 @@ if(C10D_HAVE_CUDA)
     device/device.c
     device/driver.c
     device/nvtx.c
+    device/pool.c
     kernels/gpu_launch.c
     kernels/gpu_list_launch.c
     backends/gpu/addresses.c
+    backends/gpu/blocks.c
     backends/gpu/gpu_backend.c
+    backends/gpu/replays.c
     backends/gpu/timeline.c
     backends/nccl/communicator.c
+    backends/nccl/joining.c
     backends/nccl/library.c
     backends/nccl/moves.c
     backends/nccl/nccl_backend.c
@@ -147,18 +153,20 @@ if(C10D_HAVE_CUDA)
     backends/staged/staged.c
     process_group/gpu/bind.c
     process_group/gpu/calls.c
-    process_group/gpu/confirmation.c
+    process_group/gpu/launch.c
     process_group/gpu/lists.c
     process_group/gpu/memory.c
     process_group/gpu/queue.c
     process_group/gpu/send_recv.c
+    process_group/gpu/signature_check.c
+    process_group/gpu/waits.c
     process_group/gpu/watchdog.c
     dtensor/site_gpu.c
   )
   target_link_libraries(c10d_internal PRIVATE c10d_cuda_headers)
   c10d_embed_fatbin(kernels/gpu_launch.c kernels/gpu_kernels.cu
     kernels/gpu_access.h kernels/gpu_arguments.h kernels/gpu_factor.h kernels/gpu_fold.h
-    kernels/gpu_rows.h kernels/rows.h
+    kernels/gpu_rows.h kernels/gpu_signals.h kernels/rows.h
     kernels/gpu_list.h kernels/gpu_list_arguments.h kernels/element.h kernels/list_element.h
     tensor/small_float.h)
 else()

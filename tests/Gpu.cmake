@@ -28,6 +28,14 @@ if(BUILD_TESTING AND C10D_HAVE_CUDA)
   target_compile_definitions(test_gpu PRIVATE
     HAVE_CUDA GPU_CASES="${cases}" NVTX_PROFILER="$<TARGET_FILE:nvtx_profiler>")
 
+  add_executable(counted_enqueue tests/counted_enqueue.c
+    tests/ranks/gpu/tools.c tests/ranks/support/rank.c tests/ranks/support/bare_backend.c)
+  target_include_directories(counted_enqueue PRIVATE tests)
+  target_link_libraries(counted_enqueue PRIVATE c10d_tools c10d_cuda_headers)
+  file(STRINGS tests/counted_enqueue.c wrapped REGEX "^WRAP")
+  list(TRANSFORM wrapped REPLACE "^WRAP[^,]*, ([a-z_]+),.*" "LINKER:--wrap=\\1")
+  target_link_options(counted_enqueue PRIVATE ${wrapped})
+
   add_library(nvtx_profiler MODULE tests/support/nvtx_profiler.c)
   target_link_libraries(nvtx_profiler PRIVATE c10d_cuda_headers)
   add_dependencies(test_gpu nvtx_profiler)

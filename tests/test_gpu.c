@@ -21,10 +21,10 @@ START_TEST(takes_several_rounds) {
   EXPECT_JOB(.ranks = 3, .gpus = 3, .cases = "gpu_collectives_in_several_rounds");
 }
 
-START_TEST(serves_a_blocking_communicator) {
-  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "NCCL_COMM_BLOCKING=1 " PROMPT,
+START_TEST(serves_a_nonblocking_communicator) {
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "NCCL_COMM_BLOCKING=0 " PROMPT,
              .cases = "gpu_every_collective gpu_split_binds_the_new_groups "
-                      "gpu_calls_and_factors_follow_stream_order");
+                      "gpu_calls_and_factors_follow_stream_order gpu_abort_frees_the_streams");
 }
 
 START_TEST(uses_what_nccl_has) {
@@ -32,14 +32,15 @@ START_TEST(uses_what_nccl_has) {
              .cases =
                  "gpu_collectives_are_native gpu_a_list_is_one_launch gpu_float8_sum_is=native "
                  "gpu_sharded_lists_are_one_launch_each "
-                 "gpu_group_memory_is_registered=1 gpu_steady_calls_neither_wait_nor_allocate");
+                 "gpu_group_memory_is_registered=2 gpu_steady_calls_neither_wait_nor_allocate");
 }
 
 START_TEST(does_without_what_an_old_nccl_lacks) {
   EXPECT_JOB(.ranks = 3, .gpus = 3, .settings = "SIMULATED_NCCL_VERSION=21801 " PROMPT,
              .cases =
                  "gpu_collectives_are_native=old gpu_every_collective group_memory_serves_calls "
-                 "gpu_float8_sum_is=composite gpu_group_memory_is_registered=0");
+                 "gpu_float8_sum_is=composite gpu_split_binds_the_new_groups "
+                 "gpu_own_memory_can_be_registered gpu_group_memory_is_registered=0");
 }
 
 /* Without --cuda, so that a case can set the simulator up before its first use. */
@@ -50,13 +51,13 @@ static void expect_case_on_gpus(int ranks, const char *cases) {
 START_TEST(ranks_agree_on_what_one_of_them_lacks) {
   expect_case_on_gpus(2, "gpu_one_rank_has_an_old_nccl");
   expect_case_on_gpus(2, "gpu_one_rank_lacks_float8=SIMULATED_COMPUTE_CAPABILITY=80");
-  expect_case_on_gpus(2, "gpu_one_rank_lacks_float8=SIMULATED_NCCL_VERSION=22304");
   expect_case_on_gpus(2, "gpu_one_rank_cannot_allocate");
   expect_case_on_gpus(2, "gpu_ranks_want_different_backends");
 }
 
-static const char *const set_up_points[] = {"cuModuleLoadData", "cuEventCreate", "cuStreamCreate",
-                                            "cuMemAlloc", "ncclCommInitRankConfig"};
+static const char *const set_up_points[] = {"cuModuleLoadData",  "cuEventCreate",
+                                            "cuStreamCreate",    "cuMemAlloc",
+                                            "cuMemHostRegister", "ncclCommInitRankConfig"};
 
 START_TEST(a_failed_bind_leaves_the_group_usable) {
   char cases[100];
@@ -77,6 +78,12 @@ static void expect_one_warning(const char *settings, int gpus, const char *reaso
 START_TEST(stages_with_one_warning) {
   expect_one_warning("", 2, "rank 0 and rank 2 share a GPU");
   expect_one_warning("SIMULATED_RANK_WITHOUT_NCCL=1", 3, "on rank 1, NCCL did not load");
+  expect_one_warning("SIMULATED_MIG_SLICES=2", 3, "rank 0 and rank 1 have MIG slices of one card");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_backend_is=nccl",
+             .settings = "SIMULATED_MIG_SLICES=2 SIMULATED_NCCL_VERSION=23007");
+  EXPECT_SHELL(0, "rank 0 has NCCL 2.28.9 and rank 1 has 2.27.7",
+               SIMULATE
+               " 2 c10d run -n 2 ranks gpu_mixed_versions_stage=SIMULATED_NCCL_VERSION=22707");
 }
 
 START_TEST(a_setting_forbids_staging) {
@@ -112,13 +119,25 @@ START_TEST(reports_nccl_errors) {
 static const struct {
   const char *call;
   int pass;
-} failing_calls[] = {
-    {"cuDeviceGetUuid", 1},  {"ncclGetUniqueId", 1},   {"ncclCommRegister", 1},
-    {"cuCtxSynchronize", 1}, {"cuMemcpy", 1},          {"cuPointerGetAttributes", 2},
-    {"cuStreamGetCtx", 1},   {"cuEventCreate", 3},     {"cuEventRecord", 1},
-    {"cuEventQuery", 1},     {"cuStreamWaitEvent", 1}, {"cuMemcpyAsync", 1},
-    {"cuMemAllocAsync", 1},  {"cuLaunchKernel", 1},    {"ncclGroupEnd", 1},
-    {"ncclCommSplit", 1}};
+} failing_calls[] = {{"cuDeviceGetUuid", 1},
+                     {"ncclGetUniqueId", 1},
+                     {"ncclCommRegister", 1},
+                     {"cuCtxSynchronize", 1},
+                     {"cuMemcpy", 1},
+                     {"cuPointerGetAttributes", 2},
+                     {"cuStreamGetCtx", 1},
+                     {"cuEventCreate", 3},
+                     {"cuEventRecord", 1},
+                     {"cuEventQuery", 1},
+                     {"cuStreamWaitEvent", 1},
+                     {"cuMemcpyAsync", 1},
+                     {"cuMemAllocFromPoolAsync", 1},
+                     {"cuLaunchKernel", 1},
+                     {"ncclGroupEnd", 1},
+                     {"ncclCommSplit", 1},
+                     {"cuStreamGetId", 1},
+                     {"cuMemPoolCreate", 1},
+                     {"cuDeviceGetPCIBusId", 1}};
 
 START_TEST(reports_a_failing_call_and_leaks_nothing) {
   char settings[100], cases[100];
@@ -139,7 +158,8 @@ START_TEST(waits_have_deadlines) {
 START_TEST(finds_calls_that_differ) {
   EXPECT_JOB(.ranks = 3, .gpus = 3, .settings = backends[_i],
              .cases = "gpu_calls_differ=count gpu_calls_differ=dtype gpu_calls_differ=op "
-                      "gpu_calls_differ=device gpu_one_rank_refuses_a_call");
+                      "gpu_calls_differ=device gpu_one_rank_refuses_a_call "
+                      "gpu_calls_differ_within_a_batch gpu_one_rank_alone_waits");
   EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = backends[_i],
              .cases = "gpu_pair_counts_differ gpu_tags_differ wrong_receive_is_a_mismatch=99 "
                       "wrong_receive_is_a_mismatch=100 group_memory_sizes_must_agree");
@@ -170,6 +190,78 @@ START_TEST(the_watchdog_frees_the_streams) {
              .cases = "gpu_survivors_go_on=killed");
 }
 
+/* Each has its own way to raise the abort flag, or to block. */
+static const char *const versions[] = {
+    "SIMULATED_NCCL_VERSION=21801", "SIMULATED_NCCL_VERSION=22203", "SIMULATED_NCCL_VERSION=22809"};
+
+START_TEST(an_enqueue_is_cheap) {
+  EXPECT_SHELL(0, "no costs",
+               "%s " PROMPT " " SIMULATE
+               " 2 c10d run -n 2 counted_enqueue --cuda an_enqueue_costs_one_event",
+               versions[2 * _i]);
+}
+
+START_TEST(an_enqueue_that_blocks_in_nccl_is_freed) {
+  EXPECT_SHELL(0, "",
+               "%s SIMULATED_QUEUE_LENGTH=4 " SIMULATE
+               " 2 c10d run -n 2 ranks gpu_blocked_enqueue_has_a_deadline=connecting "
+               "gpu_blocked_enqueue_has_a_deadline",
+               versions[_i]);
+}
+
+START_TEST(a_rank_may_die_inside_a_call) {
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .killed = 1 << 1,
+             .cases = "gpu_rank_is_killed_inside_an_allreduce");
+}
+
+START_TEST(replays_have_deadlines) {
+  EXPECT_JOB(
+          .ranks = 3, .gpus = 3,
+          .cases =
+              "gpu_graph_sync_covers_a_replay_that_has_begun gpu_graph_replay_names_the_late_rank "
+              "gpu_graph_replay_names_the_late_rank=midway");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .cases = "gpu_graph_replay_of_a_send_names_the_peer");
+}
+
+START_TEST(groups_share_a_gpu) {
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "SIMULATED_RESIDENT_KERNELS=1",
+             .cases = "gpu_two_groups_start_in_the_order_of_their_calls "
+                      "gpu_graph_keeps_the_order_of_two_groups");
+  EXPECT_JOB(.ranks = 2, .gpus = 2,
+             .cases = "gpu_two_groups_overlap=threads gpu_two_groups_overlap=unordered");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "NCCL_LAUNCH_ORDER_IMPLICIT=1",
+             .cases = "gpu_two_groups_overlap");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "C10D_GPU_BACKEND=staged",
+             .cases = "gpu_two_groups_overlap gpu_two_groups_start_in_the_order_of_their_calls");
+}
+
+START_TEST(a_process_has_several_gpus) {
+  EXPECT_JOB(.ranks = 1, .gpus = 3,
+             .cases = "gpu_one_thread_drives_several=3 gpu_a_thread_drives_each=3 "
+                      "gpu_batch_names_the_missing_rank=3");
+  EXPECT_JOB(.ranks = 2, .gpus = 5,
+             .cases = "gpu_one_thread_drives_several=2+ gpu_a_thread_drives_each=2+ "
+                      "gpu_devices_are_checked");
+  EXPECT_JOB(.ranks = 1, .gpus = 2, .settings = "C10D_GPU_BACKEND=staged C10D_TRANSPORT=tcp",
+             .cases = "gpu_one_thread_drives_several=2");
+}
+
+START_TEST(takes_nccls_settings_and_windows) {
+  EXPECT_JOB(.ranks = 2, .gpus = 2,
+             .cases = "gpu_options_reach_nccl gpu_symmetric_memory_serves_calls=0");
+  EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "SIMULATED_NCCL_VERSION=22907",
+             .cases = "gpu_group_memory_may_be_used_at_any_offset "
+                      "gpu_symmetric_memory_serves_calls=1 gpu_window_offsets_differ");
+}
+
+START_TEST(follows_cudas_contexts_and_pools) {
+  EXPECT_JOB(.ranks = 2, .gpus = 2,
+             .cases =
+                 "gpu_stream_of_a_green_context_gets_advice "
+                 "gpu_redistribution_keeps_its_temporary_memory gpu_works_again_after_a_reset");
+  EXPECT_JOB(.ranks = 1, .gpus = 1, .cases = "gpu_reset_under_a_bound_group_is_named");
+}
+
 START_TEST(the_watchdog_frees_a_replay) {
   EXPECT_JOB(.ranks = 2, .gpus = 2,
              .cases = "gpu_watchdog_acts_while_a_call_blocks_in_cuda "
@@ -179,7 +271,9 @@ START_TEST(the_watchdog_frees_a_replay) {
 
 START_TEST(destroy_does_not_wait_for_graphs) {
   EXPECT_SHELL(0, "will be freed later",
-               SIMULATE " 1 ranks --cuda gpu_destroy_returns_while_a_graph_exists");
+               "export C10D_TIMEOUT=2s; " SIMULATE
+               " 1 ranks --cuda gpu_destroy_returns_while_a_graph_exists=failed & " SIMULATE
+               " 2 c10d run -n 2 ranks --cuda gpu_destroy_returns_while_a_graph_exists && wait $!");
 }
 
 START_TEST(info_shows_both_backends) {
@@ -213,17 +307,21 @@ START_TEST(two_jobs_at_once_do_not_meet) {
 }
 
 START_TEST(the_example_runs) {
-  EXPECT_SHELL(0, "rank 2 on GPU 2: 12", SIMULATE " 3 c10d run -n 3 multi_gpu");
+  if (shell("command -v mpirun") != 0) {
+    note_skipped("there is no mpirun");
+    return;
+  }
+  EXPECT_SHELL(0, "rank 2 on GPU 2: 12", MPIRUN_SETUP SIMULATE " 3 mpirun -np 3 multi_gpu");
 }
 
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, works_on_each_number_of_gpus, 1, FULL_OR_SANITIZED(6, 4));
   tcase_add_test(tests, takes_several_rounds);
-  tcase_add_test(tests, serves_a_blocking_communicator);
+  tcase_add_test(tests, serves_a_nonblocking_communicator);
   tcase_add_test(tests, uses_what_nccl_has);
   tcase_add_test(tests, does_without_what_an_old_nccl_lacks);
   tcase_add_test(tests, ranks_agree_on_what_one_of_them_lacks);
-  tcase_add_loop_test(tests, a_failed_bind_leaves_the_group_usable, 0, 5);
+  tcase_add_loop_test(tests, a_failed_bind_leaves_the_group_usable, 0, 6);
   tcase_add_test(tests, stages_with_one_warning);
   tcase_add_test(tests, a_setting_forbids_staging);
   tcase_add_test(tests, ranks_that_pass_for_different_hosts_share_a_gpu_under_nccl);
@@ -237,6 +335,14 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, finds_calls_that_differ, 0, 2);
   tcase_add_loop_test(tests, names_faults_and_shrinks_as_on_the_cpu, 0, 2);
   tcase_add_loop_test(tests, the_watchdog_frees_the_streams, 0, 2);
+  tcase_add_loop_test(tests, an_enqueue_is_cheap, 0, 2);
+  tcase_add_loop_test(tests, an_enqueue_that_blocks_in_nccl_is_freed, 0, 3);
+  tcase_add_test(tests, a_rank_may_die_inside_a_call);
+  tcase_add_test(tests, replays_have_deadlines);
+  tcase_add_test(tests, groups_share_a_gpu);
+  tcase_add_test(tests, a_process_has_several_gpus);
+  tcase_add_test(tests, takes_nccls_settings_and_windows);
+  tcase_add_test(tests, follows_cudas_contexts_and_pools);
   tcase_add_test(tests, the_watchdog_frees_a_replay);
   tcase_add_test(tests, destroy_does_not_wait_for_graphs);
   tcase_add_test(tests, info_shows_both_backends);

@@ -1,6 +1,6 @@
 /* c10d_allreduce against ncclAllReduce. The contenders take turns in each round, so that drift in
  * the GPU's clocks reaches all alike. A blocking communicator is what a program makes by default,
- * and is the yardstick; a nonblocking one shows how much of a gap is NCCL's price for deadlines. */
+ * and is the yardstick; a nonblocking one shows NCCL's own price for deadlines. */
 #include "gpu_bench.h"
 
 #include "base/clock.h"
@@ -8,7 +8,6 @@
 #include "base/numbers.h"
 
 #include <nccl.h>
-#include <string.h>
 
 #define ENQUEUE_TARGET_US 2.0
 #define SIZES_TARGET_PERCENT 2.0
@@ -50,10 +49,7 @@ static ncclComm_t open_communicator(c10d_group *group, bool blocking) {
 }
 
 static struct race open_race(struct bench *bench, size_t bytes) {
-  must(c10d_group_bind(bench->group, bench->device));
-  const char *backend = c10d_group_backend(bench->group, bench->device);
-  if (!backend || strcmp(backend, "nccl") != 0)
-    must(FAIL(C10D_E_UNSUPPORTED, "the group does not use NCCL; give each rank its own GPU"));
+  bind_to_nccl(bench);
   struct race opened = {.bench = bench,
                         .out = device_bytes(bench, bytes, 0),
                         .in = device_bytes(bench, bytes, INPUT_BYTE)};

@@ -29,6 +29,13 @@ const char *verdict(struct bench *bench, bool met);
 void report(const struct bench *bench, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Ends the program if the group would stage. */
+void bind_to_nccl(const struct bench *bench);
+
+void prepare_own_cost(int gpu);
+
 void measure_enqueue(struct bench *bench);
+void measure_own_cost(struct bench *bench);
+void measure_lists(struct bench *bench);
 void measure_sizes(struct bench *bench);
 void measure_folds(struct bench *bench);

@@ -1,6 +1,7 @@
-/*   c10d run -n RANKS gpu_bench [--rehearse] (enqueue | fold | sizes)...
+/*   c10d run -n RANKS gpu_bench [--rehearse] (enqueue | own | fold | lists | sizes)...
  *
- * Each rank needs a GPU of its own. The status is 3 if a target was missed. */
+ * Each rank needs a GPU of its own, or an NCCL_HOSTID of its own. The status is 3 if a target was
+ * missed. */
 #include "gpu_bench.h"
 
 #include "base/numbers.h"
@@ -32,6 +33,13 @@ void *device_bytes(const struct bench *bench, size_t bytes, unsigned char value)
   MUST_SUCCEED(cuMemsetD8Async(address, value, bytes, bench->stream));
   MUST_SUCCEED(cuStreamSynchronize(bench->stream));
   return (void *)address;
+}
+
+void bind_to_nccl(const struct bench *bench) {
+  must(c10d_group_bind(bench->group, bench->device));
+  const char *backend = c10d_group_backend(bench->group, bench->device);
+  if (!backend || strcmp(backend, "nccl") != 0)
+    must(FAIL(C10D_E_UNSUPPORTED, "the group does not use NCCL; give each rank its own GPU"));
 }
 
 static int compare_samples(const void *a, const void *b) {
@@ -66,23 +74,30 @@ static measurement *find_measurement(const char *name) {
   static const struct {
     const char *name;
     measurement *run;
-  } known[] = {{"enqueue", measure_enqueue}, {"fold", measure_folds}, {"sizes", measure_sizes}};
+  } known[] = {{"enqueue", measure_enqueue},
+               {"own", measure_own_cost},
+               {"fold", measure_folds},
+               {"lists", measure_lists},
+               {"sizes", measure_sizes}};
   for (size_t i = 0; name && i < LENGTH(known); i++)
     if (strcmp(name, known[i].name) == 0)
       return known[i].run;
-  (void)fputs("usage: gpu_bench [--rehearse] (enqueue | fold | sizes)...\n", stderr);
+  (void)fputs("usage: gpu_bench [--rehearse] (enqueue | own | fold | lists | sizes)...\n", stderr);
   exit(USAGE_STATUS);
 }
 
 int main(int argc, char **argv) {
   struct bench bench = {.rehearsal = argc > 1 && strcmp(argv[1], "--rehearse") == 0};
   int first = 1 + bench.rehearsal;
+  bool measures_own_cost = false;
   for (int i = first; i == first || i < argc; i++)
-    find_measurement(argv[i]);
+    measures_own_cost |= find_measurement(argv[i]) == measure_own_cost;
 
   must(c10d_group_create(NULL, &bench.group));
   bench.device = C10D_CUDA(device_for_local_rank(c10d_group_local_rank(bench.group)));
   must(gpu_enter(bench.device.index));
+  if (measures_own_cost)
+    prepare_own_cost(bench.device.index);
   MUST_SUCCEED(cuStreamCreate(&bench.stream, CU_STREAM_NON_BLOCKING));
   for (int i = first; i < argc; i++)
     find_measurement(argv[i])(&bench);

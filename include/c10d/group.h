@@ -56,6 +56,46 @@ C10D_API c10d_status c10d_group_create(const c10d_group_options *options, c10d_g
  * and may try again. */
 C10D_API c10d_status c10d_group_bind(c10d_group *group, c10d_device device);
 
+/* How a group uses its GPUs. All ranks pass the same. Zero means "default", and a NULL pointer to
+ * the options means "all defaults". The first seven are NCCL's ncclConfig_t for this group alone;
+ * NCCL's variables overrule them, and an NCCL that lacks one ignores it, as staging does all. */
+typedef struct c10d_bind_options {
+  int min_ctas, max_ctas; /* the thread blocks of a kernel, and so its share of the GPU */
+  int cluster_size;       /* cgaClusterSize */
+  int cta_policy;         /* NCCL_CTA_POLICY_ flags; NCCL 2.27 */
+  int nvls_ctas;          /* NCCL 2.27 */
+  int traffic_class;      /* NCCL 2.26 */
+  const char *net_name;   /* such as "IB" or "Socket" */
+
+  /* Non-zero: from NCCL 2.29.7, c10d_group_alloc gives symmetric windows, for NCCL's quickest
+   * kernels. All ranks must then pass a call the same offsets in the same allocations. */
+  int symmetric;
+
+  /* Non-zero: the group's calls need not wait for the calling thread's earlier ones in other groups
+   * on this GPU, nor those for them. They can deadlock unless their kernels fit on it together. */
+  int unordered;
+  int reserved[22]; /* must be zero */
+} c10d_bind_options;
+
+C10D_STATIC_ASSERT(sizeof(c10d_bind_options) == 128 &&
+                   offsetof(c10d_bind_options, net_name) == 24 &&
+                   offsetof(c10d_bind_options, unordered) == 36);
+
+/* c10d_group_bind, with options, which the groups that are split from this one inherit.
+ * Collective; blocks. Fails: as c10d_group_bind does; C10D_E_ARGUMENT if the ranks' options differ,
+ * or if the group is bound already with others. */
+C10D_API c10d_status c10d_group_bind_with(c10d_group *group, c10d_device device,
+                                          const c10d_bind_options *options);
+
+/* For several GPUs in one process: makes a bound group with a rank for each device of each of the
+ * parent's ranks, in that order. out[i] is the rank of devices[i], and needs c10d_group_destroy.
+ * Use each from a thread of its own, or all from one thread with c10d_batch_begin. Collective, with
+ * from 1 to 256 different GPUs on each rank; blocks. Fails: argument and group errors. If a new
+ * rank cannot start, all get its error and no group, and the parent goes on. */
+C10D_API c10d_status c10d_group_from_devices(c10d_group *parent, const c10d_device *devices,
+                                             size_t n, const c10d_bind_options *options,
+                                             c10d_group **out);
+
 /* Makes one group of each `color`, with its ranks in the order of `key` and then of their ranks
  * here. A negative color gives NULL. The new group may outlive this one, and c10d_group_destroy
  * frees it. If this group is bound to a GPU, so is the new one.
@@ -93,8 +133,18 @@ C10D_API c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtyp
  * group errors. */
 C10D_API c10d_status c10d_group_free(c10d_group *group, c10d_tensor tensor);
 
-/* Waits for all the calls that this rank has under way in the group, on its GPU too, but not for
- * replays of CUDA graphs.
+/* Registers the program's own memory with NCCL, which can then move it without a copy. If one rank
+ * passes registered memory to a call, all must. A CUDA tensor needs a bound group; for a CPU one,
+ * or an empty one, this does nothing. c10d_group_destroy undoes what is left.
+ * Local; may block on the GPU. Fails: argument and group errors. */
+C10D_API c10d_status c10d_group_register(c10d_group *group, c10d_tensor tensor);
+
+/* Undoes one c10d_group_register of a tensor that starts there. Do it before freeing the memory.
+ * Local; blocks until the group's CUDA calls have ended. Fails: argument and group errors. */
+C10D_API c10d_status c10d_group_deregister(c10d_group *group, c10d_tensor tensor);
+
+/* Waits for all the calls that this rank has under way in the group, on its GPU too, and for the
+ * replays of CUDA graphs that have reached their first call of the group.
  * Local; blocks, within those calls' timeouts. Fails: with the group's error, if it has one. */
 C10D_API c10d_status c10d_group_sync(c10d_group *group);
 

@@ -19,6 +19,10 @@ static inline int64_t deadline_after(int64_t start, int64_t timeout_ms) {
   return timeout_ms >= (NEVER - start) / MILLISECOND ? NEVER : start + timeout_ms * MILLISECOND;
 }
 
+static inline int64_t timeout_extended(int64_t timeout_ms, int64_t more_ms) {
+  return timeout_ms < INT64_MAX - more_ms ? timeout_ms + more_ms : timeout_ms;
+}
+
 static inline int64_t deadline_in(int64_t timeout_ms) {
   return deadline_after(clock_now(), timeout_ms);
 }

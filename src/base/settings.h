@@ -39,6 +39,8 @@ c10d_status settings_read(struct settings *out);
 /* C10D_ISA alone, for the calls that have no group. */
 c10d_status settings_read_isa(enum isa *out);
 
+c10d_status options_check_reserved(const int *reserved, size_t count);
+
 /* Lays what two option structs share over the settings, and checks their reserved members. */
 c10d_status settings_override(struct settings *settings, int64_t timeout_ms, const char *secret,
                               const int *reserved, size_t reserved_count);

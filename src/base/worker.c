@@ -58,13 +58,47 @@ c10d_status worker_start(struct worker *worker) {
   return C10D_OK;
 }
 
-/* Needs the lock. */
-static void append(struct worker *worker, struct task *task) {
+static void enqueue(struct worker *worker, struct task *task) {
   task->worker = worker;
-  task->turn = worker->finished + worker->unfinished++;
+  task->turn = worker->queued++;
   atomic_init(&task->taken, false);
   task->borrowed = false;
   list_append(&worker->queue, &task->node);
+}
+
+/* Needs the lock. */
+static void enqueue_deferred(struct worker *worker) {
+  struct list oldest_last = {0};
+  struct task *task = worker->deferred ? atomic_exchange(&worker->deferred, NULL) : NULL;
+  for (; task; task = task->deferred_before)
+    list_append(&oldest_last, &task->node);
+  for (struct list_node *node = oldest_last.last, *later; node; node = later) {
+    later = node->previous;
+    enqueue(worker, (struct task *)node);
+  }
+}
+
+/* Needs the lock. */
+static void append(struct worker *worker, struct task *task) {
+  enqueue_deferred(worker);
+  worker->unfinished++;
+  enqueue(worker, task);
+}
+
+void worker_defer(struct worker *worker, struct task *task) {
+  worker->unfinished++;
+  task->deferred_before = atomic_load_explicit(&worker->deferred, memory_order_relaxed);
+  while (!atomic_compare_exchange_weak(&worker->deferred, &task->deferred_before, task))
+    continue;
+}
+
+void worker_announce(struct worker *worker) {
+  if (!worker->deferred)
+    return;
+  pthread_mutex_lock(&worker->lock);
+  enqueue_deferred(worker);
+  pthread_mutex_unlock(&worker->lock);
+  lookout_wake(&worker->lookout);
 }
 
 void worker_add(struct worker *worker, struct task *task) {
@@ -110,13 +144,15 @@ void task_borrow(struct task *task) {
 
 bool worker_drain(struct worker *worker, int64_t deadline) {
   pthread_mutex_lock(&worker->lock);
-  bool drained = await_finished(worker, worker->finished + worker->unfinished, deadline);
+  enqueue_deferred(worker);
+  bool drained = await_finished(worker, worker->queued, deadline);
   pthread_mutex_unlock(&worker->lock);
   return drained;
 }
 
 void worker_stop(struct worker *worker) {
   pthread_mutex_lock(&worker->lock);
+  enqueue_deferred(worker);
   worker->stopping = true;
   pthread_mutex_unlock(&worker->lock);
   lookout_wake(&worker->lookout);

@@ -9,6 +9,7 @@ struct task {
   struct list_node node;
   void (*run)(struct task *task); /* and frees it */
 
+  struct task *deferred_before;
   struct worker *worker;
   uint64_t turn;     /* how many tasks came before it */
   atomic_bool taken; /* whoever sets this keeps the task, and so its worker, from ending */
@@ -20,9 +21,10 @@ struct worker {
   pthread_mutex_t lock;
   struct lookout lookout;
   pthread_cond_t has_finished;
-  uint64_t finished; /* tasks, ever */
-  uint64_t awaited;  /* the least value of `finished` that a thread is waiting for */
+  uint64_t queued, finished; /* tasks, ever */
+  uint64_t awaited;          /* the least value of `finished` that a thread is waiting for */
   struct list queue;
+  struct task *_Atomic deferred; /* the latest that has yet to be queued */
   bool started, stopping;
   pthread_t thread;
 };
@@ -35,6 +37,11 @@ void worker_add(struct worker *worker, struct task *task);
 
 /* For a task that will probably be borrowed: the worker finds it only after its nap. */
 void worker_add_quietly(struct worker *worker, struct task *task);
+
+/* Takes no lock and wakes nobody. The task has its place in the order, but waits for the next
+ * worker_announce, or for any other call that adds a task or waits for one. */
+void worker_defer(struct worker *worker, struct task *task);
+void worker_announce(struct worker *worker);
 
 /* These two are for a task whose memory the caller keeps. It may have ended, and its worker too. */
 

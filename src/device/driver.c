@@ -14,7 +14,13 @@ static struct saved_error load_error;
 static int gpu_count;
 
 /* Retained for the life of the process, as the CUDA runtime does. */
-static _Atomic(CUcontext) primary_contexts[MAX_GPUS];
+static struct {
+  _Atomic(CUcontext) handle;
+  _Atomic uint64_t id;
+} primaries[MAX_GPUS];
+
+/* A bit for each gpu_enter that has not been left, set if it had to push a context. */
+static _Thread_local uint64_t pushes;
 
 c10d_status driver_failure(const char *function, CUresult result) {
   const char *name = NULL, *text = NULL;
@@ -57,6 +63,32 @@ c10d_status device_describe(char *text, size_t capacity) {
   return C10D_OK;
 }
 
+struct gpu_context gpu_context_of(int index) {
+  uint64_t id = primaries[index].id;
+  return (struct gpu_context){index, primaries[index].handle, id};
+}
+
+bool gpu_was_reset(const struct gpu_context *context) {
+  unsigned long long id = 0;
+  CUresult result = driver.cuCtxGetId(context->handle, &id);
+  return result == CUDA_SUCCESS
+             ? id != context->id
+             : result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT;
+}
+
+/* Retaining the context again also starts it again after a reset. Threads that race here get the
+ * same one. */
+static c10d_status retain_context(int index, CUcontext *context) {
+  CUdevice device = 0;
+  unsigned long long id = 0;
+  TRY(CUDA(cuDeviceGet, &device, index));
+  TRY(CUDA(cuDevicePrimaryCtxRetain, context, device));
+  TRY(CUDA(cuCtxGetId, *context, &id));
+  primaries[index].handle = *context;
+  primaries[index].id = id;
+  return C10D_OK;
+}
+
 static c10d_status find_context(int index, CUcontext *context) {
   pthread_once(&load_once, load_and_save);
   if (load_error.status != C10D_OK)
@@ -64,25 +96,41 @@ static c10d_status find_context(int index, CUcontext *context) {
   if (index >= gpu_count)
     return FAIL(C10D_E_ARGUMENT, "there is no cuda:%d: this process sees %d GPU%s", index,
                 gpu_count, gpu_count == 1 ? "" : "s");
-  *context = primary_contexts[index];
-  if (*context)
-    return C10D_OK;
-  CUdevice device = 0;
-  TRY(CUDA(cuDeviceGet, &device, index));
-  TRY(CUDA(cuDevicePrimaryCtxRetain, context, device));
-  primary_contexts[index] = *context; /* threads that race here get the same one */
+  struct gpu_context known = gpu_context_of(index);
+  *context = known.handle;
+  return known.handle && !gpu_was_reset(&known) ? C10D_OK : retain_context(index, context);
+}
+
+/* It usually is current already. */
+static c10d_status make_current(CUcontext context) {
+  CUcontext current = NULL;
+  TRY(CUDA(cuCtxGetCurrent, &current));
+  if (current != context)
+    TRY(CUDA(cuCtxPushCurrent, context));
+  pushes = pushes << 1 | (current != context);
   return C10D_OK;
 }
 
 c10d_status gpu_enter(int index) {
   CUcontext context = NULL;
   TRY(find_context(index, &context));
-  return CUDA(cuCtxPushCurrent, context);
+  return make_current(context);
+}
+
+c10d_status gpu_reenter(const struct gpu_context *context) {
+  if (gpu_was_reset(context))
+    return FAIL(
+        C10D_E_DEVICE,
+        "cuda:%d was reset while the group was bound to it; destroy a group before cudaDeviceReset",
+        context->gpu);
+  return make_current(context->handle);
 }
 
 void gpu_leave(void) {
   CUcontext popped = NULL;
-  driver.cuCtxPopCurrent(&popped);
+  if (pushes & 1)
+    driver.cuCtxPopCurrent(&popped);
+  pushes >>= 1;
 }
 
 c10d_status gpu_compute_capability(int *out) {
@@ -107,6 +155,15 @@ c10d_status gpu_identity(uint64_t *out) {
   return C10D_OK;
 }
 
+c10d_status gpu_bus_identity(uint64_t *out) {
+  CUdevice device = 0;
+  char address[32] = "";
+  TRY(CUDA(cuCtxGetDevice, &device));
+  TRY(CUDA(cuDeviceGetPCIBusId, address, sizeof address - 1, device));
+  *out = hash_add_text(0, address);
+  return C10D_OK;
+}
+
 CUstreamCaptureMode capture_mode_relax(void) {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   driver.cuThreadExchangeStreamCaptureMode(&mode);
@@ -127,15 +184,29 @@ c10d_status stream_capture_id(CUstream stream, uint64_t *out) {
   return C10D_OK;
 }
 
-c10d_status stream_check(CUstream stream, CUcontext context, uint64_t *capture) {
-  TRY(stream_capture_id(stream, capture));
-  CUcontext owner = context;
-  if (!*capture) /* CUDA does not promise that a capture survives this question */
-    TRY(CUDA(cuStreamGetCtx, stream, &owner));
-  if (owner != context)
-    return FAIL(C10D_E_ARGUMENT, "the stream belongs to another GPU or context than the tensors; "
-                                 "call cudaSetDevice before creating it");
-  return C10D_OK;
+static c10d_status device_of(CUcontext context, CUdevice *out) {
+  TRY(make_current(context));
+  c10d_status status = CUDA(cuCtxGetDevice, out);
+  gpu_leave();
+  return status;
+}
+
+c10d_status stream_check_context(CUstream stream, CUcontext context) {
+  CUcontext owner = NULL;
+  CUdevice own = 0, streams = 0;
+  TRY(CUDA(cuStreamGetCtx, stream, &owner));
+  if (owner == context)
+    return C10D_OK;
+  TRY(device_of(context, &own));
+  TRY(device_of(owner, &streams));
+  if (own != streams)
+    return FAIL(C10D_E_ARGUMENT, "the stream belongs to another GPU than the tensors; call "
+                                 "cudaSetDevice before creating it");
+  return FAIL(
+      C10D_E_ARGUMENT,
+      "the stream belongs to a green context, or another that is not the GPU's primary one, in "
+      "which c10d and NCCL work; pass a stream of the primary context and order the two with "
+      "events, and limit NCCL's share of the GPU with max_ctas in c10d_group_bind_with");
 }
 
 c10d_status gpu_check_address(int gpu, const void *data, const char *role) {

@@ -2,14 +2,7 @@
 #pragma once
 
 #include "base/shared_library.h"
-
-#include <cuda.h>
-
-#if CUDA_VERSION >= 13000 /* whose header has dropped the one form that all drivers export */
-CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                   CUgraph *graph, const CUgraphNode **dependencies,
-                                   size_t *dependency_count);
-#endif
+#include "device/driver_forms.h"
 
 /* Whatever is added here needs a stand-in in tests/simulator. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
@@ -20,19 +13,27 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *statu
   X(cuDeviceGet)                                                                                   \
   X(cuDeviceGetAttribute)                                                                          \
   X(cuDeviceGetCount)                                                                              \
+  X(cuDeviceGetPCIBusId)                                                                           \
   X(cuDeviceGetUuid)                                                                               \
   X(cuDevicePrimaryCtxRetain)                                                                      \
   X(cuCtxGetCurrent)                                                                               \
   X(cuCtxGetDevice)                                                                                \
+  X(cuCtxGetId)                                                                                    \
   X(cuCtxPopCurrent)                                                                               \
   X(cuCtxPushCurrent)                                                                              \
   X(cuCtxSynchronize)                                                                              \
   X(cuMemAlloc)                                                                                    \
-  X(cuMemAllocAsync)                                                                               \
+  X(cuMemAllocFromPoolAsync)                                                                       \
+  X(cuMemPoolCreate)                                                                               \
+  X(cuMemPoolSetAttribute)                                                                         \
+  X(cuMemPoolTrimTo)                                                                               \
   X(cuMemFreeAsync)                                                                                \
   X(cuMemFree)                                                                                     \
   X(cuMemHostAlloc)                                                                                \
   X(cuMemFreeHost)                                                                                 \
+  X(cuMemHostRegister)                                                                             \
+  X(cuMemHostUnregister)                                                                           \
+  X(cuMemHostGetDevicePointer)                                                                     \
   X(cuMemcpy)                                                                                      \
   X(cuMemcpyAsync)                                                                                 \
   X(cuPointerGetAttributes)                                                                        \
@@ -42,13 +43,16 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *statu
   X(cuStreamGetCtx)                                                                                \
   X(cuStreamSynchronize)                                                                           \
   X(cuStreamWaitEvent)                                                                             \
-  X(cuStreamWaitValue32)                                                                           \
+  X(cuStreamGetId)                                                                                 \
   X(cuStreamWriteValue32)                                                                          \
   X(cuThreadExchangeStreamCaptureMode)                                                             \
   X(cuEventCreate)                                                                                 \
   X(cuEventDestroy)                                                                                \
   X(cuEventQuery)                                                                                  \
   X(cuEventRecord)                                                                                 \
+  X(cuGraphAddKernelNode)                                                                          \
+  X(cuGraphAddDependencies)                                                                        \
+  X(cuGraphRemoveDependencies)                                                                     \
   X(cuModuleGetFunction)                                                                           \
   X(cuModuleLoadData)                                                                              \
   X(cuLaunchKernel)
@@ -66,11 +70,29 @@ enum { MAX_GPUS = 256 };
 c10d_status gpu_enter(int index);
 void gpu_leave(void);
 
+/* One life of a GPU's primary context. cudaDeviceReset ends it, with all that was made in it. */
+struct gpu_context {
+  int gpu;
+  CUcontext handle;
+  uint64_t id;
+};
+
+/* That of a GPU which this thread has entered. */
+struct gpu_context gpu_context_of(int index);
+
+bool gpu_was_reset(const struct gpu_context *context);
+
+/* gpu_enter, for what was made earlier. It fails after a reset. */
+c10d_status gpu_reenter(const struct gpu_context *context);
+
 /* Of the entered GPU: 90 for sm_90. */
 c10d_status gpu_compute_capability(int *out);
 
 /* Equal for processes that have entered the same GPU, whatever they call it. */
 c10d_status gpu_identity(uint64_t *out);
+
+/* A hash of its place on this host's bus, which the MIG slices of one card share. */
+c10d_status gpu_bus_identity(uint64_t *out);
 
 /* While any thread captures a graph, CUDA refuses to query an event, allocate or free, and spoils
  * the capture, unless the calling thread is in the relaxed mode. Give the result to the second. */
@@ -80,8 +102,9 @@ void capture_mode_restore(CUstreamCaptureMode mode);
 /* The id of the graph capture that the stream is in, or 0. */
 c10d_status stream_capture_id(CUstream stream, uint64_t *out);
 
-/* The same, and C10D_E_ARGUMENT for a stream of another context, unless it is being captured. */
-c10d_status stream_check(CUstream stream, CUcontext context, uint64_t *capture);
+/* C10D_E_ARGUMENT unless the stream belongs to `context`, which is current. CUDA does not promise
+ * that a capture survives this question. */
+c10d_status stream_check_context(CUstream stream, CUcontext context);
 
 /* C10D_E_ARGUMENT unless `data` is managed memory or lies on this GPU, which is entered. `role` is
  * what the message calls it. */

@@ -1,5 +1,6 @@
 #include "dtensor/site.h"
 
+#include "device/pool.h"
 #include "kernels/gpu_launch.h"
 
 struct named_tensor {
@@ -53,8 +54,8 @@ static c10d_status fold(const struct site *site, const struct reduction *reducti
                         site->stream);
 }
 
-/* Memory that is allocated in stream order costs no wait, and a graph can capture it. */
 struct loan {
+  int gpu;
   size_t bytes;
   CUdeviceptr *address;
 };
@@ -63,13 +64,13 @@ static c10d_status enqueue_allocation(const struct gpu_kernels *kernels, const v
                                       CUstream stream) {
   const struct loan *loan = context;
   (void)kernels;
-  return CUDA(cuMemAllocAsync, loan->address, loan->bytes, stream);
+  return gpu_pool_allocate(loan->gpu, loan->bytes, stream, loan->address);
 }
 
 static c10d_status borrow(const struct site *site, size_t bytes, void **out) {
   CUdeviceptr address = 0;
-  TRY(gpu_local_call(site->device.index, enqueue_allocation, &(struct loan){bytes, &address},
-                     site->stream));
+  TRY(gpu_local_call(site->device.index, enqueue_allocation,
+                     &(struct loan){site->device.index, bytes, &address}, site->stream));
   *out = (void *)(uintptr_t)address;
   return C10D_OK;
 }

@@ -9,6 +9,8 @@
 #define GPU_FOLD_NAME(DTYPE, KIND) "fold_" #DTYPE "_" #KIND
 #define GPU_LOAD_FACTOR_NAME "load_factor"
 #define GPU_WRITE_ROWS_NAME "write_rows"
+#define GPU_AWAIT_WORD_NAME "await_word"
+#define GPU_REPORT_REPLAY_NAME "report_replay"
 
 /* This rank's PREMUL_SUM factor. Factors travel as the bits of a union wide_factor. */
 struct gpu_factor {
@@ -26,6 +28,27 @@ struct gpu_load_factor_arguments {
 struct gpu_rows_arguments {
   struct rows rows;
   uint64_t pattern[2]; /* to fill them with, if `from` is NULL */
+};
+
+struct gpu_await_arguments {
+  const uint32_t *word; /* in pinned memory; it counts modulo 2^32 */
+  uint32_t least;
+};
+
+/* How far the replays of a group's graphs have come. */
+struct replay_progress {
+  uint64_t begun, ended; /* replays */
+  uint64_t collectives;  /* that they have reached */
+
+  /* Of the call that they reached last. */
+  uint64_t sequence; /* 0 for sends and receives, */
+  int64_t peer;      /* whose first peer this is */
+  int64_t timeout_ms;
+};
+
+struct gpu_replay_arguments {
+  struct replay_progress *progress; /* in pinned memory */
+  struct replay_progress step;      /* its counts are added; with a timeout, its call is stored */
 };
 
 /* Sources of one kind, equally spaced. A launch's arguments could not list every rank. */

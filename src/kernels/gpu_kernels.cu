@@ -3,6 +3,7 @@
 #include "kernels/gpu_fold.h"
 #include "kernels/gpu_list.h"
 #include "kernels/gpu_rows.h"
+#include "kernels/gpu_signals.h"
 
 /* Without __grid_constant__, taking the arguments' address would copy them to each thread. */
 #define DEFINE_ENTRY_POINT(DTYPE, KIND, ...)                                                       \
@@ -35,4 +36,12 @@ extern "C" __global__ void total_slots(const gpu_norm_arguments arguments) {
 
 extern "C" __global__ void finish_norm(const gpu_norm_arguments arguments) {
   finish_norm_thread(&arguments);
+}
+
+extern "C" __global__ void await_word(const gpu_await_arguments arguments) {
+  await_word_thread(&arguments);
+}
+
+extern "C" __global__ void report_replay(const gpu_replay_arguments arguments) {
+  report_replay_thread(&arguments);
 }

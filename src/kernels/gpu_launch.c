@@ -21,7 +21,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loaded_kernels {
   CUmodule module;
   struct gpu_kernels kernels;
-  atomic_bool complete;
+  uint64_t module_context;
+  _Atomic uint64_t complete_context; /* 1 + the id of the context in which they were all found */
 } loaded[MAX_GPUS];
 
 /* All of them now: the driver loads a kernel when it is looked up, which may wait for the GPU. */
@@ -37,6 +38,8 @@ static c10d_status find_functions(CUmodule module, struct gpu_kernels *out) {
     const char *name;
   } wanted[] = {{&out->load_factor, GPU_LOAD_FACTOR_NAME},
                 {&out->write_rows, GPU_WRITE_ROWS_NAME},
+                {&out->await_word, GPU_AWAIT_WORD_NAME},
+                {&out->report_replay, GPU_REPORT_REPLAY_NAME},
                 {&out->total_slots, GPU_TOTAL_SLOTS_NAME},
                 {&out->finish_norm, GPU_FINISH_NORM_NAME},
                 FOLD_KERNELS(FOLD_NAME) SCALE_KERNELS(SCALE_NAME) NORM_KERNELS(MEASURE_NAME)};
@@ -54,25 +57,27 @@ static c10d_status find_max_blocks(unsigned *out) {
   return C10D_OK;
 }
 
-static c10d_status load(struct loaded_kernels *self) {
-  if (!self->module) {
+static c10d_status load(struct loaded_kernels *self, uint64_t context) {
+  if (!self->module || self->module_context != context) {
     CUmodule module = NULL;
     TRY(error_within("loading c10d's GPU kernels", CUDA(cuModuleLoadData, &module, gpu_fatbin)));
     self->module = module;
+    self->module_context = context;
   }
   TRY(find_max_blocks(&self->kernels.max_blocks));
   TRY(find_functions(self->module, &self->kernels));
-  self->complete = true;
+  self->complete_context = context + 1;
   return C10D_OK;
 }
 
-/* Each GPU's kernels are written once, under the lock. */
+/* Each GPU's kernels are written once for each life of its context, under the lock. */
 c10d_status gpu_kernels_load(int index, struct gpu_kernels *out) {
   struct loaded_kernels *self = &loaded[index];
   c10d_status status = C10D_OK;
-  if (!self->complete) {
+  uint64_t context = gpu_context_of(index).id;
+  if (self->complete_context != context + 1) {
     pthread_mutex_lock(&lock);
-    status = self->complete ? C10D_OK : load(self);
+    status = self->complete_context == context + 1 ? C10D_OK : load(self, context);
     pthread_mutex_unlock(&lock);
   }
   if (status == C10D_OK)
@@ -82,9 +87,9 @@ c10d_status gpu_kernels_load(int index, struct gpu_kernels *out) {
 
 static c10d_status prepare(int gpu, CUstream stream, struct gpu_kernels *kernels) {
   uint64_t capture;
-  CUcontext context = NULL;
-  TRY(CUDA(cuCtxGetCurrent, &context));
-  TRY(stream_check(stream, context, &capture));
+  TRY(stream_capture_id(stream, &capture));
+  if (!capture)
+    TRY(stream_check_context(stream, gpu_context_of(gpu).handle));
   return gpu_kernels_load(gpu, kernels);
 }
 

@@ -10,13 +10,14 @@ enum { THREADS_PER_BLOCK = 256 };
 
 struct gpu_kernels {
   CUfunction folds[DTYPE_LIMIT][OP_KIND_LIMIT];
-  CUfunction load_factor, write_rows;
+  CUfunction load_factor, write_rows, await_word, report_replay;
   CUfunction scale[DTYPE_LIMIT][SCALE_WAYS], measure[DTYPE_LIMIT][NORM_KIND_LIMIT];
   CUfunction total_slots, finish_norm;
   unsigned max_blocks;
 };
 
-/* The process's first call for a GPU may wait for it, so this belongs in set-up. */
+/* The first call for a GPU, and the first after a reset, may wait for it, so this belongs in
+ * set-up. */
 c10d_status gpu_kernels_load(int index, struct gpu_kernels *out);
 
 /* For a call of no group: enters the GPU, checks the stream, and runs `enqueue` with the kernels.

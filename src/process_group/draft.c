@@ -7,8 +7,11 @@ c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) 
   draft->cards = calloc((size_t)most, sizeof *draft->cards);
   if (!draft->members || !draft->cards)
     return FAIL_MEMORY("the ranks' cards");
-  TRY(group_open(&parent->settings, parent->reproducible,
-                 parent->mesh.size > 1 ? &parent->mesh.reach : NULL, &draft->child));
+  struct reach within_process = reach_at(address_loopback()); /* a parent of one has no reach */
+  const struct reach *reach = parent->mesh.size > 1 ? &parent->mesh.reach
+                              : most > 1            ? &within_process
+                                                    : NULL;
+  TRY(group_open(&parent->settings, parent->reproducible, reach, &draft->child));
   draft->child->mesh.own.job_rank = parent->mesh.own.job_rank;
   return C10D_OK;
 }

@@ -7,6 +7,14 @@
 
 #include <stdlib.h>
 
+c10d_status space_reserve(struct space *space, size_t bytes) {
+  if (space->memory && bytes <= space->bytes)
+    return C10D_OK;
+  free(space->memory);
+  *space = (struct space){malloc(bytes + 1), bytes};
+  return space->memory ? C10D_OK : FAIL_MEMORY("the call's lists");
+}
+
 /* ---- Checks. ---- */
 
 c10d_status group_explain_unusable(const c10d_group *group, const char *function) {
@@ -24,6 +32,13 @@ c10d_status group_check_gpu(const c10d_group *group, c10d_device device) {
     return FAIL(C10D_E_ARGUMENT, "cuda:%d is not this rank's GPU: the group is bound to cuda:%d",
                 device.index, group->gpu);
   return C10D_OK;
+}
+
+c10d_status group_check_bound(const c10d_group *group, c10d_device device) {
+  if (!group->gpu_queue)
+    return FAIL(C10D_E_ARGUMENT,
+                "the group has no GPU yet; call c10d_group_bind on all ranks first");
+  return group_check_gpu(group, device);
 }
 
 /* ---- Closing, opening and connecting. ---- */
@@ -53,7 +68,7 @@ void group_close(c10d_group *group) {
     cpu->type->destroy(cpu, health_has_failed(&group->health), &supervision.patience);
   supervision_end(&supervision, C10D_OK);
   trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
-  free(group->space);
+  free(group->space.memory);
   free(group->parent_ranks);
   let_go(group);
 }

@@ -1,6 +1,7 @@
 /* The inside of a c10d_group. */
 #pragma once
 
+#include "backends/gpu/types.h"
 #include "base/descriptor.h"
 #include "base/worker.h"
 #include "collectives/backend.h"
@@ -11,6 +12,15 @@
 
 enum { MOST_LIST_ITEMS = 1 << 24 };
 
+/* Room for a call's lists, kept from call to call. */
+struct space {
+  void *memory;
+  size_t bytes;
+};
+
+/* It does not keep the contents. */
+c10d_status space_reserve(struct space *space, size_t bytes);
+
 struct c10d_group {
   struct backend *backends[2]; /* by device type; the CUDA one is NULL until the group is bound */
   uint64_t sequence;           /* of the last call made */
@@ -19,9 +29,9 @@ struct c10d_group {
   bool may_spin, reproducible;
   int gpu;                     /* the one that it is bound to */
   struct gpu_queue *gpu_queue; /* NULL until then */
-  struct list allocations;     /* of c10d_group_alloc */
-  void *space;                 /* for a blocking call's lists, kept from call to call */
-  size_t space_bytes;
+  struct gpu_settings gpu_settings;
+  struct list allocations; /* of c10d_group_alloc */
+  struct space space;
   int *parent_ranks; /* NULL for a whole job */
   bool was_shrunk;
   atomic_int holders;      /* the caller, and a successor that needs its sockets to stay open */
@@ -74,6 +84,9 @@ static inline c10d_status group_check_rank(const c10d_group *group, int rank, co
 
 /* Whether `device` is a GPU, and the group's if it is bound. */
 c10d_status group_check_gpu(const c10d_group *group, c10d_device device);
+
+/* The same, for the calls that cannot bind the group, as not all ranks make them. */
+c10d_status group_check_bound(const c10d_group *group, c10d_device device);
 
 /* A call's timeout of 0 is the group's. */
 static inline int64_t group_timeout(const c10d_group *group, int64_t timeout_ms) {

@@ -36,12 +36,34 @@ const char *c10d_group_backend(const c10d_group *group, c10d_device device) {
   return backend->type->name;
 }
 
-c10d_status c10d_group_bind(c10d_group *group, c10d_device device) {
+static c10d_status check_binding(const c10d_group *group, c10d_device device,
+                                 const c10d_bind_options *options, struct gpu_settings *settings) {
+  TRY(group_check_gpu(group, device));
+  TRY(gpu_settings_from(options, settings));
+  if (options && group->gpu_queue && memcmp(settings, &group->gpu_settings, sizeof *settings) != 0)
+    return FAIL(C10D_E_ARGUMENT,
+                "the group is already bound, with other options; bind it before its first CUDA "
+                "call, and split a group before binding it");
+  return C10D_OK;
+}
+
+static c10d_status bind_group(c10d_group *group, c10d_device device,
+                              const c10d_bind_options *options, const char *function) {
   struct request request;
-  TRY(request_start(&request, group, NULL, __func__));
-  c10d_status verdict = group_check_gpu(group, device);
-  return verdict == C10D_OK ? gpu_bind(group, device, 0, __func__)
+  struct gpu_settings settings;
+  TRY(request_start(&request, group, NULL, function));
+  c10d_status verdict = check_binding(group, device, options, &settings);
+  return verdict == C10D_OK ? gpu_bind(group, device, &settings, 0, function)
                             : request_refuse(&request, verdict);
+}
+
+c10d_status c10d_group_bind(c10d_group *group, c10d_device device) {
+  return bind_group(group, device, NULL, __func__);
+}
+
+c10d_status c10d_group_bind_with(c10d_group *group, c10d_device device,
+                                 const c10d_bind_options *options) {
+  return bind_group(group, device, options, __func__);
 }
 
 static bool drain_gpu(c10d_group *group, int64_t deadline) {

@@ -52,7 +52,7 @@ static c10d_status acquire(const struct request *request, c10d_tensor *tensor,
 
 static c10d_status release(c10d_group *group, const c10d_tensor *tensor) {
   if (tensor->device.type == C10D_DEVICE_CUDA)
-    return gpu_deallocate(group, tensor->data);
+    return gpu_release(group, tensor->data, true);
   if (regions_of(group))
     regions_remove(regions_of(group), tensor->data);
   else
@@ -75,7 +75,8 @@ static c10d_status perform_alloc(struct request *request) {
   if (own == C10D_OK && outcome.status == C10D_OK) {
     *allocation = (struct allocation){.tensor = *tensor, .call = request->call.signature.sequence};
     list_append(&group->allocations, &allocation->node);
-    return C10D_OK;
+    return tensor->device.type == C10D_DEVICE_CUDA ? gpu_share_allocation(request, tensor->data)
+                                                   : C10D_OK;
   }
   if (acquired)
     release(group, tensor);
@@ -104,7 +105,7 @@ c10d_status c10d_group_alloc(c10d_group *group, size_t count, c10d_dtype dtype, 
   if (verdict != C10D_OK)
     return request_refuse(&request, verdict);
   if (device.type == C10D_DEVICE_CUDA && !group->gpu_queue)
-    TRY(gpu_bind(group, device, 0, __func__));
+    TRY(gpu_bind(group, device, NULL, 0, __func__));
   describe(&request, COLLECTIVE_ALLOC, &tensor, perform_alloc);
   request.arguments = &tensor;
   TRY(request_run_now(&request));
@@ -147,6 +148,30 @@ c10d_status c10d_group_free(c10d_group *group, c10d_tensor tensor) {
   request.call.signature.layout = (uint32_t)allocation->call;
   request.arguments = allocation;
   return request_run_now(&request);
+}
+
+/* ---- The program's own memory. ---- */
+
+static c10d_status check_registered(const c10d_group *group, const c10d_tensor *tensor,
+                                    bool *concerns_gpu) {
+  TRY(tensor_check(tensor, "the tensor"));
+  *concerns_gpu = tensor->device.type == C10D_DEVICE_CUDA && tensor->count > 0;
+  return tensor->device.type == C10D_DEVICE_CUDA ? group_check_bound(group, tensor->device)
+                                                 : C10D_OK;
+}
+
+c10d_status c10d_group_register(c10d_group *group, c10d_tensor tensor) {
+  bool concerns_gpu;
+  TRY(group_admit(group, __func__));
+  TRY(error_within(__func__, check_registered(group, &tensor, &concerns_gpu)));
+  return concerns_gpu ? error_within(__func__, gpu_register(group, &tensor)) : C10D_OK;
+}
+
+c10d_status c10d_group_deregister(c10d_group *group, c10d_tensor tensor) {
+  bool concerns_gpu;
+  TRY(group_admit(group, __func__));
+  TRY(error_within(__func__, check_registered(group, &tensor, &concerns_gpu)));
+  return concerns_gpu ? error_within(__func__, gpu_release(group, tensor.data, false)) : C10D_OK;
 }
 
 void group_memory_release(c10d_group *group) {

@@ -34,10 +34,7 @@ static c10d_status check_transfer(const c10d_group *group, const struct exchange
     return C10D_OK;
   if (exchange->from_any)
     return FAIL(C10D_E_UNSUPPORTED, "a CUDA tensor can be received only from a given rank");
-  if (!group->gpu_queue)
-    return FAIL(C10D_E_ARGUMENT,
-                "the group has no GPU yet; call c10d_group_bind on all ranks first");
-  return group_check_gpu(group, device);
+  return group_check_bound(group, device);
 }
 
 static c10d_status check_overlap(const struct exchange *exchange) {

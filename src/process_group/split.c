@@ -38,14 +38,14 @@ static c10d_status finish_bound_split(struct request *request, struct draft *dra
   const struct split *split = request->arguments;
   const c10d_group *parent = request->group;
   int new_rank = draft_own_rank(draft, parent, size);
-  struct gpu_offshoot *offshoot = NULL;
-  c10d_status status = gpu_split_begin(request, split->own.color, new_rank, &offshoot);
+  struct gpu_inheritance inheritance = {0};
+  c10d_status status = gpu_split_begin(request, split->own.color, new_rank, &inheritance);
   request->spares_group = status == C10D_OK;
   c10d_group *child = NULL;
   status = draft_finish(draft, parent, size, status, &child);
   if (split->own.color < 0)
     return status;
-  status = gpu_split_end(parent, child, offshoot, status);
+  status = gpu_split_end(parent, child, &inheritance, status);
   if (status == C10D_OK)
     *split->out = child;
   return child ? group_close_if_failed(child, status) : status;

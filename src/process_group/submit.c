@@ -5,15 +5,8 @@
 #include <stdlib.h>
 
 c10d_status request_space(struct request *request, size_t bytes) {
-  c10d_group *group = request->group;
-  if (bytes > group->space_bytes || !group->space) {
-    free(group->space);
-    group->space = malloc(bytes + 1);
-    group->space_bytes = bytes;
-    if (!group->space)
-      return FAIL_MEMORY("the call's lists");
-  }
-  request->arguments = group->space;
+  TRY(space_reserve(&request->group->space, bytes));
+  request->arguments = request->group->space.memory;
   return C10D_OK;
 }
 
@@ -72,7 +65,7 @@ static c10d_status enqueue(struct request *request, c10d_work **out) {
   if (!queued)
     return FAIL_MEMORY("a queued call");
   if (request->arguments)
-    group->space = NULL; /* it goes with the call */
+    group->space.memory = NULL; /* it goes with the call */
   request_take_number(group, request);
   queued->request = *request;
   queued->task.run = run_queued;

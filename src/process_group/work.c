@@ -87,6 +87,22 @@ static void let_go(c10d_work *work) {
     free(work);
 }
 
+c10d_status work_renew(c10d_work **kept) {
+  if (*kept && (*kept)->holders > 1) {
+    let_go(*kept);
+    *kept = NULL;
+  }
+  if (!*kept)
+    TRY(work_create(kept));
+  atomic_init(&(*kept)->state, RUNNING);
+  atomic_init(&(*kept)->holders, 1);
+  return C10D_OK;
+}
+
+void work_share(c10d_work *work) {
+  work->holders += 2;
+}
+
 void c10d_work_release(c10d_work *work) {
   if (!work)
     return;
@@ -129,7 +145,9 @@ static c10d_status check_work(const c10d_work *work, const char *function) {
 c10d_status c10d_work_wait(c10d_work *work) {
   TRY(check_work(work, __func__));
   note_wait(work);
-  if (work->task)
+  if (work->device.type == C10D_DEVICE_CUDA)
+    gpu_work_announce(work);
+  else if (work->task)
     task_borrow(work->task);
   else
     courier_adopt(work);
@@ -146,7 +164,7 @@ c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done) {
   TRY(check_work(work, __func__));
   if (wait_ms < 0)
     return FAIL(C10D_E_ARGUMENT, "%s: wait_ms is negative", __func__);
-  announce(work);
+  (work->device.type == C10D_DEVICE_CUDA ? gpu_work_announce : announce)(work);
   *done = await_end(work, wait_ms);
   return *done ? error_restore(&work->outcome) : C10D_OK;
 }

@@ -9,13 +9,14 @@
 #include <stdatomic.h>
 
 struct errand;
+struct gpu_call;
 
 struct c10d_work {
   atomic_uint state;
   atomic_int holders;
-  unsigned generation; /* fork_generation in the process that made it */
-  c10d_device device;  /* of the call's tensors */
-  void *gpu_end;       /* a CUDA call's event, until the call has ended */
+  unsigned generation;       /* fork_generation in the process that made it */
+  c10d_device device;        /* of the call's tensors */
+  struct gpu_call *gpu_call; /* until a CUDA call has ended */
 
   /* How a thread that waits for the call can run it instead. It has at most one of these. */
   struct task *task;             /* lies in the work's own allocation */
@@ -30,6 +31,11 @@ c10d_status work_create(c10d_work **out);
 
 /* The same, at the start of a larger allocation from malloc. */
 void work_init(c10d_work *work);
+
+/* For an owner that keeps a work from call to call, as its one holder: makes *kept as new, or
+ * replaces it if it is NULL or the caller still has it. work_share adds the usual two holders. */
+c10d_status work_renew(c10d_work **kept);
+void work_share(c10d_work *work);
 
 /* Whether this thread has been waiting for each work as soon as it had it, so that waking another
  * thread for the next would be wasted. Ask once for each call, and follow with work_hand_out. */

@@ -11,18 +11,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Host names are not unique, and one kernel's containers may have different ones. The name stands
- * in only where /proc is missing. */
-static c10d_status identify_host(struct card *card) {
-  char boot_id[40] = "";
-  struct stat namespace = {0};
+c10d_status read_boot_id(char out[BOOT_ID_CAPACITY]) {
+  memset(out, 0, BOOT_ID_CAPACITY);
   int fd = OPEN_DESCRIPTOR(open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC));
   if (fd < 0 && errno != ENOENT && errno != EACCES)
     return FAIL_ERRNO("cannot read this host's boot id");
-  bool known = fd >= 0 && read(fd, boot_id, sizeof boot_id - 1) > 0;
+  if (fd >= 0 && read(fd, out, BOOT_ID_CAPACITY - 1) < 0)
+    out[0] = '\0';
   descriptor_close(&fd);
+  return C10D_OK;
+}
+
+/* Host names are not unique, and one kernel's containers may have different ones. The name stands
+ * in only where /proc is missing. */
+static c10d_status identify_host(struct card *card) {
+  char boot_id[BOOT_ID_CAPACITY];
+  struct stat namespace = {0};
+  TRY(read_boot_id(boot_id));
   stat("/proc/thread-self/ns/net", &namespace);
-  card->host = hash_add_text(namespace.st_ino, known ? boot_id : card->host_name);
+  card->host = hash_add_text(namespace.st_ino, boot_id[0] ? boot_id : card->host_name);
   return C10D_OK;
 }
 

@@ -22,6 +22,10 @@ struct card {
   unsigned char seal[SEAL_BYTES];
 };
 
+/* The kernel's, or "" where /proc is missing. */
+enum { BOOT_ID_CAPACITY = 40 };
+c10d_status read_boot_id(char out[BOOT_ID_CAPACITY]);
+
 /* Fills in all but the addresses and settings. */
 c10d_status card_describe_process(struct card *card);
 

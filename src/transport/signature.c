@@ -72,7 +72,10 @@ struct difference signature_difference(const struct signature *a, const struct s
   if (a->collective == COLLECTIVE_FREE && a->layout != b->layout)
     return in_numbers("the call that allocated the memory", a->layout, b->layout, false);
   if (a->layout != b->layout)
-    return in_numbers("the hash of the counts, shapes or placements", a->layout, b->layout, true);
+    return in_numbers(a->device_type
+                          ? "the hash of the counts, shapes, placements or window offsets"
+                          : "the hash of the counts, shapes or placements",
+                      a->layout, b->layout, true);
   return in_numbers("the hash of the earlier calls", a->history, b->history, true);
 }
 

@@ -36,6 +36,7 @@
   X(BROADCAST_OP, broadcast_reduce_op)                                                             \
   X(SHARDED_NORM, sharded_norm)                                                                    \
   X(SHARDED_CLIP, sharded_clip)                                                                    \
+  X(FROM_DEVICES, group_from_devices)                                                              \
   X(REDISTRIBUTE, dtensor_redistribute) /* of a list, or with no collective */
 
 #define ENUMERATOR(NAME, name) COLLECTIVE_##NAME,

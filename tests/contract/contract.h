@@ -25,6 +25,7 @@ struct contract_case {
 
 extern const struct contract_case driver_cases[], memory_cases[], communicator_cases[];
 extern const struct contract_case reduction_cases[], collective_cases[], graph_cases[];
+extern const struct contract_case blocking_cases[], context_cases[];
 extern const struct contract_case strictness_cases[]; /* for the simulator alone */
 
 extern int this_rank, rank_count;
@@ -34,6 +35,9 @@ extern int this_rank, rank_count;
 #define EXPECT(condition) EXPECT_EQUAL(!!(condition), 1)
 #define SUCCEEDS(call) EXPECT_EQUAL(call, 0)
 void expect_equal(uint64_t actual, uint64_t expected, const char *text, const char *file, int line);
+
+/* All of the case's ranks must call it, before they have made anything. */
+_Noreturn void skip_case(const char *reason);
 
 /* Waits for the case's other ranks, without the GPU. */
 void meet_ranks(void);

@@ -1,6 +1,8 @@
 /* Stream capture and graphs, with and without NCCL. */
 #include "contract.h"
 
+#include "device/driver_forms.h"
+
 #include <pthread.h>
 
 static void begin_capture(CUstream stream) {
@@ -260,6 +262,52 @@ static void an_abort_waits_until_the_graph_is_destroyed(void) {
   SUCCEEDS(cuStreamDestroy(stream));
 }
 
+static atomic_int leaf_runs;
+
+static void count_slowly(void *unused) {
+  (void)unused;
+  sleep_ms(LONG_ENOUGH_TO_RUN_MS);
+  leaf_runs++;
+}
+
+static CUgraphNode last_node(CUstream stream, CUgraph *graph) {
+  CUstreamCaptureStatus status;
+  const CUgraphNode *nodes = NULL;
+  size_t count = 0;
+  SUCCEEDS(cuStreamGetCaptureInfo_v2(stream, &status, NULL, graph, &nodes, &count));
+  EXPECT_EQUAL(count, 1);
+  return nodes[0];
+}
+
+/* It need not be joined back, and a launch ends only after it. */
+static void a_node_can_be_added_to_a_capture_and_moved_to_its_end(void) {
+  static atomic_bool gate;
+  CUgraph graph = NULL;
+  CUgraphNode leaf = NULL;
+  use_gpu();
+  CUstream stream = new_stream();
+  int *data = device_integers(2, 1);
+  begin_capture(stream);
+  copy_integer(&data[1], &data[0], stream);
+  CUgraphNode first = last_node(stream, &graph);
+  SUCCEEDS(
+      cuGraphAddHostNode(&leaf, graph, &first, 1, &(CUDA_HOST_NODE_PARAMS){count_slowly, NULL}));
+  close_gate(stream, &gate);
+  CUgraphNode last = last_node(stream, &graph);
+  SUCCEEDS(cuGraphRemoveDependencies(graph, &first, &leaf, 1));
+  SUCCEEDS(cuGraphAddDependencies(graph, &last, &leaf, 1));
+  CUgraphExec executable = end_capture(stream);
+  SUCCEEDS(cuGraphLaunch(executable, stream));
+  sleep_ms(3 * LONG_ENOUGH_TO_RUN_MS);
+  EXPECT_EQUAL(leaf_runs, 0);
+  gate = true;
+  SUCCEEDS(cuStreamSynchronize(stream));
+  EXPECT_EQUAL(leaf_runs, 1);
+  SUCCEEDS(cuGraphExecDestroy(executable));
+  free_device(data);
+  SUCCEEDS(cuStreamDestroy(stream));
+}
+
 const struct contract_case graph_cases[] = {
     CASE(captured_work_runs_on_each_launch_and_not_before, 1),
     CASE(a_side_stream_must_be_joined_back, 1),
@@ -269,6 +317,7 @@ const struct contract_case graph_cases[] = {
     CASE(a_global_capture_binds_other_threads_unless_they_relax, 1),
     CASE(a_graph_can_allocate_its_own_scratch, 1),
     CASE(a_user_object_lives_as_long_as_the_executable_graph, 1),
+    CASE(a_node_can_be_added_to_a_capture_and_moved_to_its_end, 1),
     CASE(a_replay_rereads_a_device_factor_but_not_a_host_factor, 2),
     CASE(an_abort_waits_until_the_graph_is_destroyed, 2),
     {0},

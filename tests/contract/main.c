@@ -22,6 +22,7 @@ int this_rank, rank_count;
 static struct shared_page {
   atomic_int arrivals;
   ncclUniqueId id;
+  const char *_Atomic why_skipped; /* a literal, which a fork leaves where it is */
 } * shared;
 
 void expect_equal(uint64_t actual, uint64_t expected, const char *text, const char *file,
@@ -31,6 +32,11 @@ void expect_equal(uint64_t actual, uint64_t expected, const char *text, const ch
   (void)fprintf(stderr, "%s:%d: rank %d: %s is %#" PRIx64 ", not %#" PRIx64 "\n", file, line,
                 this_rank, text, actual, expected);
   _exit(EXIT_FAILURE);
+}
+
+void skip_case(const char *reason) {
+  shared->why_skipped = reason;
+  exit(EXIT_SUCCESS);
 }
 
 void sleep_ms(int milliseconds) {
@@ -90,6 +96,7 @@ static bool run_case(const struct contract_case *test) {
   int log = memfd_create("log", 0);
   EXPECT(log >= 0);
   shared->arrivals = 0;
+  shared->why_skipped = NULL;
   for (int rank = 0; rank < test->ranks; rank++)
     children[rank] = start_rank(test, rank, log);
   int status = await_ranks(children, test->ranks);
@@ -98,7 +105,10 @@ static bool run_case(const struct contract_case *test) {
   close(log);
 
   bool passed = test->violation ? status != 0 && strstr(output, test->violation) : status == 0;
-  printf("%s %s\n%s", passed ? "ok    " : "FAILED", test->name, passed ? "" : output);
+  if (passed && shared->why_skipped)
+    printf("skipped: %s: %s\n", test->name, shared->why_skipped);
+  else
+    printf("%s %s\n%s", passed ? "ok    " : "FAILED", test->name, passed ? "" : output);
   if (!passed && WIFSIGNALED(status))
     printf("ended by signal %d%s\n", WTERMSIG(status),
            WTERMSIG(status) == SIGALRM ? ", at the deadline" : "");
@@ -128,8 +138,9 @@ int main(int argc, char **argv) {
   if (argc > 1 && strcmp(argv[1], "--count-gpus") == 0)
     return print_gpu_count();
   const struct contract_case *const contract[] = {
-      driver_cases, memory_cases, communicator_cases, reduction_cases, collective_cases,
-      graph_cases,  NULL};
+      driver_cases,    memory_cases,     communicator_cases,
+      reduction_cases, collective_cases, graph_cases,
+      blocking_cases,  context_cases,    NULL};
   const struct contract_case *const strictness[] = {strictness_cases, NULL};
   bool strict = argc > 1 && strcmp(argv[1], "--strictness") == 0;
   const char *only = argv[strict ? 2 : 1];
@@ -147,6 +158,6 @@ int main(int argc, char **argv) {
       failed += !run_case(test);
     }
   }
-  printf("%d of %d cases passed\n", ran - failed, ran);
+  printf("%d of %d cases failed\n", failed, ran);
   return ran > 0 && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

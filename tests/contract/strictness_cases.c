@@ -288,6 +288,40 @@ static void communicators_run_side_by_side(void) {
   close_communicator(second);
 }
 
+/* A real machine would need two NCCLs for this. */
+static void mixed_versions_are_refused(void) {
+  ncclComm_t communicator = NULL;
+  setenv("SIMULATED_NCCL_VERSION", this_rank ? "22707" : "22809", 1);
+  use_gpu();
+  EXPECT_EQUAL(start_communicator(&communicator, share_id(), true), ncclInvalidUsage);
+  EXPECT(strstr(ncclGetLastError(NULL), "Mismatched NCCL version"));
+}
+
+static void value_waits_on_two_streams(void) {
+  use_gpu();
+  uint32_t *word = new_pinned(sizeof *word);
+  *word = 0;
+  for (int i = 0; i < 2; i++)
+    cuStreamWaitValue32(new_stream(), (uintptr_t)word, 1, CU_STREAM_WAIT_VALUE_GEQ);
+  cuCtxSynchronize();
+}
+
+static void *abort_soon(void *communicator) {
+  sleep_ms(LONG_ENOUGH_TO_RUN_MS);
+  ncclCommAbort(communicator);
+  return NULL;
+}
+
+static void abort_beside_a_blocked_call(void) {
+  ncclComm_t communicator = NULL;
+  pthread_t thread;
+  use_gpu();
+  SUCCEEDS(start_communicator(&communicator, share_id(), true));
+  if (this_rank == 0 && pthread_create(&thread, NULL, abort_soon, communicator) == 0)
+    sum_float(communicator, device_float());
+  meet_ranks();
+}
+
 #define STOPPED(function, ranks, violation)                                                        \
   { #function, function, ranks, violation }
 
@@ -313,6 +347,9 @@ const struct contract_case strictness_cases[] = {
     STOPPED(use_before_a_stream_ordered_allocation, 1, "outside its life"),
     STOPPED(cuda_call_in_a_host_function, 1, "inside a host function"),
     STOPPED(leaked_pinned_memory, 1, "leaked 1 pinned allocation"),
+    STOPPED(value_waits_on_two_streams, 1, "hardware queue"),
+    STOPPED(abort_beside_a_blocked_call, 2, "another thread is using"),
+    CASE(mixed_versions_are_refused, 2),
     CASE(differently_grouped_calls_hang, 2),
     CASE(a_send_waits_for_its_receive, 2),
     CASE(one_rank_can_lack_nccl, 2),

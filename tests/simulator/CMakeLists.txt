@@ -30,8 +30,8 @@ endfunction()
 
 add_simulated_library(cuda 1 "{ global: cu*; simulator_*; local: *; };"
   driver/capture.c driver/context.c driver/copy.c driver/error.c driver/event.c driver/graph.c
-  driver/host_kernels.c driver/kernels.c driver/memory.c driver/pointer.c driver/rules.c
-  driver/signals.c driver/stream.c driver/work.c)
+  driver/green.c driver/host_kernels.c driver/kernels.c driver/memory.c driver/pointer.c driver/pool.c
+  driver/rules.c driver/signals.c driver/stream.c driver/work.c)
 
 add_simulated_library(nccl 2 "{ global: nccl*; local: *; };"
   nccl/arithmetic.c nccl/collectives.c nccl/communicator.c nccl/group.c nccl/launch.c nccl/library.c

@@ -12,6 +12,9 @@
  *   "allocation"  of device or pinned memory, a stream or an event
  *   "launch"      of one of c10d's kernels
  *   "kernel"      a run of an NCCL kernel, of which a group has one
+ *   "NCCL thread" that a nonblocking communicator starts
+ *   "max CTAs"    as often as each new communicator's setting says
+ *   "pool growth" of the memory that a pool holds
  *
  * False if the process has not loaded the simulated driver. */
 static inline bool simulated_passes(const char *point, uint64_t *passes) {

@@ -46,6 +46,7 @@ long simulator_setting(const char *name, long fallback);
 /* Counts a pass through `point`, a string that lives for ever, and sleeps if SIMULATED_DELAY names
  * it. True if SIMULATED_FAILURE says that this pass fails. */
 bool simulator_inject(const char *point);
+void simulator_add_passes(const char *point, uint64_t passes);
 uint64_t simulator_passes(const char *point); /* tests read it through counters.h */
 
 /* Holds asynchronous work back for long enough that a caller who does not wait overtakes it. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "device/pool.h"
 
 #include <stdlib.h>
 
@@ -48,48 +49,23 @@ c10d_status gpu_primitive_scratch(struct backend *backend, const struct call *ca
 
 /* ---- Blocks. ---- */
 
-static struct gpu_block *block_of(struct list_node *node) {
-  return CONTAINER_OF(node, struct gpu_block, node);
-}
-
 static c10d_status free_plainly(void *data) {
   return CUDA(cuMemFree, (uintptr_t)data);
 }
 
-c10d_status gpu_allocate_plainly(struct gpu_backend *self, size_t bytes, struct gpu_block *block) {
+c10d_status gpu_allocate_plainly(struct gpu_backend *self, struct gpu_block *block) {
   CUdeviceptr address = 0;
   (void)self;
-  TRY(CUDA(cuMemAlloc, &address, bytes));
-  *block = (struct gpu_block){.data = (void *)(uintptr_t)address, .free = free_plainly};
+  TRY(CUDA(cuMemAlloc, &address, block->bytes));
+  block->data = (void *)(uintptr_t)address;
+  block->free = free_plainly;
   return C10D_OK;
 }
 
-c10d_status gpu_backend_allocate(struct gpu_backend *self, size_t bytes, void **out) {
-  struct gpu_block *block = calloc(1, sizeof *block);
-  c10d_status status = block ? self->type->allocate(self, bytes, block) : FAIL_MEMORY("a block");
-  if (status != C10D_OK) {
-    free(block);
-    return status;
-  }
-  list_append(&self->blocks, &block->node);
-  *out = block->data;
-  return C10D_OK;
-}
-
-static c10d_status free_block(struct gpu_block *block) {
-  c10d_status status = block->free(block->data);
+c10d_status gpu_block_free(struct gpu_block *block) {
+  c10d_status status = block->free ? block->free(block->data) : C10D_OK;
   free(block);
   return status;
-}
-
-c10d_status gpu_backend_free(struct gpu_backend *self, const void *data) {
-  struct list_node *node = self->blocks.first;
-  while (block_of(node)->data != data)
-    node = node->next;
-  list_remove(&self->blocks, node);
-  if (self->type->deregister)
-    self->type->deregister(self, block_of(node));
-  return free_block(block_of(node));
 }
 
 /* ---- Beginning and end. ---- */
@@ -98,38 +74,52 @@ c10d_status gpu_backend_init(struct gpu_backend *self, const struct gpu_backend_
                              const struct gpu_facts *facts) {
   self->type = type;
   self->facts = *facts;
-  self->gpu = gpu;
+  self->context = gpu_context_of(gpu);
   TRY(backend_init(&self->base, &type->base,
                    &(struct backend_facts){facts->rank, facts->size, facts->forced_algorithm}));
   backend_choose_pieces(&self->base, PIECE_BYTES);
   TRY(gpu_kernels_load(gpu, &self->kernels));
-  TRY(timeline_open(&self->timeline));
+  TRY(timeline_open(&self->timeline, self->context));
+  TRY(replays_open(&self->replays, &self->kernels));
   CUdeviceptr scratch = 0;
   TRY(CUDA(cuMemAlloc, &scratch, scratch_start(&self->base, SCRATCH_USES)));
   self->scratch = (char *)(uintptr_t)scratch;
   return C10D_OK;
 }
 
-static void *free_everything(void *argument) {
-  struct gpu_backend *self = argument;
-  if (gpu_enter(self->gpu) != C10D_OK)
-    return NULL;
+static void free_on_gpu(struct gpu_backend *self) {
   CUstreamCaptureMode mode = capture_mode_relax();
-  self->type->dismantle(self);
+  self->type->dismantle(self, false);
   for (struct list_node *node; (node = list_take(&self->blocks));)
-    free_block(block_of(node));
+    gpu_block_free(gpu_block_of(node));
   if (self->scratch)
     free_plainly(self->scratch);
+  replays_close(&self->replays);
   timeline_close(&self->timeline);
+  gpu_pool_trim(self->context.gpu);
   capture_mode_restore(mode);
-  gpu_leave();
+}
+
+static void *free_everything(void *argument) {
+  struct gpu_backend *self = argument;
+  if (gpu_was_reset(&self->context)) {
+    self->type->dismantle(self, true);
+    for (struct list_node *node; (node = list_take(&self->blocks));)
+      free(gpu_block_of(node));
+  } else if (gpu_reenter(&self->context) == C10D_OK) {
+    free_on_gpu(self);
+    gpu_leave();
+  } else {
+    return NULL; /* its kernels and threads may still use any of it */
+  }
+  replays_release(&self->replays);
   backend_release(&self->base);
   free(self);
   return NULL;
 }
 
 void gpu_backend_dismantle(struct gpu_backend *self) {
-  int gpu = self->gpu;
+  int gpu = self->context.gpu;
   pthread_t thread;
   if (thread_start(&thread, "c10d-dismantle", free_everything, self) != C10D_OK) {
     free_everything(self);

@@ -1,135 +1,217 @@
 #include "backends/nccl/communicator.h"
 
 #include "base/thread.h"
-#include "device/driver.h"
 
-void communicator_init(struct communicator *self, int gpu) {
-  *self = (struct communicator){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .gpu = gpu};
+/* The lock is adaptive: an enqueue that meets the watchdog's short look spins, and does not sleep.
+ */
+void communicator_init(struct communicator *self, struct gpu_context context) {
+  *self = (struct communicator){.context = context, .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+}
+
+static c10d_status check_not_aborted(const struct communicator *self) {
+  return self->stopping ? FAIL(C10D_E_ABORTED, "the NCCL communicator was aborted") : C10D_OK;
 }
 
 c10d_status communicator_enter(struct communicator *self) {
+  TRY(check_not_aborted(self)); /* a job that is stuck may hold the lock for good */
   pthread_mutex_lock(&self->lock);
-  if (self->handle)
-    return C10D_OK;
-  communicator_leave(self);
-  return FAIL(C10D_E_ABORTED, "the NCCL communicator was aborted");
+  c10d_status status = check_not_aborted(self);
+  if (status != C10D_OK)
+    communicator_leave(self);
+  return status;
 }
 
 void communicator_leave(struct communicator *self) {
   pthread_mutex_unlock(&self->lock);
 }
 
-static ncclResult_t poll_state(const struct communicator *self) {
+ncclResult_t nccl_state(ncclComm_t handle) {
   ncclResult_t state = ncclSuccess;
-  ncclResult_t result = nccl.ncclCommGetAsyncError(self->handle, &state);
+  ncclResult_t result = nccl.ncclCommGetAsyncError(handle, &state);
   return result == ncclSuccess ? state : result;
 }
 
-void communicator_start_joining(struct communicator *self, ncclUniqueId id, int rank, int size) {
-  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-  config.blocking = 0;
-  ncclResult_t result = nccl.ncclCommInitRankConfig(&self->handle, size, id, rank, &config);
-  self->joining = result == ncclInProgress ? ncclSuccess : result;
-}
-
-c10d_status communicator_poll_joining(struct communicator *self, bool *joining) {
-  ncclResult_t result = self->joining == ncclSuccess ? poll_state(self) : self->joining;
-  *joining = result == ncclInProgress;
-  return nccl_status("ncclCommInitRankConfig", result);
-}
-
-/* Waits until the call that gave `result` has taken effect. */
-static c10d_status settle(struct communicator *self, struct patience *patience,
-                          const char *function, ncclResult_t result) {
-  struct backoff backoff = {0};
-  while (result == ncclInProgress) {
-    TRY(patience_poll(patience, &backoff));
-    result = poll_state(self);
-  }
-  return nccl_status(function, result);
-}
-
-c10d_status communicator_split(struct communicator *self, struct patience *patience, int color,
-                               int key, ncclComm_t *out) {
-  TRY(communicator_enter(self));
-  ncclResult_t result = nccl.ncclCommSplit(self->handle, color < 0 ? NCCL_SPLIT_NOCOLOR : color,
-                                           key, &self->split_off, NULL);
-  /* It reports success while it is still in progress. */
+c10d_status communicator_check(struct communicator *self) {
+  TRY(check_not_aborted(self));
+  if (pthread_mutex_trylock(&self->lock) != 0)
+    return C10D_OK; /* the holder gets the error from its own call */
   c10d_status status =
-      settle(self, patience, "ncclCommSplit", result == ncclSuccess ? poll_state(self) : result);
-  if (status == C10D_OK) {
-    *out = self->split_off;
-    self->split_off = NULL;
-  }
+      self->handle ? nccl_status("an NCCL operation", nccl_state(self->handle)) : C10D_OK;
   communicator_leave(self);
   return status;
 }
 
+/* ---- Launching. ---- */
+
 c10d_status communicator_begin_group(struct communicator *self) {
-  TRY(communicator_enter(self));
-  nccl.ncclGroupStart(); /* it only counts the thread's depth */
+  if (self->depth == 0) {
+    TRY(communicator_enter(self));
+    nccl.ncclGroupStart(); /* it only counts the thread's depth */
+  }
+  self->depth++;
   return C10D_OK;
+}
+
+/* Waits until the group that gave `result` has taken effect. */
+static c10d_status settle(struct communicator *self, struct patience *patience,
+                          ncclResult_t result) {
+  struct backoff backoff = {0};
+  while (result == ncclInProgress) {
+    TRY(patience_poll(patience, &backoff));
+    result = nccl_state(self->handle);
+  }
+  return nccl_status("ncclGroupEnd", result);
 }
 
 c10d_status communicator_end_group(struct communicator *self, struct patience *patience,
                                    c10d_status status) {
+  if (--self->depth > 0)
+    return status;
   ncclResult_t result = nccl.ncclGroupEnd(); /* after an error too, or it would stay open */
   if (status == C10D_OK)
-    status = settle(self, patience, "ncclGroupEnd", result);
+    status = settle(self, patience, result);
   communicator_leave(self);
   return status;
 }
 
-c10d_status communicator_check(struct communicator *self) {
-  /* A thread that holds the lock may wait long for a peer, and is polling the same state meanwhile.
-   */
-  if (pthread_mutex_trylock(&self->lock) != 0)
-    return C10D_OK;
-  c10d_status status = self->handle ? nccl_status("an NCCL operation", poll_state(self))
-                                    : FAIL(C10D_E_ABORTED, "the NCCL communicator was aborted");
-  communicator_leave(self);
-  return status;
+/* ---- Aborting. ---- */
+
+/* NCCL raises the flag during ncclCommAbort, but within a group it frees only at the group's end.
+ * ncclCommRevoke would not do: it lowers the flag again, and an abort after it does not wait for
+ * the graphs that still refer to the communicator. */
+static void abort_beside_holder(struct communicator *self) {
+  nccl.ncclGroupStart();
+  nccl.ncclCommAbort(self->handle);
+  pthread_mutex_lock(&self->lock);
+  self->handle = NULL;
+  pthread_mutex_unlock(&self->lock);
+  nccl.ncclGroupEnd();
 }
 
-static void *abort_doomed(void *argument) {
+static void abort_now(struct communicator *self) {
+  self->stopping = true;
+  if (self->abort_handle)
+    nccl.ncclCommAbort(self->abort_handle);
+  if (nccl.version < NCCL_WITH_GROUPED_ABORT) {
+    pthread_mutex_lock(&self->lock);
+  } else if (pthread_mutex_trylock(&self->lock) != 0) {
+    abort_beside_holder(self);
+    return;
+  }
+  ncclComm_t handle = self->handle;
+  self->handle = NULL;
+  pthread_mutex_unlock(&self->lock);
+  nccl.ncclCommAbort(handle);
+}
+
+static void *abort_in_background(void *argument) {
   struct communicator *self = argument;
-  bool entered = gpu_enter(self->gpu) == C10D_OK;
-  CUstreamCaptureMode mode = capture_mode_relax();
-  nccl.ncclCommAbort(self->doomed);
-  self->aborted = true;
-  capture_mode_restore(mode);
-  if (entered)
+  capture_mode_relax();
+  if (gpu_reenter(&self->context) == C10D_OK) { /* a reset has unmapped the flag */
+    abort_now(self);
     gpu_leave();
+  }
+  self->aborted = true;
   return NULL;
 }
 
 /* ncclCommAbort stops the kernels at once, but returns only when the program has destroyed its
- * graphs, which it does only after it has been told of the failure. Hence the thread. */
+ * graphs, which it does only after it has been told of the failure. Hence the thread. If that does
+ * not start, the next attempt tries again. */
 bool communicator_abort(struct communicator *self) {
-  pthread_mutex_lock(&self->lock);
-  if (self->handle) {
-    self->doomed = self->handle;
-    self->handle = NULL;
-    if (thread_start(&self->aborter, "c10d-abort", abort_doomed, self) != C10D_OK) {
-      abort_doomed(self);
-      self->doomed = NULL;
-    }
-  }
-  pthread_mutex_unlock(&self->lock);
+  self->stopping = true;
+  if (!self->has_aborter)
+    self->has_aborter =
+        thread_start(&self->aborter, "c10d-abort", abort_in_background, self) == C10D_OK;
   return self->aborted;
+}
+
+/* ---- Jobs. ---- */
+
+/* A nonblocking split reports success while it is still in progress, so the state is always asked.
+ */
+static ncclResult_t run_to_its_end(struct communicator *self) {
+  ncclResult_t result = self->job.run(self, &self->job);
+  while ((result == ncclSuccess || result == ncclInProgress) && !self->stopping) {
+    if ((result = nccl_state(self->handle)) != ncclInProgress)
+      break;
+    clock_nap(MILLISECOND);
+  }
+  return result;
+}
+
+static void *run_in_background(void *argument) {
+  struct communicator *self = argument;
+  capture_mode_relax();
+  self->job.result = ncclUnhandledCudaError;
+  if (gpu_reenter(&self->context) == C10D_OK) {
+    if (communicator_enter(self) == C10D_OK) {
+      self->job.result = run_to_its_end(self);
+      communicator_leave(self);
+    }
+    gpu_leave();
+  }
+  self->job_is_done = true;
+  return NULL;
+}
+
+static c10d_status await_job(struct communicator *self, struct patience *patience) {
+  for (struct backoff backoff = {0}; !self->job_is_done;)
+    TRY(patience_poll(patience, &backoff));
+  return check_not_aborted(self);
+}
+
+c10d_status communicator_run(struct communicator *self, struct patience *patience,
+                             struct nccl_job *job) {
+  TRY(check_not_aborted(self));
+  self->job = *job;
+  self->job_is_done = false;
+  TRY(thread_start(&self->helper, "c10d-nccl", run_in_background, self));
+  self->has_helper = true;
+  TRY(await_job(self, patience));
+  pthread_join(self->helper, NULL);
+  self->has_helper = false;
+  *job = self->job;
+  self->job.child = NULL;
+  return nccl_status(job->name, job->result);
+}
+
+/* ---- Ending. ---- */
+
+static ncclResult_t finalize(struct communicator *self, struct nccl_job *job) {
+  (void)job;
+  return nccl.ncclCommFinalize(self->handle);
 }
 
 /* ncclCommDestroy alone can block on other ranks, and frees nothing after an error. */
 void communicator_finalize(struct communicator *self, struct patience *patience) {
-  self->finalized = self->handle && settle(self, patience, "ncclCommFinalize",
-                                           nccl.ncclCommFinalize(self->handle)) == C10D_OK;
+  struct nccl_job job = {.name = "ncclCommFinalize", .run = finalize};
+  self->finalized = communicator_run(self, patience, &job) == C10D_OK;
+}
+
+static void destroy_finalized(struct communicator *self) {
+  if (self->abort_handle) { /* it has no peers and no kernels to wait for */
+    ncclResult_t result = nccl.ncclCommFinalize(self->abort_handle);
+    while (result == ncclInProgress)
+      result = nccl_state(self->abort_handle);
+    nccl.ncclCommDestroy(self->abort_handle);
+  }
+  nccl.ncclCommDestroy(self->handle);
+}
+
+void communicator_join_threads(struct communicator *self) {
+  if (self->has_aborter)
+    pthread_join(self->aborter, NULL);
+  if (self->has_helper)
+    pthread_join(self->helper, NULL);
 }
 
 void communicator_free(struct communicator *self) {
-  if (self->handle)
-    (self->finalized ? nccl.ncclCommDestroy : nccl.ncclCommAbort)(self->handle);
-  if (self->doomed)
-    pthread_join(self->aborter, NULL);
-  if (self->split_off)
-    nccl.ncclCommAbort(self->split_off);
+  if (self->finalized)
+    destroy_finalized(self);
+  else if (!self->has_aborter && self->handle)
+    abort_now(self);
+  communicator_join_threads(self);
+  if (self->job.child) /* of a split that was given up on */
+    nccl.ncclCommAbort(self->job.child);
 }

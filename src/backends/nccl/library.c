@@ -30,10 +30,14 @@ static c10d_status load_functions(void) {
       ncclMemFree) NCCL_SYMBOL(ncclCommRegister) NCCL_SYMBOL(ncclCommDeregister)};
   static const struct symbol moves[] = {NCCL_SYMBOL(ncclGather) NCCL_SYMBOL(ncclScatter)
                                             NCCL_SYMBOL(ncclAlltoAll)};
+  static const struct symbol windows[] = {NCCL_SYMBOL(ncclCommWindowRegister)
+                                              NCCL_SYMBOL(ncclCommWindowDeregister)};
   TRY(LOAD(always));
   if (nccl.version >= NCCL_WITH_MEMORY)
     TRY(LOAD(memory));
-  return nccl.version >= NCCL_WITH_ALLTOALL ? LOAD(moves) : C10D_OK;
+  if (nccl.version >= NCCL_WITH_ALLTOALL)
+    TRY(LOAD(moves));
+  return nccl.version >= NCCL_WITH_ABORTABLE_WINDOWS ? LOAD(windows) : C10D_OK;
 }
 
 /* The version comes first, so that an old NCCL is refused for that, and not for a function. */

@@ -29,7 +29,12 @@
   X(ncclAllReduce)
 
 #define NCCL_WITH_MEMORY NCCL_VERSION(2, 19, 1)
+#define NCCL_WITH_GROUPED_ABORT NCCL_VERSION(2, 22, 3)
+#define NCCL_WITH_IMPLICIT_ORDER NCCL_VERSION(2, 26, 2)
 #define NCCL_WITH_ALLTOALL NCCL_VERSION(2, 28, 3)
+#define NCCL_WITH_ABORTABLE_WINDOWS                                                                \
+  NCCL_VERSION(2, 29, 7) /* 2.27 has windows, whose kernels never give up */
+#define NCCL_WITH_PARTITIONS NCCL_VERSION(2, 30, 0) /* before, it knows a GPU by its bus id */
 
 typedef ncclResult_t nccl_rooted_move(const void *in, void *out, size_t count, ncclDataType_t type,
                                       int root, ncclComm_t communicator, cudaStream_t stream);
@@ -49,6 +54,11 @@ struct nccl_library {
   nccl_rooted_move *ncclGather, *ncclScatter;
   ncclResult_t (*ncclAlltoAll)(const void *in, void *out, size_t count, ncclDataType_t type,
                                ncclComm_t communicator, cudaStream_t stream);
+
+  /* NULL before NCCL_WITH_ABORTABLE_WINDOWS: */
+  ncclResult_t (*ncclCommWindowRegister)(ncclComm_t communicator, void *data, size_t bytes,
+                                         void **window, int flags);
+  ncclResult_t (*ncclCommWindowDeregister)(ncclComm_t communicator, void *window);
 
   int version; /* as NCCL_VERSION() makes it; 0 if there is no NCCL at all */
 };

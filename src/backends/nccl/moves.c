@@ -47,8 +47,8 @@ static size_t even_part(const struct call *call) {
 }
 
 /* The same, for the calls that only a recent NCCL has. */
-static size_t even_part_if_recent(struct backend *backend, const struct call *call) {
-  return gpu_backend_of(backend)->facts.nccl_version >= NCCL_WITH_ALLTOALL ? even_part(call) : 0;
+static size_t even_part_if_recent(const struct call *call) {
+  return nccl.version >= NCCL_WITH_ALLTOALL ? even_part(call) : 0;
 }
 
 c10d_status nccl_allgather(struct backend *backend, const struct call *call) {
@@ -71,7 +71,7 @@ c10d_status nccl_allgather_many(struct backend *backend, const struct call *call
 }
 
 c10d_status nccl_gather(struct backend *backend, const struct call *call) {
-  size_t bytes = even_part_if_recent(backend, call);
+  size_t bytes = even_part_if_recent(call);
   int root = call->signature.root;
   if (bytes == 0)
     return composite_gather(backend, call);
@@ -80,7 +80,7 @@ c10d_status nccl_gather(struct backend *backend, const struct call *call) {
 }
 
 c10d_status nccl_scatter(struct backend *backend, const struct call *call) {
-  size_t bytes = even_part_if_recent(backend, call);
+  size_t bytes = even_part_if_recent(call);
   int root = call->signature.root;
   if (bytes == 0)
     return composite_scatter(backend, call);
@@ -102,7 +102,7 @@ static c10d_status alltoall_in_pieces(struct backend *backend, const struct call
 /* ncclAlltoAll cannot work in place, and any rank may ask for that. So it serves only the sizes at
  * which such a rank can move its input to scratch. */
 c10d_status nccl_alltoall(struct backend *backend, const struct call *call) {
-  size_t bytes = even_part_if_recent(backend, call), total = bytes * (size_t)backend->size;
+  size_t bytes = even_part_if_recent(call), total = bytes * (size_t)backend->size;
   if (bytes == 0 || bytes > backend->piece_bytes)
     return alltoall_in_pieces(backend, call);
   char *in = (char *)call->in;

@@ -19,45 +19,64 @@ static c10d_status free_memory(void *data) {
   return nccl_status("ncclMemFree", nccl.ncclMemFree(data));
 }
 
-static c10d_status register_block(struct communicator *communicator, struct gpu_block *block,
-                                  size_t bytes) {
+static c10d_status allocate(struct gpu_backend *backend, struct gpu_block *block) {
+  if (nccl.version < NCCL_WITH_MEMORY)
+    return gpu_allocate_plainly(backend, block);
+  /* NCCL has no code for a lack of memory, which is by far the likeliest cause. */
+  if (nccl_status("ncclMemAlloc", nccl.ncclMemAlloc(&block->data, block->bytes)) != C10D_OK)
+    return C10D_E_MEMORY;
+  block->free = free_memory;
+  return C10D_OK;
+}
+
+static c10d_status register_block(struct gpu_backend *backend, struct gpu_block *block) {
+  struct communicator *communicator = communicator_of(&backend->base);
+  if (nccl.version < NCCL_WITH_MEMORY)
+    return C10D_OK;
   TRY(communicator_enter(communicator));
   ncclResult_t result =
-      nccl.ncclCommRegister(communicator->handle, block->data, bytes, &block->registration);
+      nccl.ncclCommRegister(communicator->handle, block->data, block->bytes, &block->registration);
   communicator_leave(communicator);
   return nccl_status("ncclCommRegister", result);
 }
 
-static c10d_status allocate(struct gpu_backend *backend, size_t bytes, struct gpu_block *block) {
-  if (backend->facts.nccl_version < NCCL_WITH_MEMORY)
-    return gpu_allocate_plainly(backend, bytes, block);
-  /* NCCL has no code for a lack of memory, which is by far the likeliest cause. */
-  if (nccl_status("ncclMemAlloc", nccl.ncclMemAlloc(&block->data, bytes)) != C10D_OK)
-    return C10D_E_MEMORY;
-  block->free = free_memory;
-  c10d_status status = register_block(communicator_of(&backend->base), block, bytes);
-  if (status != C10D_OK)
-    nccl.ncclMemFree(block->data);
-  return status;
+static ncclResult_t register_window(struct communicator *communicator, struct nccl_job *job) {
+  enum { SYMMETRIC = 1 }; /* NCCL_WIN_COLL_SYMMETRIC */
+  return nccl.ncclCommWindowRegister(communicator->handle, job->data, job->bytes, &job->window,
+                                     SYMMETRIC);
+}
+
+static c10d_status open_window(struct gpu_backend *backend, struct patience *patience,
+                               struct gpu_block *block) {
+  if (nccl.version < NCCL_WITH_ABORTABLE_WINDOWS)
+    return C10D_OK;
+  struct nccl_job job = {"ncclCommWindowRegister", register_window, .data = block->data,
+                         .bytes = block->bytes};
+  TRY(communicator_run(communicator_of(&backend->base), patience, &job));
+  block->window = job.window;
+  return C10D_OK;
 }
 
 /* An abort drops the registrations itself. */
 static void deregister(struct gpu_backend *backend, struct gpu_block *block) {
   struct communicator *communicator = communicator_of(&backend->base);
-  if (!block->registration || communicator_enter(communicator) != C10D_OK)
+  if (communicator_enter(communicator) != C10D_OK)
     return;
-  nccl.ncclCommDeregister(communicator->handle, block->registration);
+  if (block->window)
+    nccl.ncclCommWindowDeregister(communicator->handle, block->window);
+  if (block->registration)
+    nccl.ncclCommDeregister(communicator->handle, block->registration);
   communicator_leave(communicator);
 }
 
-static void dismantle(struct gpu_backend *backend) {
-  communicator_free(communicator_of(&backend->base));
+static void dismantle(struct gpu_backend *backend, bool was_reset) {
+  (was_reset ? communicator_join_threads : communicator_free)(communicator_of(&backend->base));
 }
 
 static void finalize(struct gpu_backend *self, struct patience *patience) {
   for (struct list_node *node = self->blocks.first; node; node = node->next)
-    deregister(self, CONTAINER_OF(node, struct gpu_block, node));
-  if (self->timeline.capture && patience->timeout_ms > FINALIZING_WITH_GRAPHS_MS)
+    deregister(self, gpu_block_of(node));
+  if (self->replays.capture && patience->timeout_ms > FINALIZING_WITH_GRAPHS_MS)
     patience->timeout_ms = FINALIZING_WITH_GRAPHS_MS;
   communicator_finalize(communicator_of(&self->base), patience);
 }
@@ -66,6 +85,25 @@ static void destroy(struct backend *backend, bool failed, struct patience *patie
   if (!failed)
     finalize(gpu_backend_of(backend), patience);
   gpu_backend_dismantle(gpu_backend_of(backend));
+}
+
+/* NCCL then starts each GPU's kernels in the order of the calls, and still lets them overlap. */
+static bool orders_its_own_launches(void) {
+  const char *setting = getenv("NCCL_LAUNCH_ORDER_IMPLICIT");
+  return nccl.version >= NCCL_WITH_IMPLICIT_ORDER && setting && strtoll(setting, NULL, 0) != 0;
+}
+
+static c10d_status create(int gpu, const struct gpu_facts *facts, const struct gpu_hosts *hosts,
+                          struct gpu_backend **out) {
+  struct nccl_backend *self = calloc(1, sizeof *self);
+  (void)hosts;
+  if (!self)
+    return FAIL_MEMORY("the NCCL backend");
+  *out = &self->gpu;
+  communicator_init(&self->communicator, gpu_context_of(gpu));
+  self->gpu.needs_shared_order =
+      facts->size > 1 && !facts->settings.unordered && !orders_its_own_launches();
+  return gpu_backend_init(&self->gpu, gpu_type_of(nccl_backend_type()), gpu, facts);
 }
 
 static const struct gpu_backend_type nccl_type = {
@@ -84,23 +122,22 @@ static const struct gpu_backend_type nccl_type = {
                         [COLLECTIVE_ALLTOALL] = nccl_alltoall,
                         [COLLECTIVE_ALLTOALL_UNEVEN] = nccl_alltoall},
              .destroy = destroy},
+    .choice = GPU_BACKEND_NCCL,
     .can_be_captured = true,
+    .inspect = nccl_inspect,
+    .check_serves = nccl_check_serves,
+    .create = create,
+    .join = nccl_join,
+    .split = nccl_split,
     .check = check,
     .stop = stop,
     .allocate = allocate,
+    .register_block = register_block,
+    .open_window = open_window,
     .deregister = deregister,
     .dismantle = dismantle,
 };
 
 const struct backend_type *nccl_backend_type(void) {
   return &nccl_type.base;
-}
-
-c10d_status nccl_backend_create(int gpu, const struct gpu_facts *facts, struct gpu_backend **out) {
-  struct nccl_backend *self = calloc(1, sizeof *self);
-  if (!self)
-    return FAIL_MEMORY("the NCCL backend");
-  *out = &self->gpu;
-  communicator_init(&self->communicator, gpu);
-  return gpu_backend_init(&self->gpu, &nccl_type, gpu, facts);
 }

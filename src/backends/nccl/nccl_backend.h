@@ -17,9 +17,13 @@ static inline struct communicator *communicator_of(struct backend *backend) {
   return &nccl_backend_of(backend)->communicator;
 }
 
-/* Its communicator has yet to join, or to be given a handle. Once *out is set the caller must
- * destroy it, even if this fails. */
-c10d_status nccl_backend_create(int gpu, const struct gpu_facts *facts, struct gpu_backend **out);
+/* joining.c */
+c10d_status nccl_inspect(struct gpu_profile *own);
+c10d_status nccl_check_serves(const struct gpu_profile *ranks, int size);
+c10d_status nccl_join(struct gpu_backend *backend, const struct gpu_hosts *hosts,
+                      struct gpu_inheritance *inheritance);
+c10d_status nccl_split(struct gpu_backend *backend, struct patience *patience, int color, int key,
+                       struct gpu_inheritance *out);
 
 /* reductions.c */
 collective_function nccl_reduce_one, nccl_reduce_many;

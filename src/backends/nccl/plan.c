@@ -31,7 +31,7 @@ static bool has_type(const struct gpu_facts *facts, c10d_dtype dtype) {
   if (facts->reproducible && dtype_family(dtype) == FAMILY_FLOAT)
     return false;
   if (dtype == C10D_FLOAT8_E4M3 || dtype == C10D_FLOAT8_E5M2)
-    return facts->nccl_version >= NCCL_VERSION(2, 24, 0) && facts->compute_capability >= 90;
+    return nccl.version >= NCCL_VERSION(2, 24, 0) && facts->compute_capability >= 90;
   return nccl_types[dtype].exists;
 }
 

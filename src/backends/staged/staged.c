@@ -1,4 +1,7 @@
-/* A batch of transfers goes in rounds, each with the next chunk to and from every peer. For round r
+/* CUDA tensors without NCCL. The composites fold on the GPU as ever, and their messages pass
+ * through pinned memory and between the ranks' hosts.
+ *
+ * A batch of transfers goes in rounds, each with the next chunk to and from every peer. For round r
  * the call's stream
  *
  *   copies the outgoing chunks to pinned memory, and sets `filled` to r,
@@ -7,9 +10,7 @@
  * In between, the backend's thread carries them. Rounds use two sets of chunks in turn, so the GPU
  * copies while the host carries. That thread makes no CUDA call, since one could queue behind a
  * cudaFree of the program's that is itself waiting for the stream. */
-#include "backends/staged/staged.h"
-
-#include "backends/gpu/types.h"
+#include "backends/gpu/gpu_backend.h"
 #include "base/worker.h"
 
 #include <stdlib.h>
@@ -30,7 +31,7 @@ struct lane {
 
 struct staged {
   struct gpu_backend gpu;
-  struct carrier carrier;
+  struct gpu_hosts hosts;
   struct worker worker;
   atomic_bool stopped;
   struct pinned *pinned;
@@ -70,7 +71,7 @@ static void carry_round(struct task *task) {
   struct round *round = (struct round *)task;
   struct staged *self = round->staged;
   if (await_filling(round))
-    self->carrier.carry(self->carrier.context, round->chunks, round->count, round->timeout_ms);
+    self->hosts.carry(self->hosts.group, round->chunks, round->count, round->timeout_ms);
   self->pinned->carried = round->number;
   free(round);
 }
@@ -135,8 +136,8 @@ static c10d_status start_round(struct staged *self, const struct call *call, siz
 
 static c10d_status finish_round(struct staged *self, const struct call *call, uint32_t number,
                                 size_t count) {
-  TRY(CUDA(cuStreamWaitValue32, call->stream, (uintptr_t)&self->pinned->carried, number,
-           CU_STREAM_WAIT_VALUE_GEQ));
+  struct gpu_await_arguments arguments = {(const uint32_t *)&self->pinned->carried, number};
+  TRY(gpu_launch(self->gpu.kernels.await_word, 1, 1, &arguments, call->stream));
   return copy_chunks(self, call, number, count, false);
 }
 
@@ -168,9 +169,9 @@ static bool stop(struct gpu_backend *backend) {
   return true;
 }
 
-static void dismantle(struct gpu_backend *backend) {
+static void dismantle(struct gpu_backend *backend, bool was_reset) {
   struct staged *self = staged_of(backend);
-  if (self->pinned)
+  if (self->pinned && !was_reset)
     driver.cuMemFreeHost(self->pinned);
   free(self->lanes);
   free(self->on_gpu);
@@ -182,17 +183,6 @@ static void destroy(struct backend *backend, bool failed, struct patience *patie
   stop(&self->gpu);
   worker_stop(&self->worker);
   gpu_backend_dismantle(&self->gpu);
-}
-
-static const struct gpu_backend_type staged_type = {
-    .base = {.name = "staged", .primitives = GPU_PRIMITIVES(transfer), .destroy = destroy},
-    .stop = stop,
-    .allocate = gpu_allocate_plainly,
-    .dismantle = dismantle,
-};
-
-const struct backend_type *staged_backend_type(void) {
-  return &staged_type.base;
 }
 
 static c10d_status prepare(struct staged *self) {
@@ -211,14 +201,27 @@ static c10d_status prepare(struct staged *self) {
   return worker_start(&self->worker);
 }
 
-c10d_status staged_backend_create(int gpu, const struct gpu_facts *facts, struct carrier carrier,
-                                  struct gpu_backend **out) {
+static c10d_status create(int gpu, const struct gpu_facts *facts, const struct gpu_hosts *hosts,
+                          struct gpu_backend **out) {
   struct staged *self = calloc(1, sizeof *self);
   if (!self)
     return FAIL_MEMORY("the staged backend");
   *out = &self->gpu;
-  self->carrier = carrier;
+  self->hosts = *hosts;
   worker_init(&self->worker);
-  TRY(gpu_backend_init(&self->gpu, &staged_type, gpu, facts));
+  TRY(gpu_backend_init(&self->gpu, gpu_type_of(staged_backend_type()), gpu, facts));
   return prepare(self);
+}
+
+static const struct gpu_backend_type staged_type = {
+    .base = {.name = "staged", .primitives = GPU_PRIMITIVES(transfer), .destroy = destroy},
+    .choice = GPU_BACKEND_STAGED,
+    .create = create,
+    .stop = stop,
+    .allocate = gpu_allocate_plainly,
+    .dismantle = dismantle,
+};
+
+const struct backend_type *staged_backend_type(void) {
+  return &staged_type.base;
 }

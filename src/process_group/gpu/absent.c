@@ -7,9 +7,9 @@ c10d_status gpu_submit(struct request *request) {
   return request_refuse(request, device_check(request->device.index));
 }
 
-c10d_status gpu_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,
-                     const char *function) {
-  (void)group, (void)timeout_ms;
+c10d_status gpu_bind(c10d_group *group, c10d_device device, const struct gpu_settings *settings,
+                     int64_t timeout_ms, const char *function) {
+  (void)group, (void)settings, (void)timeout_ms;
   return error_within(function, device_check(device.index));
 }
 
@@ -24,9 +24,22 @@ c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream) {
   return device_check(task->list.device.index);
 }
 
+/* A batch holds only CUDA calls. */
+c10d_status c10d_batch_begin(void) {
+  return C10D_OK;
+}
+
+c10d_status c10d_batch_end(void) {
+  return C10D_OK;
+}
+
 /* The rest are never reached, as no group is bound. */
 
 const struct gpu_procedure gpu_sharded_procedure = {0};
+
+void gpu_work_announce(c10d_work *work) {
+  (void)work;
+}
 
 c10d_status gpu_work_wait_stream(c10d_work *work, void *stream) {
   (void)work, (void)stream;
@@ -50,14 +63,14 @@ bool gpu_is_idle(c10d_group *group) {
 }
 
 c10d_status gpu_split_begin(const struct request *request, int color, int new_rank,
-                            struct gpu_offshoot **out) {
+                            struct gpu_inheritance *out) {
   (void)request, (void)color, (void)new_rank, (void)out;
   return device_check(0);
 }
 
 c10d_status gpu_split_end(const c10d_group *parent, c10d_group *child,
-                          struct gpu_offshoot *offshoot, c10d_status status) {
-  (void)parent, (void)child, (void)offshoot;
+                          const struct gpu_inheritance *inheritance, c10d_status status) {
+  (void)parent, (void)child, (void)inheritance;
   return status;
 }
 
@@ -66,8 +79,18 @@ c10d_status gpu_allocate(c10d_group *group, size_t bytes, void **out) {
   return device_check(0);
 }
 
-c10d_status gpu_deallocate(c10d_group *group, const void *data) {
-  (void)group, (void)data;
+c10d_status gpu_share_allocation(const struct request *request, const void *data) {
+  (void)request, (void)data;
+  return device_check(0);
+}
+
+c10d_status gpu_register(c10d_group *group, const c10d_tensor *tensor) {
+  (void)group, (void)tensor;
+  return device_check(0);
+}
+
+c10d_status gpu_release(c10d_group *group, const void *data, bool is_allocated) {
+  (void)group, (void)data, (void)is_allocated;
   return device_check(0);
 }
 

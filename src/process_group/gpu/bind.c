@@ -1,70 +1,60 @@
 /* Binding a group to its ranks' GPUs. The ranks agree after each step, so that if one fails all do,
  * and the group goes on for CPU tensors. */
-#include "backends/gpu/types.h"
-#include "backends/nccl/nccl_backend.h"
-#include "backends/staged/staged.h"
 #include "base/log.h"
-#include "process_group/gpu/queue.h"
+#include "process_group/gpu/watchdog.h"
 #include "process_group/procedure.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-
-#define JOINING_NAP (2 * MILLISECOND)
 
 /* A carried chunk times out this much later than its call, which has the better message. */
 enum { CARRYING_SLACK_MS = 1000 };
 
-/* What each rank tells the others that it has. */
-struct equipment {
-  uint64_t gpu;         /* equal where NCCL would refuse two ranks for sharing one */
-  int32_t nccl_version; /* 0 if it is missing */
-  int32_t compute_capability;
-  int32_t wanted; /* enum gpu_backend_choice */
-  char why_no_nccl[236];
-};
+/* The first that can serve all ranks does. */
+static const struct backend_type *(*const candidates[])(void) = {nccl_backend_type,
+                                                                 staged_backend_type};
 
 struct binding {
   struct request *request;
-  struct equipment *ranks;
-  ncclComm_t inherited; /* from a split, until the backend has it */
+  struct gpu_settings settings;
+  struct gpu_inheritance inheritance;
+  struct gpu_profile *ranks;
   struct gpu_backend *backend;
   struct gpu_queue *queue;
+  bool has_watchdog;
 };
 
 /* ---- Choosing the backend. ---- */
 
-static c10d_status inspect_nccl(struct equipment *mine) {
-  c10d_status status = nccl_load();
-  mine->nccl_version = nccl.version;
-  if (nccl.version == 0) {
-    snprintf(mine->why_no_nccl, sizeof mine->why_no_nccl, "%s", c10d_last_error());
-    return C10D_OK;
+/* NULL if the setting rules it out. */
+static const struct gpu_backend_type *candidate(size_t index, int32_t wanted) {
+  const struct gpu_backend_type *type = gpu_type_of(candidates[index]());
+  return wanted == GPU_BACKEND_AUTO || wanted == (int32_t)type->choice ? type : NULL;
+}
+
+static c10d_status inspect(const struct binding *binding, struct gpu_profile *own) {
+  own->wanted = (int32_t)binding->request->group->settings.gpu_backend;
+  own->settings = binding->settings;
+  TRY(gpu_compute_capability(&own->compute_capability));
+  for (size_t i = 0; i < LENGTH(candidates); i++) {
+    const struct gpu_backend_type *type = candidate(i, own->wanted);
+    if (type && type->inspect)
+      TRY(type->inspect(own));
   }
-  const char *host = getenv("NCCL_HOSTID"); /* ranks that differ in it pass for different hosts */
-  mine->gpu = hash_add_text(mine->gpu, host ? host : "");
-  return status;
+  return C10D_OK;
 }
 
-static c10d_status inspect_equipment(const c10d_group *group, struct equipment *mine) {
-  mine->wanted = (int32_t)group->settings.gpu_backend;
-  TRY(gpu_compute_capability(&mine->compute_capability));
-  TRY(gpu_identity(&mine->gpu));
-  return mine->wanted == GPU_BACKEND_STAGED ? C10D_OK : inspect_nccl(mine);
-}
-
-/* C10D_E_UNSUPPORTED, with the reason, unless these ranks can use NCCL. */
-static c10d_status check_nccl_serves(const struct equipment *ranks, int size) {
-  for (int rank = 0; rank < size; rank++)
-    if (ranks[rank].nccl_version == 0)
-      return FAIL(C10D_E_UNSUPPORTED, "on rank %d, %.*s", rank, (int)sizeof ranks->why_no_nccl,
-                  ranks[rank].why_no_nccl);
-  for (int rank = 1; rank < size; rank++)
-    for (int other = 0; other < rank; other++)
-      if (ranks[rank].gpu == ranks[other].gpu)
-        return FAIL(C10D_E_UNSUPPORTED,
-                    "rank %d and rank %d share a GPU, and NCCL needs one for each rank", other,
-                    rank);
+static c10d_status check_set_alike(const struct gpu_profile *ranks, int size) {
+  for (int rank = 1; rank < size; rank++) {
+    const char *setting =
+        ranks[rank].wanted != ranks->wanted ? "C10D_GPU_BACKEND"
+        : memcmp(&ranks[rank].settings, &ranks->settings, sizeof ranks->settings) != 0
+            ? "c10d_bind_options"
+            : NULL;
+    if (setting)
+      return FAIL(C10D_E_ARGUMENT,
+                  "%s differs between rank 0 and rank %d; all ranks must set it alike", setting,
+                  rank);
+  }
   return C10D_OK;
 }
 
@@ -77,39 +67,38 @@ static void warn_of_staging(void) {
 }
 
 /* All ranks hold the same list, so all choose alike. */
-static c10d_status choose_backend(const struct equipment *ranks, const struct mesh *mesh,
-                                  bool *staged) {
-  for (int rank = 1; rank < mesh->size; rank++)
-    if (ranks[rank].wanted != ranks->wanted)
-      return FAIL(
-          C10D_E_ARGUMENT,
-          "C10D_GPU_BACKEND differs between rank 0 and rank %d; all ranks must set it alike", rank);
-  *staged = ranks->wanted == GPU_BACKEND_STAGED || check_nccl_serves(ranks, mesh->size) != C10D_OK;
-  if (*staged && ranks->wanted == GPU_BACKEND_NCCL)
-    return FAIL(C10D_E_UNSUPPORTED,
-                "C10D_GPU_BACKEND=nccl forbids staging through the host, but %s",
-                c10d_last_error());
-  if (*staged && ranks->wanted == GPU_BACKEND_AUTO && mesh->rank == 0)
-    warn_of_staging();
-  return C10D_OK;
+static c10d_status choose_backend(const struct gpu_profile *ranks, const struct mesh *mesh,
+                                  const struct gpu_backend_type **out) {
+  TRY(check_set_alike(ranks, mesh->size));
+  for (size_t i = 0; i < LENGTH(candidates); i++) {
+    const struct gpu_backend_type *type = *out = candidate(i, ranks->wanted);
+    if (!type || (type->check_serves && type->check_serves(ranks, mesh->size) != C10D_OK))
+      continue;
+    if (type->choice == GPU_BACKEND_STAGED && ranks->wanted == GPU_BACKEND_AUTO && mesh->rank == 0)
+      warn_of_staging();
+    return C10D_OK;
+  }
+  return FAIL(C10D_E_UNSUPPORTED, "C10D_GPU_BACKEND=nccl forbids staging through the host, but %s",
+              c10d_last_error());
 }
 
-static struct gpu_facts facts_of(const c10d_group *group, const struct equipment *ranks) {
-  struct gpu_facts facts = {group->mesh.rank,    group->mesh.size, group->settings.algorithm,
-                            group->reproducible, INT32_MAX,        INT32_MAX};
-  for (int rank = 0; rank < facts.size; rank++) {
-    if (ranks[rank].nccl_version < facts.nccl_version)
-      facts.nccl_version = ranks[rank].nccl_version;
+static struct gpu_facts facts_of(const c10d_group *group, const struct gpu_profile *ranks) {
+  struct gpu_facts facts = {.rank = group->mesh.rank,
+                            .size = group->mesh.size,
+                            .forced_algorithm = group->settings.algorithm,
+                            .reproducible = group->reproducible,
+                            .compute_capability = INT32_MAX,
+                            .settings = ranks[group->mesh.rank].settings};
+  for (int rank = 0; rank < facts.size; rank++)
     if (ranks[rank].compute_capability < facts.compute_capability)
       facts.compute_capability = ranks[rank].compute_capability;
-  }
   return facts;
 }
 
-/* ---- Starting it. ---- */
+/* ---- How it reaches the other hosts. ---- */
 
 /* A chunk's size is part of its tag. So where calls differ the chunks do not meet, and it is the
- * call's confirmation that reports it. */
+ * call's signature check that reports it. */
 static c10d_status carry_by_mail(void *context, const struct transfer *chunks, size_t count,
                                  int64_t timeout_ms) {
   c10d_group *group = context;
@@ -121,69 +110,67 @@ static c10d_status carry_by_mail(void *context, const struct transfer *chunks, s
                                  .peer = chunks[i].peer,
                                  .sending = chunks[i].sending,
                                  .tag = TAG_STAGED + chunks[i].bytes};
-  if (timeout_ms < C10D_FOREVER - CARRYING_SLACK_MS)
-    timeout_ms += CARRYING_SLACK_MS;
-  struct errand errand = {.letters = letters, .count = count, .timeout_ms = timeout_ms};
+  struct errand errand = {.letters = letters,
+                          .count = count,
+                          .timeout_ms = timeout_extended(timeout_ms, CARRYING_SLACK_MS)};
   c10d_status status = courier_run(&group->courier, &errand);
   free(letters);
   return status;
 }
 
-static c10d_status create_backend(struct binding *binding, bool staged) {
-  c10d_group *group = binding->request->group;
-  struct gpu_facts facts = facts_of(group, binding->ranks);
-  int gpu = binding->request->device.index;
-  TRY(worker_start(&group->worker));
-  return staged ? staged_backend_create(gpu, &facts, (struct carrier){carry_by_mail, group},
-                                        &binding->backend)
-                : nccl_backend_create(gpu, &facts, &binding->backend);
+static c10d_status agree(void *request, c10d_status status, bool *unfinished) {
+  return request_agree_so_far(request, status, unfinished);
 }
 
-/* NCCL does not tell a rank that another has failed to join, so the ranks keep each other posted.
- */
-static c10d_status join_nccl(struct binding *binding) {
+static c10d_status broadcast(void *request, void *data, size_t bytes) {
+  return request_broadcast(request, data, bytes);
+}
+
+/* ---- Starting it. ---- */
+
+static c10d_status start_backend(struct binding *binding, const struct gpu_backend_type *type) {
   struct request *request = binding->request;
-  const struct mesh *mesh = &request->group->mesh;
-  struct communicator *communicator = communicator_of(&binding->backend->base);
-  if (binding->inherited) {
-    communicator->handle = binding->inherited;
-    binding->inherited = NULL;
-  } else {
-    ncclUniqueId id = {0};
-    TRY(request_agree(request, mesh->rank == 0
-                                   ? nccl_status("ncclGetUniqueId", nccl.ncclGetUniqueId(&id))
-                                   : C10D_OK));
-    TRY(request_broadcast(request, &id, sizeof id));
-    communicator_start_joining(communicator, id, mesh->rank, mesh->size);
-  }
-  for (;; clock_nap(JOINING_NAP)) {
-    bool joining = false;
-    c10d_status status = communicator_poll_joining(communicator, &joining);
-    TRY(request_agree_so_far(request, status, &joining));
-    if (!joining)
-      return C10D_OK;
-    TRY(patience_check(request->call.patience, NO_RANK));
-  }
+  c10d_group *group = request->group;
+  struct gpu_facts facts = facts_of(group, binding->ranks);
+  struct gpu_hosts hosts = {carry_by_mail, group,   agree,
+                            broadcast,     request, request->call.patience};
+  c10d_status status = worker_start(&group->worker);
+  if (status == C10D_OK)
+    status = type->create(request->device.index, &facts, &hosts, &binding->backend);
+  TRY(request_agree(request, status));
+  return type->join ? type->join(binding->backend, &hosts, &binding->inheritance) : C10D_OK;
+}
+
+static c10d_status start_queue(struct binding *binding) {
+  TRY(gpu_queue_open(binding->request->group, binding->backend, &binding->queue));
+  TRY(gpu_watchdog_start(binding->queue));
+  binding->has_watchdog = true;
+  return C10D_OK;
 }
 
 /* `entering` is what came of entering the GPU. */
 static c10d_status take_steps(struct binding *binding, c10d_status entering) {
   struct request *request = binding->request;
-  c10d_group *group = request->group;
-  struct equipment mine = {0};
-  binding->ranks = calloc((size_t)group->mesh.size, sizeof mine);
+  const struct mesh *mesh = &request->group->mesh;
+  struct gpu_profile own = {0};
+  binding->ranks = calloc((size_t)mesh->size, sizeof own);
   if (!binding->ranks)
     return FAIL_MEMORY("the list of the ranks' GPUs");
-  TRY(request_agree(request, entering == C10D_OK ? inspect_equipment(group, &mine) : entering));
-  TRY(request_allgather_even(request, binding->ranks, &mine, sizeof mine));
-  bool staged = false;
-  c10d_status status = choose_backend(binding->ranks, &group->mesh, &staged);
+  TRY(request_agree(request, entering == C10D_OK ? inspect(binding, &own) : entering));
+  TRY(request_allgather_even(request, binding->ranks, &own, sizeof own));
+  const struct gpu_backend_type *type = NULL;
+  c10d_status status = choose_backend(binding->ranks, mesh, &type);
   request->spares_group = status != C10D_OK;
   TRY(status);
-  TRY(request_agree(request, create_backend(binding, staged)));
-  if (!staged)
-    TRY(join_nccl(binding));
-  return request_agree(request, gpu_queue_open(group, binding->backend, &binding->queue));
+  TRY(start_backend(binding, type));
+  return request_agree(request, start_queue(binding));
+}
+
+/* For the other ranks' questions. */
+static void show_replays(c10d_group *group, const uint64_t *collectives) {
+  service_lock();
+  group->health.replayed_collectives = collectives;
+  service_unlock();
 }
 
 static c10d_status perform_bind(struct request *request) {
@@ -200,15 +187,29 @@ static c10d_status perform_bind(struct request *request) {
   if (status != C10D_OK)
     return status;
   group->gpu = request->device.index;
+  group->gpu_settings = binding->settings;
   group->gpu_queue = binding->queue;
   group->backends[C10D_DEVICE_CUDA] = &binding->backend->base;
+  show_replays(group, &binding->backend->replays.progress->collectives);
   return C10D_OK;
 }
 
-/* Takes over `inherited`. */
-static c10d_status bind_with(c10d_group *group, c10d_device device, int64_t timeout_ms,
-                             const char *function, ncclComm_t inherited) {
-  struct binding binding = {.inherited = inherited};
+static void discard(const struct gpu_inheritance *inheritance) {
+  if (inheritance->handle)
+    inheritance->discard(inheritance->handle);
+}
+
+static void undo(const struct binding *binding) {
+  if (binding->has_watchdog)
+    gpu_watchdog_stop(binding->queue);
+  if (binding->queue)
+    gpu_queue_close(binding->queue);
+  if (binding->backend)
+    binding->backend->type->base.destroy(&binding->backend->base, true, NULL);
+}
+
+static c10d_status run_binding(c10d_group *group, c10d_device device, int64_t timeout_ms,
+                               const char *function, struct binding *binding) {
   struct saved_error outcome;
   error_save(&outcome,
              request_run_now(&(struct request){
@@ -218,31 +219,32 @@ static c10d_status bind_with(c10d_group *group, c10d_device device, int64_t time
                  .timeout_ms = timeout_ms,
                  .device = device,
                  .perform = perform_bind,
-                 .arguments = &binding}));
-  if (binding.inherited)
-    nccl.ncclCommAbort(binding.inherited);
-  if (outcome.status != C10D_OK && binding.queue)
-    gpu_queue_close(binding.queue);
-  if (outcome.status != C10D_OK && binding.backend)
-    binding.backend->type->base.destroy(&binding.backend->base, true, NULL);
+                 .arguments = binding}));
+  discard(&binding->inheritance);
+  if (outcome.status != C10D_OK)
+    undo(binding);
   return error_restore(&outcome);
 }
 
-c10d_status gpu_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,
-                     const char *function) {
-  return bind_with(group, device, timeout_ms, function, NULL);
+c10d_status gpu_bind(c10d_group *group, c10d_device device, const struct gpu_settings *settings,
+                     int64_t timeout_ms, const char *function) {
+  return run_binding(
+      group, device, timeout_ms, function,
+      &(struct binding){.settings = settings ? *settings : (struct gpu_settings){0}});
 }
 
 void gpu_unbind(c10d_group *group) {
-  struct backend *backend = group->backends[C10D_DEVICE_CUDA];
+  struct gpu_backend *backend = group->gpu_queue->backend;
   gpu_drain(group, NEVER);
+  show_replays(group, NULL);
+  gpu_watchdog_stop(group->gpu_queue);
   gpu_queue_close(group->gpu_queue);
   struct supervision supervision;
   group_supervise(group, &supervision, group_closing_time(group));
   supervision.activity = "c10d_group_destroy";
-  bool entered = gpu_enter(group->gpu) == C10D_OK;
-  backend->type->destroy(backend, !entered || health_has_failed(&group->health),
-                         &supervision.patience);
+  bool entered = gpu_reenter(&backend->context) == C10D_OK;
+  backend->type->base.destroy(&backend->base, !entered || health_has_failed(&group->health),
+                              &supervision.patience);
   if (entered)
     gpu_leave();
   supervision_end(&supervision, C10D_OK);
@@ -250,30 +252,27 @@ void gpu_unbind(c10d_group *group) {
   group->backends[C10D_DEVICE_CUDA] = NULL;
 }
 
-/* ---- Splitting. An offshoot is an NCCL communicator, or NULL if the parent has none. ---- */
+/* ---- Splitting. ---- */
 
 c10d_status gpu_split_begin(const struct request *request, int color, int new_rank,
-                            struct gpu_offshoot **out) {
+                            struct gpu_inheritance *out) {
   c10d_group *parent = request->group;
-  struct backend *backend = parent->backends[C10D_DEVICE_CUDA];
-  if (backend->type != nccl_backend_type())
+  struct gpu_backend *backend = parent->gpu_queue->backend;
+  if (!backend->type->split)
     return C10D_OK;
-  ncclComm_t child = NULL;
   gpu_drain(parent, NEVER);
   TRY(gpu_queue_enter(parent->gpu_queue));
-  c10d_status status =
-      communicator_split(communicator_of(backend), request->call.patience, color, new_rank, &child);
+  c10d_status status = backend->type->split(backend, request->call.patience, color, new_rank, out);
   gpu_queue_leave(parent->gpu_queue);
-  *out = (struct gpu_offshoot *)child;
   return status;
 }
 
 c10d_status gpu_split_end(const c10d_group *parent, c10d_group *child,
-                          struct gpu_offshoot *offshoot, c10d_status status) {
+                          const struct gpu_inheritance *inheritance, c10d_status status) {
   if (status == C10D_OK)
-    return bind_with(child, C10D_CUDA((uint16_t)parent->gpu), 0, "binding the new group",
-                     (ncclComm_t)offshoot);
-  if (offshoot)
-    nccl.ncclCommAbort((ncclComm_t)offshoot);
+    return run_binding(
+        child, C10D_CUDA((uint16_t)parent->gpu), 0, "binding the new group",
+        &(struct binding){.settings = parent->gpu_settings, .inheritance = *inheritance});
+  discard(inheritance);
   return status;
 }

@@ -1,6 +1,7 @@
-/* The way of a collective on CUDA tensors: its checks, its confirmation, and the GPU. */
+/* The way of a collective on CUDA tensors: its checks, its number, and the GPU. */
 #include "backends/gpu/addresses.h"
-#include "process_group/gpu/queue.h"
+#include "backends/gpu/blocks.h"
+#include "process_group/gpu/launch.h"
 
 static c10d_status check_addresses(const struct request *request) {
   if (!request->perform)
@@ -33,13 +34,20 @@ static c10d_status enqueue_collective(struct backend *backend, const struct call
   return backend_run(backend, call);
 }
 
-static c10d_status launch(struct request *request, struct gpu_call *pending) {
-  request_take_number(request->group, request);
-  pending->signature = request->call.signature;
-  confirm_collective(&pending->confirmation, request);
-  return gpu_queue_launch(request->group->gpu_queue, pending, &request->call,
-                          request->perform ? request->perform_on_gpu->enqueue : enqueue_collective,
-                          request->arguments);
+static c10d_status make_call(struct request *request, struct gpu_call *call) {
+  c10d_group *group = request->group;
+  request->call.signature.layout ^= gpu_window_offsets(group->gpu_queue->backend, &request->call);
+  request->timeout_ms = group_timeout(group, request->timeout_ms);
+  request_take_number(group, request);
+  if (request->arguments) { /* the lists go with the call, and its earlier room to the group */
+    (void)space_reserve(&call->space, group->space.bytes); /* or else the next call tries again */
+    struct space unused = call->space;
+    call->space = group->space;
+    group->space = unused;
+  }
+  call->request = *request;
+  call->enqueue = request->perform ? request->perform_on_gpu->enqueue : enqueue_collective;
+  return gpu_call_make(group->gpu_queue, call, request->options);
 }
 
 c10d_status gpu_submit(struct request *request) {
@@ -49,13 +57,13 @@ c10d_status gpu_submit(struct request *request) {
   if (verdict != C10D_OK)
     return request_refuse(request, verdict);
   if (!group->gpu_queue)
-    TRY(gpu_bind(group, request->device, request->timeout_ms, request->function));
+    TRY(gpu_bind(group, request->device, NULL, request->timeout_ms, request->function));
   TRY(gpu_queue_enter(group->gpu_queue));
   struct gpu_call *pending;
   verdict = check_addresses(request);
   if (verdict == C10D_OK)
-    verdict = gpu_queue_prepare(group->gpu_queue, request->options, request->function, &pending);
-  c10d_status status = verdict == C10D_OK ? launch(request, pending) : verdict;
+    verdict = gpu_call_prepare(group->gpu_queue, request->options, &pending);
+  c10d_status status = verdict == C10D_OK ? make_call(request, pending) : verdict;
   gpu_queue_leave(group->gpu_queue);
   return verdict == C10D_OK ? status : request_refuse(request, verdict);
 }

@@ -9,9 +9,13 @@
 /* The rest of submit, for a valid collective on CUDA tensors. */
 c10d_status gpu_submit(struct request *request);
 
-/* Binds the group if it is not bound. That is a call of its own, with its own number. */
-c10d_status gpu_bind(c10d_group *group, c10d_device device, int64_t timeout_ms,
-                     const char *function);
+/* Binds the group if it is not bound. That is a call of its own, with its own number. `settings`
+ * may be NULL. */
+c10d_status gpu_bind(c10d_group *group, c10d_device device, const struct gpu_settings *settings,
+                     int64_t timeout_ms, const char *function);
+
+/* Says that a thread wants to see the end of this CUDA call's work soon. */
+void gpu_work_announce(c10d_work *work);
 
 /* c10d_work_wait_stream, for a CUDA call's work. */
 c10d_status gpu_work_wait_stream(c10d_work *work, void *stream);
@@ -30,7 +34,8 @@ extern const struct gpu_procedure gpu_sharded_procedure;
 c10d_status gpu_exchange(c10d_group *group, const struct exchange *exchange,
                          const c10d_call *options, const char *function);
 
-/* Waits until the CUDA calls made so far have ended, well or not. False at the deadline. */
+/* Waits until the CUDA calls made so far, and the replays that have begun, have ended, well or not.
+ * False at the deadline. */
 bool gpu_drain(c10d_group *group, int64_t deadline);
 
 /* Whether all have been seen to end. */
@@ -39,15 +44,21 @@ bool gpu_is_idle(c10d_group *group);
 /* Splitting a bound group binds its children. The first half is collective in the parent, and gives
  * what the second takes over. The second is collective in the child; if `status` is a failure it
  * only cleans up, and returns that. */
-struct gpu_offshoot;
 c10d_status gpu_split_begin(const struct request *request, int color, int new_rank,
-                            struct gpu_offshoot **out);
+                            struct gpu_inheritance *out);
 c10d_status gpu_split_end(const c10d_group *parent, c10d_group *child,
-                          struct gpu_offshoot *offshoot, c10d_status status);
+                          const struct gpu_inheritance *inheritance, c10d_status status);
 
-/* This rank's part of c10d_group_alloc and c10d_group_free. */
+/* The two halves of c10d_group_alloc: this rank's own, and the collective one, once all have
+ * theirs. */
 c10d_status gpu_allocate(c10d_group *group, size_t bytes, void **out);
-c10d_status gpu_deallocate(c10d_group *group, const void *data);
+c10d_status gpu_share_allocation(const struct request *request, const void *data);
+
+/* The tensor is valid, and not empty. */
+c10d_status gpu_register(c10d_group *group, const c10d_tensor *tensor);
+
+/* Undoes gpu_allocate or gpu_register. */
+c10d_status gpu_release(c10d_group *group, const void *data, bool is_allocated);
 
 /* Frees all that binding made. The courier and the worker must still be running. */
 void gpu_unbind(c10d_group *group);

@@ -1,6 +1,7 @@
 /* The calls of foreach.h on CUDA tensors. */
 #include "backends/gpu/gpu_backend.h"
 #include "collectives/composite.h"
+#include "device/pool.h"
 #include "kernels/gpu_list_launch.h"
 #include "process_group/gpu/gpu.h"
 #include "process_group/lists/list_check.h"
@@ -70,9 +71,11 @@ c10d_status gpu_scale_list(const struct tensor_list *list, const struct scaling 
 /* Scratch that is allocated in stream order belongs to this call alone, or to its graph. */
 static c10d_status enqueue_task(const struct gpu_kernels *kernels, const void *context,
                                 CUstream stream) {
+  const struct norm_task *task = context;
   CUdeviceptr address = 0;
   TRY(check_task(context));
-  TRY(CUDA(cuMemAllocAsync, &address, sizeof(struct gpu_norm_scratch), stream));
+  TRY(gpu_pool_allocate(task->list.device.index, sizeof(struct gpu_norm_scratch), stream,
+                        &address));
   struct gpu_norm_scratch *scratch = (struct gpu_norm_scratch *)(uintptr_t)address;
   c10d_status status = measure_on_gpu(kernels, context, scratch, stream);
   if (status == C10D_OK)

@@ -1,7 +1,5 @@
-/* The way of sends and receives of CUDA tensors: their checks, their confirmation, and the GPU. */
-#include "process_group/gpu/queue.h"
-
-#include <stdlib.h>
+/* The way of sends and receives of CUDA tensors: their checks, their copy, and the GPU. */
+#include "process_group/gpu/launch.h"
 
 /* Goes through a rank's messages to itself, whose sends and receives pair in order. */
 struct own_messages {
@@ -32,7 +30,7 @@ static c10d_status check_on_gpu(const struct gpu_backend *backend,
   for (size_t i = 0; i < exchange_count(exchange); i++) {
     const c10d_tensor *tensor = &exchange_at(exchange, i)->tensor;
     if (tensor->count > 0)
-      TRY(gpu_check_address(backend->gpu, tensor->data,
+      TRY(gpu_check_address(backend->context.gpu, tensor->data,
                             exchange_sends_at(exchange, i) ? "a tensor to send"
                                                            : "a tensor to receive"));
   }
@@ -49,37 +47,58 @@ static c10d_status check_on_gpu(const struct gpu_backend *backend,
 
 static c10d_status enqueue_exchange(struct backend *backend, const struct call *call,
                                     const void *context) {
-  const struct exchange *exchange = context;
+  const struct gpu_exchange *copy = context;
+  const struct exchange *exchange = &copy->exchange;
   for (struct own_messages own = {.exchange = exchange, .rank = backend->rank};
        next_own_message(&own) && own.send && own.receive;)
     TRY(backend->primitives.copy(backend, call, own.receive->tensor.data, own.send->tensor.data,
                                  tensor_bytes(&own.send->tensor)));
   size_t count = 0;
-  struct transfer *transfers = calloc(exchange_count(exchange), sizeof *transfers);
-  if (!transfers)
-    return FAIL_MEMORY("the list of transfers");
   for (size_t i = 0; i < exchange_count(exchange); i++) {
     const c10d_transfer *transfer = exchange_at(exchange, i);
     if (transfer->peer != backend->rank)
-      transfers[count++] = (struct transfer){transfer->tensor.data, tensor_bytes(&transfer->tensor),
-                                             transfer->peer, exchange_sends_at(exchange, i), 0};
+      copy->transfers[count++] =
+          (struct transfer){transfer->tensor.data, tensor_bytes(&transfer->tensor), transfer->peer,
+                            exchange_sends_at(exchange, i), 0};
   }
-  c10d_status status = backend->primitives.transfer(backend, call, transfers, count);
-  free(transfers);
-  return status;
+  return backend->primitives.transfer(backend, call, copy->transfers, count);
+}
+
+static c10d_status copy_exchange(struct space *space, const struct exchange *exchange) {
+  size_t count = exchange_count(exchange);
+  TRY(space_reserve(space, sizeof(struct gpu_exchange) +
+                               count * (sizeof(c10d_transfer) + sizeof(struct transfer) +
+                                        sizeof(struct note_pair))));
+  struct gpu_exchange *copy = space->memory;
+  c10d_transfer *list = (c10d_transfer *)(copy + 1);
+  for (size_t i = 0; i < count; i++)
+    list[i] = *exchange_at(exchange, i);
+  copy->exchange = *exchange;
+  copy->exchange.receives = list;
+  copy->exchange.sends = list + exchange->receive_count;
+  copy->transfers = (struct transfer *)(list + count);
+  copy->notes = (struct note_pair *)(copy->transfers + count);
+  return C10D_OK;
 }
 
 static c10d_status make_exchange(c10d_group *group, const struct exchange *exchange,
                                  const c10d_call *options, const char *function) {
   struct gpu_queue *queue = group->gpu_queue;
-  struct gpu_call *pending;
+  struct gpu_call *call;
   TRY(error_within(function, check_on_gpu(queue->backend, exchange)));
-  TRY(error_within(function, gpu_queue_prepare(queue, options, function, &pending)));
-  c10d_status status =
-      confirm_exchange(&pending->confirmation, group, exchange, pending->timeout_ms);
-  if (status != C10D_OK)
-    health_fail(&group->health, status);
-  return gpu_queue_launch(queue, pending, &(struct call){0}, enqueue_exchange, exchange);
+  TRY(error_within(function, gpu_call_prepare(queue, options, &call)));
+  c10d_status status = copy_exchange(&call->space, exchange);
+  if (status != C10D_OK) {
+    gpu_queue_put_back(queue, call);
+    return error_within(function, status);
+  }
+  call->request =
+      (struct request){.group = group,
+                       .function = function,
+                       .timeout_ms = group_timeout(group, options ? options->timeout_ms : 0),
+                       .arguments = call->space.memory};
+  call->enqueue = enqueue_exchange;
+  return gpu_call_make(queue, call, options);
 }
 
 c10d_status gpu_exchange(c10d_group *group, const struct exchange *exchange,

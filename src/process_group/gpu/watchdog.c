@@ -1,62 +1,128 @@
-/* A bound group's thread. Whatever the program is doing, even waiting in CUDA, it ends calls, keeps
- * their deadlines, and stops the GPU's work when the group fails. */
-#include "process_group/gpu/queue.h"
+#include "process_group/gpu/watchdog.h"
 
-#define SLOW_NAP (50 * MILLISECOND)
+#include <inttypes.h>
+#include <stdio.h>
 
-/* The oldest pending call. Until it is confirmed, its confirmation keeps the deadline. */
-struct vigil {
-  uint64_t serial;
-  int64_t since;
-  bool is_supervised;
-  struct gpu_call call; /* a copy of what messages need, as they are made without the lock */
+/* The deadline of one thing on the GPU, which `key` tells from the next. */
+struct deadline {
+  uint64_t key;
+  bool is_running;
   struct supervision supervision;
 };
 
-static void end_vigil(struct vigil *vigil, c10d_status status) {
-  if (vigil->is_supervised)
-    supervision_end(&vigil->supervision, status);
-  vigil->is_supervised = false;
-}
+struct watchdog {
+  struct gpu_queue *queue;
+  uint64_t made;       /* calls, at the last look */
+  int64_t last_call;   /* when that last changed */
+  int64_t last_change; /* when a call last ended, or a thread began to wait */
+  uint64_t ended, awaited;
 
-static void follow_oldest(struct gpu_queue *queue, struct vigil *vigil) {
-  const struct gpu_call *oldest = gpu_call_of(queue->pending.first);
-  if (!oldest || oldest->serial != vigil->serial) {
-    end_vigil(vigil, C10D_OK);
-    vigil->serial = oldest ? oldest->serial : 0;
-    vigil->since = clock_now();
+  struct deadline call, replay;
+  struct request oldest; /* a copy, as messages are made without the lock */
+  char replay_name[64];
+};
+
+/* Ends the deadline if it is for something else, and says whether it has yet to start. */
+static bool move_deadline(struct deadline *deadline, uint64_t key) {
+  if (deadline->is_running && deadline->key != key) {
+    supervision_end(&deadline->supervision, C10D_OK);
+    deadline->is_running = false;
   }
-  if (!oldest || vigil->is_supervised || !confirmation_has_ended(&oldest->confirmation))
-    return;
-  vigil->call.signature = oldest->signature;
-  vigil->call.function = oldest->function;
-  vigil->call.timeout_ms = oldest->timeout_ms;
-  gpu_supervise(queue->group, &vigil->call, &vigil->supervision);
-  vigil->supervision.patience.background = true;
-  vigil->is_supervised = true;
+  deadline->key = key;
+  return key != 0 && !deadline->is_running;
 }
 
-static void look(struct gpu_queue *queue, struct vigil *vigil) {
+/* `peer` is only for the message: it may have done its part, and left in order. */
+static void keep_deadline(struct deadline *deadline, int peer) {
+  if (!deadline->is_running || health_has_failed(deadline->supervision.health))
+    return;
+  deadline->supervision.patience.background = true;
+  c10d_status status = patience_check(&deadline->supervision.patience, NO_RANK);
+  if (status != C10D_OK) {
+    deadline->supervision.patience.awaited = peer;
+    supervision_end(&deadline->supervision, status);
+    deadline->is_running = false;
+  }
+}
+
+/* Until a call's signature check has ended, that keeps the deadline. */
+static void watch_calls(struct watchdog *self) {
+  struct gpu_queue *queue = self->queue;
   pthread_mutex_lock(&queue->lock);
   gpu_queue_advance(queue);
-  follow_oldest(queue, vigil);
+  const struct gpu_call *oldest =
+      queue->last_ended != queue->last_seen ? queue->last_ended->next : NULL;
+  if (move_deadline(&self->call, oldest ? oldest->serial : 0) &&
+      signature_check_has_ended(oldest)) {
+    self->oldest = oldest->request;
+    gpu_supervise(&self->oldest, &self->call.supervision);
+    self->call.is_running = true;
+  }
   pthread_mutex_unlock(&queue->lock);
-  if (!vigil->is_supervised || health_has_failed(&queue->group->health))
-    return;
-  c10d_status status = patience_check(&vigil->supervision.patience, NO_RANK);
-  if (status != C10D_OK)
-    end_vigil(vigil, status);
+  keep_deadline(&self->call, NO_RANK);
 }
 
-void *gpu_watchdog_run(void *argument) {
-  struct gpu_queue *queue = argument;
-  struct vigil vigil = {.since = clock_now()};
-  for (unsigned bell = queue->bell; !queue->closing; bell = queue->bell) {
-    look(queue, &vigil);
-    int64_t now = clock_now(); /* only a work has anyone waiting for this thread */
-    futex_wait(&queue->bell, bell,
-               now + (queue->works ? polling_nap(now - vigil.since) : SLOW_NAP));
+/* The deadline starts again at each collective that a replay reaches. */
+static void watch_replays(struct watchdog *self) {
+  struct replay_progress seen = replays_read(&self->queue->backend->replays);
+  struct supervision *supervision = &self->replay.supervision;
+  if (move_deadline(&self->replay,
+                    seen.begun > seen.ended ? 1 + seen.ended + seen.collectives : 0)) {
+    group_supervise(self->queue->group, supervision, 0);
+    supervision->activity = self->replay_name;
+    supervision->is_replay = true;
+    self->replay.is_running = true;
   }
-  end_vigil(&vigil, C10D_OK);
+  if (!self->replay.is_running)
+    return;
+  supervision->patience.timeout_ms = seen.timeout_ms;
+  if (seen.sequence)
+    snprintf(self->replay_name, sizeof self->replay_name, "a graph's replay of call %" PRIu64,
+             seen.sequence);
+  else
+    snprintf(self->replay_name, sizeof self->replay_name,
+             "a graph's replay of a send or a receive");
+  bool is_own = seen.peer == self->queue->group->mesh.rank;
+  keep_deadline(&self->replay, is_own ? NO_RANK : (int)seen.peer);
+}
+
+/* No call wakes this thread, so it must look for them: each millisecond while they come, and less
+ * often as a pause goes on. Another rank that waits for their checks loses at most that. */
+static int64_t next_look(struct watchdog *self) {
+  const struct gpu_queue *queue = self->queue;
+  int64_t now = clock_now();
+  uint64_t made = queue->made, ended = queue->ended, awaited = queue->awaited;
+  if (made != self->made)
+    self->last_call = now;
+  if (ended != self->ended || awaited != self->awaited)
+    self->last_change = now;
+  self->made = made, self->ended = ended, self->awaited = awaited;
+  if (ended < awaited)
+    return now + polling_nap(now - self->last_change);
+  int64_t nap = MILLISECOND + (now - self->last_call) / 100;
+  return now + (nap < CHECK_DELAY_MS * MILLISECOND ? nap : CHECK_DELAY_MS * MILLISECOND);
+}
+
+static void *watch(void *argument) {
+  struct gpu_queue *queue = argument;
+  struct watchdog self = {.queue = queue, .last_call = clock_now()};
+  for (unsigned bell = queue->bell; !queue->closing; bell = queue->bell) {
+    watch_calls(&self);
+    watch_replays(&self);
+    gpu_queue_restock(queue);
+    futex_wait(&queue->bell, bell, next_look(&self));
+  }
+  move_deadline(&self.call, 0);
+  move_deadline(&self.replay, 0);
   return NULL;
+}
+
+c10d_status gpu_watchdog_start(struct gpu_queue *queue) {
+  return thread_start(&queue->watchdog, "c10d-watchdog", watch, queue);
+}
+
+void gpu_watchdog_stop(struct gpu_queue *queue) {
+  queue->closing = true;
+  gpu_queue_ring_bell(queue);
+  pthread_join(queue->watchdog, NULL);
 }

@@ -14,6 +14,7 @@ enum { STRAGGLER_MS = 300 };
 struct witness {
   enum progress outcome; /* answered, silent or gone */
   struct record asked, latest, latest_message;
+  uint64_t replayed_collectives;
 };
 
 struct census {
@@ -32,6 +33,7 @@ static void note_answer(void *context, int peer, enum progress outcome,
   witness->asked = answer->asked;
   witness->latest = answer->latest;
   witness->latest_message = answer->latest_message;
+  witness->replayed_collectives = answer->replayed_collectives;
   health_hear(census->health, answer);
 }
 
@@ -43,11 +45,12 @@ static bool census_open(struct census *census, struct health *health) {
 
 static void census_take(struct census *census, uint64_t sequence) {
   const struct health *health = census->health;
-  survey(health->mesh, &(struct notice){.kind = NOTICE_QUESTION, .sequence = sequence}, note_answer,
-         census);
-  census->witnesses[health->mesh->rank] =
-      (struct witness){PROGRESS_DONE, recorder_find(&health->recorder, sequence),
-                       recorder_latest(&health->recorder), recorder_latest(&health->messages)};
+  struct notice question = {.kind = NOTICE_QUESTION, .sequence = sequence};
+  survey(health->mesh, &question, note_answer, census);
+  service_lock();
+  struct notice own = health_answer(health, health->mesh->rank, &question);
+  service_unlock();
+  note_answer(census, health->mesh->rank, PROGRESS_DONE, &own);
 }
 
 static bool is_behind(const struct witness *witness, uint64_t sequence) {
@@ -288,4 +291,41 @@ struct delay_report diagnose_delay(struct health *health, uint64_t sequence, int
     text_append(report.text, sizeof report.text, "%srank %d is waiting for rank %d",
                 report.text[0] ? ", and " : "", health->mesh->rank, awaited);
   return report;
+}
+
+static void describe_late_replays(struct delay_report *report, const struct census *census) {
+  uint64_t least = UINT64_MAX, most = 0;
+  struct rank_list late = {0};
+  for (const struct witness *witness = census->witnesses;
+       witness < census->witnesses + census->size; witness++) {
+    if (witness->outcome != PROGRESS_DONE)
+      continue;
+    least = min_size(least, witness->replayed_collectives);
+    most = max_size(most, witness->replayed_collectives);
+  }
+  for (int rank = 0; rank < census->size && least < most; rank++)
+    if (census->witnesses[rank].outcome == PROGRESS_DONE &&
+        census->witnesses[rank].replayed_collectives == least)
+      rank_list_add(&late, rank);
+  if (late.count > 0)
+    text_append(report->text, sizeof report->text,
+                "%s%s %s late, having reached %" PRIu64
+                " collectives in replays, where another has reached %" PRIu64,
+                report->text[0] ? "; " : "",
+                late.count == 1
+                    ? card_name(&census->health->mesh->cards[late.first[0]], late.first[0]).text
+                    : rank_list_text(&late),
+                late.count == 1 ? "is" : "are", least, most);
+}
+
+struct delay_report diagnose_replay(struct health *health, int awaited) {
+  struct delay_report report = {""};
+  struct census census;
+  if (awaited == NO_RANK && census_open(&census, health)) {
+    census_take(&census, 0);
+    describe_absentees(&report, &census, 0, NO_RANK);
+    describe_late_replays(&report, &census);
+    free(census.witnesses);
+  }
+  return report.text[0] ? report : diagnose_delay(health, 0, awaited);
 }

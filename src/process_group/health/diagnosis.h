@@ -15,3 +15,6 @@ struct delay_report {
 /* Says who has not reached call `sequence`, and where each of them was last. With a sequence of 0,
  * it is about `awaited` and any rank that is silent or gone. */
 struct delay_report diagnose_delay(struct health *health, uint64_t sequence, int awaited);
+
+/* Says whose GPU is furthest behind in replaying graphs, and who is silent or gone. */
+struct delay_report diagnose_replay(struct health *health, int awaited);

@@ -138,6 +138,8 @@ struct notice health_answer(const struct health *health, int asker, const struct
   notice.asked = recorder_find(&health->recorder, question->sequence);
   notice.latest = recorder_latest(&health->recorder);
   notice.latest_message = recorder_latest(&health->messages);
+  if (health->replayed_collectives)
+    notice.replayed_collectives = __atomic_load_n(health->replayed_collectives, __ATOMIC_RELAXED);
   notice.stance = health->stance;
   notice.stance.includes_you = health->in_view && health->in_view[asker];
   notice.layout.start = question->layout.start;

@@ -20,9 +20,10 @@ struct health {
   struct recorder messages; /* of sends and receives: `root` is the peer, and `layout` the tag */
 
   /* Under the service lock. */
-  struct list lines;           /* lifelines, and connections that bring a notice */
-  const struct call *troubled; /* the running call, once it has stalled or failed */
-  struct list_node node;       /* among all of this process's started groups */
+  struct list lines;                    /* lifelines, and connections that bring a notice */
+  const struct call *troubled;          /* the running call, once it has stalled or failed */
+  const uint64_t *replayed_collectives; /* as its GPU counts them in graphs' replays; may be NULL */
+  struct list_node node;                /* among all of this process's started groups */
   bool is_listed;
   int refuser; /* a rank that left after refusing call `refused`, if that is not 0 */
   struct signature refused;

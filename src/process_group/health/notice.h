@@ -38,6 +38,7 @@ struct process {
 struct notice {
   uint64_t sequence;
   struct record asked, latest, latest_message;
+  uint64_t replayed_collectives;
   struct process lost; /* of a failure that is a death; otherwise zero */
   struct stance stance;
   struct layout_page layout;

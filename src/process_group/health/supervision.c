@@ -105,6 +105,11 @@ static c10d_status probe_awaited(struct supervision *self, int64_t now) {
   return C10D_OK;
 }
 
+static struct delay_report explain_delay(const struct supervision *self) {
+  return self->is_replay ? diagnose_replay(self->health, self->patience.awaited)
+                         : diagnose_delay(self->health, sequence_of(self), self->patience.awaited);
+}
+
 static void warn_if_long(struct supervision *self, int64_t now) {
   int64_t waited_ms = (now - self->patience.started) / MILLISECOND;
   int64_t timeout_ms = self->patience.timeout_ms;
@@ -112,8 +117,7 @@ static void warn_if_long(struct supervision *self, int64_t now) {
     return;
   self->warned = true;
   log_warning("rank %d has waited %" PRId64 " s in %s: %s", self->health->mesh->rank,
-              waited_ms / 1000, call_name(self).text,
-              diagnose_delay(self->health, sequence_of(self), self->patience.awaited).text);
+              waited_ms / 1000, call_name(self).text, explain_delay(self).text);
 }
 
 static c10d_status check_interrupt(const struct supervision *self) {
@@ -172,7 +176,7 @@ static void explain(const struct supervision *self, c10d_status status) {
     diagnose_mismatch(health, self->signature->sequence, peer);
   else if (status == C10D_E_TIMEOUT)
     error_set("%s timed out after %" PRId64 " ms: %s", call_name(self).text,
-              self->patience.timeout_ms, diagnose_delay(health, sequence_of(self), peer).text);
+              self->patience.timeout_ms, explain_delay(self).text);
   else if (status != C10D_E_MISMATCH)
     error_within(call_name(self).text, status);
 }

@@ -11,6 +11,7 @@ struct supervision {
   const struct signature *signature; /* NULL unless it is one of the group's numbered calls */
   const struct call *call;           /* where the signature is a running call's */
   const char *activity;              /* what messages call it otherwise */
+  bool is_replay; /* of a graph, in which the ranks' GPUs can be late, whatever their hosts do */
 
   bool stalled, warned;
 
@@ -32,7 +33,7 @@ static inline void supervision_start(struct supervision *self, struct health *he
   self->signature = NULL;
   self->call = NULL;
   self->activity = "set-up";
-  self->stalled = self->warned = false;
+  self->is_replay = self->stalled = self->warned = false;
 }
 
 c10d_status supervision_settle(struct supervision *self, c10d_status status);

@@ -83,12 +83,6 @@ CASE_WITHOUT_GROUP(gpu_staging_serves_every_call) {
 
 /* ---- Which of NCCL's functions serve. These need the simulator. ---- */
 
-static uint64_t passes(const char *point) {
-  uint64_t count = 0;
-  EXPECT(simulated_passes(point, &count));
-  return count;
-}
-
 /* The argument is "old" for an NCCL without the last three. */
 CASE(gpu_collectives_are_native) {
   static const char *const functions[STEP_KINDS] = {
@@ -105,7 +99,7 @@ CASE(gpu_collectives_are_native) {
   uint64_t splits = passes("ncclCommSplit");
   c10d_group *child;
   EXPECT_OK(c10d_group_split(self->group, 0, 0, &child));
-  EXPECT(passes("ncclCommSplit") == splits + 1);
+  EXPECT(passes("ncclCommSplit") == splits + 1); /* an old NCCL's is the new group's own */
   EXPECT_OK(c10d_group_destroy(child));
 }
 
@@ -190,13 +184,4 @@ CASE(gpu_steady_calls_neither_wait_nor_allocate) {
   EXPECT(passes("host wait") == waits && passes("allocation") == allocations);
   drop_tensor(tensor);
   gpu_leave();
-}
-
-/* The argument is how many registrations to expect. */
-CASE(gpu_group_memory_is_registered) {
-  c10d_tensor tensor;
-  EXPECT_OK(c10d_group_bind(self->group, self->device));
-  uint64_t before = passes("ncclCommRegister");
-  EXPECT_OK(c10d_group_alloc(self->group, 100, C10D_FLOAT32, self->device, &tensor));
-  EXPECT(passes("ncclCommRegister") == before + strtoul(self->argument, NULL, 10));
 }

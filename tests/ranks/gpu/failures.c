@@ -60,10 +60,82 @@ CASE_WITHOUT_GROUP(gpu_rank_skips_a_call) {
   create_group_with_odd_last_rank(self, NULL, 1000);
   c10d_tensor tensor = put_ones(self);
   EXPECT_OK(sum_and_sync(self, tensor));
-  while (is_last(self) && c10d_group_error(self->group) == C10D_OK)
-    sleep_ms(10);
+  if (is_last(self))
+    await_failure(self);
   EXPECT_ERROR(sum_and_sync(self, tensor), C10D_E_TIMEOUT, "rank 2");
   drop_tensor(tensor);
+}
+
+/* The last rank stops making calls. The others go on until an enqueue blocks inside NCCL: on the
+ * first call if the argument is "connecting", and otherwise on the GPU's full queue. */
+CASE_WITHOUT_GROUP(gpu_blocked_enqueue_has_a_deadline) {
+  create_group_with_odd_last_rank(self, NULL, 0);
+  c10d_tensor tensor = put_ones(self);
+  c10d_status status = C10D_OK;
+  EXPECT_OK(c10d_group_bind(self->group, self->device));
+  if (strcmp(self->argument, "connecting") != 0)
+    EXPECT_OK(sum_and_sync(self, tensor));
+  if (is_last(self))
+    await_failure(self);
+  for (int i = 0; i < 100 && status == C10D_OK; i++)
+    status = c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &(c10d_call){.timeout_ms = 300});
+  EXPECT_ERROR(status, C10D_E_TIMEOUT, "rank 1 (pid");
+  drop_tensor(tensor);
+}
+
+/* The ranks' calls are compared in batches, and these differ in the middle of one. */
+CASE(gpu_calls_differ_within_a_batch) {
+  c10d_tensor tensor = put_ones(self);
+  EXPECT_OK(sum_and_sync(self, tensor));
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  for (int call = 4; call < 400; call++)
+    c10d_allreduce(self->group, tensor, tensor, call == 200 && is_last(self) ? C10D_MIN : C10D_MAX,
+                   NULL);
+  EXPECT_ERROR(c10d_group_sync(self->group), C10D_E_MISMATCH,
+               "call 200 (allreduce): the op is MIN on rank 2");
+  drop_tensor(tensor);
+}
+
+/* Rank 0 needs the others' checks, which only their watchdogs can start. */
+CASE(gpu_one_rank_alone_waits) {
+  c10d_tensor tensor = put_float(self, 1);
+  c10d_work *work;
+  int next = (self->rank + 1) % self->size, previous = (self->rank + self->size - 1) % self->size;
+  c10d_transfer send = {tensor, next, 0}, receive = {put_float(self, 0), previous, 0};
+  allreduce_on(self, NULL, tensor, C10D_SUM);
+  EXPECT_OK(c10d_exchange(self->group, &send, 1, &receive, 1, &(c10d_call){.work = &work}));
+  if (self->rank == 0) {
+    EXPECT_OK(c10d_work_wait(work));
+    enter_gpu(self);
+    EXPECT(peek_float(receive.tensor) == (float)self->size);
+    gpu_leave();
+    c10d_group_abort(self->group);
+  } else {
+    c10d_work_release(work);
+  }
+  await_failure(self);
+  drop_tensor(tensor);
+  drop_tensor(receive.tensor);
+}
+
+/* The last rank dies with its kernel running, and more queued behind it on every rank. */
+CASE(gpu_rank_is_killed_inside_an_allreduce) {
+  c10d_tensor large = put_garbage(self, 1 << 20, C10D_INT32);
+  c10d_work *first = NULL;
+  EXPECT_OK(sum_and_sync(self, large));
+  enter_gpu(self);
+  c10d_status status =
+      c10d_allreduce(self->group, large, large, C10D_SUM, &(c10d_call){.work = &first});
+  for (int i = 0; i < 200 && status == C10D_OK; i++)
+    status = c10d_allreduce(self->group, large, large, C10D_SUM, NULL);
+  c10d_work_wait(first);
+  if (is_last(self))
+    raise(SIGKILL);
+  c10d_allreduce(self->group, large, large, C10D_SUM, NULL);
+  EXPECT_OK(CUDA(cuStreamSynchronize, NULL));
+  EXPECT_ERROR(c10d_group_sync(self->group), C10D_E_PEER, "was lost");
+  drop_tensor(large);
+  gpu_leave();
 }
 
 /* The argument is the field. NCCL would complete most of these, with wrong data. */
@@ -171,8 +243,7 @@ CASE(gpu_survivors_go_on) {
   if (is_last(self))
     go_missing(self);
   c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL); /* its kernel waits for the last */
-  while (c10d_group_error(self->group) == C10D_OK)
-    sleep_ms(1);
+  await_failure(self);
   EXPECT_OK(c10d_group_shrink(self->group, &group));
   struct rank survivor = rank_in(self, group);
   c10d_tensor one = put_float(self, 1);
@@ -192,7 +263,6 @@ CASE(gpu_abort_frees_the_streams) {
     sleep_ms(100);
     c10d_group_abort(self->group);
   }
-  while (c10d_group_error(self->group) == C10D_OK)
-    sleep_ms(10);
+  await_failure(self);
   drop_tensor(tensor);
 }

@@ -1,7 +1,10 @@
 /* Calls that are captured in CUDA graphs. */
 #include "ranks/gpu/tools.h"
 
+#include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 struct scene {
   c10d_tensor factor, in, native, composite, received;
@@ -110,6 +113,119 @@ CASE(gpu_graph_replay_ends_when_a_rank_dies) {
   gpu_leave();
 }
 
+/* The watchdog is still asking after the earlier calls' events, on the same stream. */
+CASE(gpu_graph_capture_begins_behind_large_calls) {
+  enter_gpu(self);
+  CUstream stream = new_stream();
+  size_t count = self->argument[0] ? strtoul(self->argument, NULL, 10) : 1 << 14;
+  c10d_tensor large = put_garbage(self, count, C10D_INT32), one = put_float(self, 1);
+  allreduce_on(self, stream, one, C10D_MAX);
+  for (int i = 0; i < 100; i++)
+    allreduce_on(self, stream, large, C10D_MAX);
+  begin_capture(stream);
+  allreduce_on(self, stream, one, C10D_SUM);
+  sleep_ms(60);
+  allreduce_on(self, stream, one, C10D_SUM);
+  CUgraphExec graph = end_capture(stream);
+  replay(graph, stream);
+  EXPECT(take_float(self, one) == (float)(self->size * self->size));
+  EXPECT_CUDA(extra.cuGraphExecDestroy(graph));
+  EXPECT_OK(CUDA(cuStreamDestroy, stream));
+  drop_tensor(large);
+  gpu_leave();
+}
+
+/* Two calls, between which the last rank's replays stop at the gate. */
+static CUgraphExec capture_around_gate(const struct rank *self, c10d_tensor tensor,
+                                       c10d_call call) {
+  allreduce_on(self, call.stream, tensor, C10D_MAX);
+  begin_capture(call.stream);
+  EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &call));
+  if (is_last(self))
+    close_gate(call.stream);
+  EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &call));
+  CUgraphExec graph = end_capture(call.stream);
+  EXPECT_OK(c10d_group_sync(self->group));
+  return graph;
+}
+
+static void end_scene(CUgraphExec graph, CUstream stream, c10d_tensor tensor) {
+  open_gate();
+  EXPECT_OK(CUDA(cuStreamSynchronize, stream));
+  EXPECT_CUDA(extra.cuGraphExecDestroy(graph));
+  EXPECT_OK(CUDA(cuStreamDestroy, stream));
+  drop_tensor(tensor);
+  gpu_leave();
+}
+
+/* After good replays and a pause that outlasts the timeout, the last rank's replay stops "midway",
+ * or is never launched. The others wait in CUDA. */
+CASE(gpu_graph_replay_names_the_late_rank) {
+  enter_gpu(self);
+  CUstream stream = new_stream();
+  c10d_tensor tensor = put_float(self, 0);
+  CUgraphExec graph =
+      capture_around_gate(self, tensor, (c10d_call){.stream = stream, .timeout_ms = 1000});
+  bool midway = strcmp(self->argument, "midway") == 0;
+  open_gate();
+  for (int i = 0; i < 3; i++)
+    replay(graph, stream);
+  sleep_ms(midway ? 0 : 1200);
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  shut_gate();
+  if (!is_last(self))
+    replay(graph, stream);
+  else if (midway)
+    EXPECT_CUDA(extra.cuGraphLaunch(graph, stream));
+  await_failure(self);
+  char late[32];
+  snprintf(late, sizeof late, "ms: rank %d (pid", self->size - 1);
+  EXPECT_ERROR(c10d_group_sync(self->group), C10D_E_TIMEOUT, late);
+  EXPECT_MESSAGE(midway ? "late, having reached 7 collectives"
+                        : "replay of call 3 timed out after 1000");
+  end_scene(graph, stream, tensor);
+}
+
+CASE(gpu_graph_replay_of_a_send_names_the_peer) {
+  enter_gpu(self);
+  c10d_call call = {.stream = new_stream(), .timeout_ms = 500};
+  c10d_tensor tensor = put_float(self, 0);
+  EXPECT_OK(c10d_group_bind(self->group, self->device));
+  EXPECT_OK((self->rank ? c10d_recv : c10d_send)(self->group, tensor, !self->rank, 0, NULL));
+  EXPECT_OK(c10d_group_sync(self->group));
+  begin_capture(call.stream);
+  EXPECT_OK((self->rank ? c10d_send : c10d_recv)(self->group, tensor, !self->rank, 0, &call));
+  CUgraphExec graph = end_capture(call.stream);
+  if (self->rank == 0)
+    replay(graph, call.stream);
+  await_failure(self);
+  EXPECT_ERROR(c10d_group_sync(self->group), C10D_E_TIMEOUT, "ms: rank 1 (pid");
+  end_scene(graph, call.stream, tensor);
+}
+
+static void *open_gate_later(void *unused) {
+  sleep_ms(200);
+  open_gate();
+  return unused;
+}
+
+CASE(gpu_graph_sync_covers_a_replay_that_has_begun) {
+  enter_gpu(self);
+  CUstream stream = new_stream();
+  c10d_tensor tensor = put_float(self, 1);
+  CUgraphExec graph = capture_around_gate(self, tensor, (c10d_call){.stream = stream});
+  pthread_t opener;
+  EXPECT_CUDA(extra.cuGraphLaunch(graph, stream));
+  while (peek_float(tensor) == 1)
+    sleep_ms(1);
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  EXPECT(pthread_create(&opener, NULL, open_gate_later, NULL) == 0);
+  EXPECT_OK(c10d_group_sync(self->group));
+  EXPECT(peek_float(tensor) == (float)(self->size * self->size));
+  EXPECT(pthread_join(opener, NULL) == 0);
+  end_scene(graph, stream, tensor);
+}
+
 /* Rank 0 is inside c10d_group_free, which waits in CUDA for a replay that the other never joins. */
 CASE(gpu_watchdog_acts_while_a_call_blocks_in_cuda) {
   enter_gpu(self);
@@ -133,7 +249,7 @@ CASE(gpu_watchdog_acts_while_a_call_blocks_in_cuda) {
   gpu_leave();
 }
 
-/* NCCL cannot end a communicator before its graphs. */
+/* NCCL cannot end a communicator before its graphs. With an argument, the group has failed. */
 CASE(gpu_destroy_returns_while_a_graph_exists) {
   enter_gpu(self);
   CUstream stream = new_stream();
@@ -142,7 +258,10 @@ CASE(gpu_destroy_returns_while_a_graph_exists) {
   begin_capture(stream);
   allreduce_on(self, stream, tensor, C10D_SUM);
   CUgraphExec graph = end_capture(stream);
-  c10d_group_abort(self->group);
+  if (self->argument[0])
+    c10d_group_abort(self->group);
+  else
+    replay(graph, stream);
   EXPECT_OK(c10d_group_destroy(self->group));
   self->group = NULL;
   EXPECT_CUDA(extra.cuGraphExecDestroy(graph));

@@ -1,8 +1,6 @@
 /* What only a GPU adds to the calls on lists: streams, graphs and addresses. */
 #include "ranks/gpu/tools.h"
 
-#include "simulator/counters.h"
-
 #include <math.h>
 
 /* A step of training. Each rank has the gradients 3 and 4, and gets their weighted sums. */
@@ -112,13 +110,6 @@ CASE(gpu_lists_refuse_wrong_addresses) {
 }
 
 /* ---- On the simulator only. ---- */
-
-static uint64_t passes(const char *point) {
-  uint64_t count = 0;
-  EXPECT(simulated_passes(point, &count));
-  return count;
-}
-
 CASE(gpu_a_long_list_takes_few_launches_and_no_wait) {
   enum { COUNT = 1000 };
   static float ones[COUNT];

@@ -1,5 +1,6 @@
 /* Allreduce of CUDA tensors. NCCL picks its own order and rounds at each step, so floats get inputs
  * whose results do not depend on that. */
+#include "ranks/gpu/tools.h"
 #include "ranks/support/sample.h"
 
 #include <math.h>
@@ -192,5 +193,32 @@ CASE(gpu_factors_of_every_dtype) {
                   value + self->size - 1);
     }
     drop_tensor(factor);
+  }
+}
+
+/* NCCL's kernels take another way where an address is not a multiple of 16 bytes, and at the tail.
+ * The neighbours must stay as they are. */
+static void check_odd_slice(const struct rank *self, c10d_op_kind kind, size_t count) {
+  uint16_t *values = must_allocate((count + 2) * sizeof *values);
+  for (size_t i = 0; i < count + 2; i++)
+    model_encode(C10D_BFLOAT16, (double)(i % 7 + 1), &values[i]);
+  c10d_tensor whole = put_tensor(self, values, count + 2, C10D_BFLOAT16);
+  allreduce_on(self, NULL, slice_tensor(whole, 1, count),
+               kind == C10D_OP_AVG ? C10D_AVG : C10D_PREMUL_SUM(0.25));
+  take_tensor(self, whole, values);
+  for (size_t i = 0; i < count + 2; i++) {
+    double factor = i == 0 || i > count || kind == C10D_OP_AVG ? 1 : 0.25 * self->size;
+    double ratio = model_decode(C10D_BFLOAT16, &values[i]) / (factor * (double)(i % 7 + 1));
+    EXPECT_THAT(ratio > 0.98 && ratio < 1.02, "element %zu of %zu is off by a factor of %g", i,
+                count, ratio);
+  }
+  free(values);
+}
+
+CASE(gpu_bfloat16_from_an_odd_address_with_an_odd_count) {
+  static const size_t counts[] = {1, 7, 8193, 65537};
+  for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
+    check_odd_slice(self, C10D_OP_AVG, counts[i]);
+    check_odd_slice(self, C10D_OP_PREMUL_SUM, counts[i]);
   }
 }

@@ -1,6 +1,8 @@
 /* Streams, contexts, works and addresses. */
 #include "ranks/gpu/tools.h"
 
+#include <stdio.h>
+
 /* The first use of a kernel may wait for the GPU, which a closed gate would turn into a hang. */
 static void warm_up(const struct rank *self, c10d_reduce_op op) {
   c10d_tensor tensor = put_float(self, 0);
@@ -139,6 +141,47 @@ static void check_other_gpu_is_refused(const struct rank *self, c10d_tensor tens
   EXPECT_OK(CUDA(cuStreamDestroy, foreign));
   EXPECT_ERROR(c10d_group_bind(self->group, C10D_CUDA(other)), C10D_E_ARGUMENT, "is bound to");
 }
+
+#if CUDA_VERSION >= 12050
+#define GREEN_FUNCTIONS(X)                                                                         \
+  X(cuDeviceGetDevResource)                                                                        \
+  X(cuDevSmResourceSplitByCount)                                                                   \
+  X(cuDevResourceGenerateDesc) X(cuGreenCtxCreate) X(cuGreenCtxStreamCreate) X(cuGreenCtxDestroy)
+#define GREEN_SYMBOL(name) SYMBOL_OF(green, name)
+
+CASE(gpu_stream_of_a_green_context_gets_advice) {
+  static struct { GREEN_FUNCTIONS(FUNCTION_POINTER) } green;
+  static const struct symbol symbols[] = {GREEN_FUNCTIONS(GREEN_SYMBOL)};
+  c10d_tensor tensor = put_float(self, 1);
+  CUdevResource all, some;
+  CUdevResourceDesc description;
+  CUgreenCtx context;
+  CUstream stream;
+  enter_gpu(self);
+  EXPECT_OK(
+      shared_library_load("libcuda.so.1", RTLD_LOCAL, symbols, sizeof symbols / sizeof *symbols));
+  EXPECT_CUDA(green.cuDeviceGetDevResource(self->device.index, &all, CU_DEV_RESOURCE_TYPE_SM));
+  EXPECT_CUDA(green.cuDevSmResourceSplitByCount(&some, &(unsigned){1}, &all, NULL, 0, 8));
+  EXPECT_CUDA(green.cuDevResourceGenerateDesc(&description, &some, 1));
+  EXPECT_CUDA(green.cuGreenCtxCreate(&context, description, self->device.index,
+                                     CU_GREEN_CTX_DEFAULT_STREAM));
+  EXPECT_CUDA(green.cuGreenCtxStreamCreate(&stream, context, CU_STREAM_NON_BLOCKING, 0));
+  EXPECT_ERROR(
+      c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &(c10d_call){.stream = stream}),
+      C10D_E_ARGUMENT, "green context");
+  EXPECT_ERROR(c10d_foreach_mul(&tensor, 1, C10D_FACTOR(2.0), stream), C10D_E_ARGUMENT,
+               "green context");
+  EXPECT_OK(CUDA(cuStreamDestroy, stream));
+  EXPECT_CUDA(green.cuGreenCtxDestroy(context));
+  allreduce_on(self, NULL, tensor, C10D_SUM);
+  EXPECT(take_float(self, tensor) == (float)self->size);
+  gpu_leave();
+}
+#else
+CASE(gpu_stream_of_a_green_context_gets_advice) {
+  puts("skipped: green contexts' streams need CUDA 12.5");
+}
+#endif
 
 /* Every rank refuses these, so the group goes on. */
 CASE(gpu_refuses_misplaced_arguments) {

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "gpu_choice.h"
+#include "simulator/counters.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -29,8 +30,12 @@ static void wait_at_gate(void *unused) {
     sleep_ms(1);
 }
 
-void close_gate(CUstream stream) {
+void shut_gate(void) {
   gate_open = false;
+}
+
+void close_gate(CUstream stream) {
+  shut_gate();
   EXPECT_CUDA(extra.cuLaunchHostFunc(stream, wait_at_gate, NULL));
 }
 
@@ -99,6 +104,17 @@ void create_group_with_odd_last_rank(struct rank *self, const char *setting, int
 int other_gpu(const struct rank *self) {
   int other = self->device.index == 0 ? 1 : 0;
   return device_check(other) == C10D_OK ? other : -1;
+}
+
+uint64_t passes(const char *point) {
+  uint64_t count = 0;
+  EXPECT(simulated_passes(point, &count));
+  return count;
+}
+
+void await_failure(const struct rank *self) {
+  while (c10d_group_error(self->group) == C10D_OK)
+    sleep_ms(5);
 }
 
 bool is_backend(const struct rank *self, const char *name) {

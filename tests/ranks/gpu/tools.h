@@ -12,6 +12,7 @@
   X(cuStreamEndCapture)                                                                            \
   X(cuGraphInstantiateWithFlags)                                                                   \
   X(cuGraphLaunch)                                                                                 \
+  X(cuDevicePrimaryCtxReset)                                                                       \
   X(cuGraphDestroy)                                                                                \
   X(cuGraphExecDestroy)
 
@@ -28,6 +29,7 @@ CUstream new_stream(void);
  * GPU, so make each call once before closing the gate on it. */
 void close_gate(CUstream stream);
 void open_gate(void);
+void shut_gate(void); /* again, for a graph that holds it */
 
 void begin_capture(CUstream stream);
 CUgraphExec end_capture(CUstream stream);
@@ -53,6 +55,12 @@ void create_group_with_odd_last_rank(struct rank *self, const char *setting, int
 
 /* A GPU other than this rank's, or -1. */
 int other_gpu(const struct rank *self);
+
+/* The simulator's count for this point. */
+uint64_t passes(const char *point);
+
+/* Waits until the group has failed, which the watchdog must bring about. */
+void await_failure(const struct rank *self);
 
 bool is_backend(const struct rank *self, const char *name);
 void expect_cpu_tensors_work(const struct rank *self);

@@ -38,7 +38,9 @@ static c10d_status pass_messages(const struct tour *tour) {
     receives[i] = (c10d_transfer){slice_tensor(tour->b, (size_t)i, 1),
                                   (tour->rank + tour->size - 1) % tour->size, i};
   }
-  TRY(c10d_exchange(tour->group, sends, COUNT, receives, COUNT, NULL));
+  void *per_thread_stream = (void *)2; /* so that on a GPU the next call has to wait for it */
+  TRY(c10d_exchange(tour->group, sends, COUNT, receives, COUNT,
+                    &(c10d_call){.stream = per_thread_stream}));
   return wait_for(
       c10d_exchange(tour->group, receives, COUNT, sends, COUNT, &(c10d_call){.work = &work}),
       &work);

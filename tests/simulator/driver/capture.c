@@ -105,6 +105,8 @@ static bool is_joined(CUgraph graph) {
   int awaited[MAX_BRANCHES] = {graph->node_count}; /* each branch's nodes below this number */
   for (int i = graph->node_count - 1; i >= 0; i--) {
     const struct node *step = &graph->nodes[i];
+    if (step->branch == LEAF_BRANCH)
+      continue;
     if (i >= awaited[step->branch]) {
       if (step->work.run)
         return false;
@@ -226,9 +228,17 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
 CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id,
                                    CUgraph *graph, const CUgraphNode **dependencies,
                                    size_t *dependency_count) {
-  if (dependencies || dependency_count)
-    simulator_violation("%s: dependencies are not simulated", __func__);
-  return describe_capture(__func__, handle, status, id, graph);
+  RETURN_IF_FAILED(describe_capture(__func__, handle, status, id, graph));
+  if (!dependencies || *status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+    return CUDA_SUCCESS;
+  CUstream stream = NULL;
+  RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
+  pthread_mutex_lock(&stream_lock);
+  stream->frontier = handle_of_node(capture_add(stream, NO_WORK).node);
+  pthread_mutex_unlock(&stream_lock);
+  *dependencies = &stream->frontier;
+  *dependency_count = 1;
+  return CUDA_SUCCESS;
 }
 
 #if CUDA_VERSION >= 12030

@@ -1,4 +1,4 @@
-/* Initialization, devices, and each thread's stack of contexts. Only primary contexts exist. */
+/* Initialization, devices, and each thread's stack of contexts. */
 #include "driver.h"
 
 #include <pthread.h>
@@ -10,13 +10,10 @@
 #define MAX_CONTEXT_DEPTH 16
 #define MULTIPROCESSORS 1 /* so that small tensors already make kernels loop */
 
-struct CUctx_st {
-  int device;
-};
-
 static pthread_once_t init_once = PTHREAD_ONCE_INIT;
 static atomic_bool initialized, forked;
 static int device_count, compute_capability;
+static _Atomic uint64_t last_context_id;
 static int physical_gpus[MAX_DEVICES];
 static struct CUctx_st primary_contexts[MAX_DEVICES];
 
@@ -50,7 +47,7 @@ static void initialize(void) {
     for (; device_count < installed; device_count++)
       physical_gpus[device_count] = device_count;
   for (int device = 0; device < device_count; device++)
-    primary_contexts[device].device = device;
+    primary_contexts[device] = (struct CUctx_st){device, ++last_context_id, false};
   compute_capability = (int)simulator_setting("SIMULATED_COMPUTE_CAPABILITY", 90);
   pthread_atfork(NULL, NULL, note_fork);
   check_leaks_at_exit();
@@ -76,7 +73,7 @@ CUresult enter_context(const char *function, int *device) {
   if (context_depth == 0)
     return CUDA_ERROR_INVALID_CONTEXT;
   *device = context_stack[context_depth - 1]->device;
-  return CUDA_SUCCESS;
+  return primary_context(*device)->is_active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 static CUresult enter_device(const char *function, int device) {
@@ -131,6 +128,34 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   RETURN_IF_FAILED(enter_device(__func__, device));
   *context = primary_context(device);
+  (*context)->is_active = true;
+  return CUDA_SUCCESS;
+}
+
+/* The handle stays, but names a new context once it has been retained again. */
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  RETURN_IF_FAILED(enter_device(__func__, device));
+  await_device(device);
+  primary_context(device)->is_active = false;
+  primary_context(device)->id = ++last_context_id;
+  discard_memory_of(device);
+  excuse_leaks();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  if (!context)
+    simulator_violation("%s of the current context is not simulated", __func__);
+  *id = context->id;
+  return context->is_active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+/* The slices of a card are neighbours among the GPUs. */
+CUresult cuDeviceGetPCIBusId(char *text, int capacity, CUdevice device) {
+  RETURN_IF_FAILED(enter_device(__func__, device));
+  long card = physical_gpus[device] / simulator_setting("SIMULATED_MIG_SLICES", 1);
+  (void)snprintf(text, (size_t)capacity, "0000:%02lx:00.0", card + 1);
   return CUDA_SUCCESS;
 }
 
@@ -145,8 +170,9 @@ CUresult cuCtxPushCurrent(CUcontext context) {
 }
 
 CUresult cuCtxPopCurrent(CUcontext *context) {
-  int device = 0;
-  RETURN_IF_FAILED(enter_context(__func__, &device));
+  RETURN_IF_FAILED(enter_driver(__func__));
+  if (context_depth == 0)
+    return CUDA_ERROR_INVALID_CONTEXT;
   context_depth--;
   if (context)
     *context = context_stack[context_depth];

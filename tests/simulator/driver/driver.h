@@ -29,7 +29,14 @@ CUresult enter_any_stream(const char *function, CUstream handle, CUstream *strea
 /* For the calls that a capture may forbid on this thread, whichever stream they concern. */
 CUresult check_unsafe_call(void);
 
+struct CUctx_st {
+  int device;
+  _Atomic uint64_t id; /* new after each reset */
+  _Atomic bool is_active;
+};
+
 CUcontext primary_context(int device);
+void stream_set_context(CUstream stream, CUcontext context);
 int stream_device(CUstream stream);
 CUresult await_stream(CUstream stream);
 void await_device(int device);
@@ -46,13 +53,31 @@ struct allocation {
   void *address;
   size_t bytes;
   char *backing;
+  bool registered; /* the program's own, and pinned */
+  CUmemoryPool pool;
 };
 
 /* A copy of the record of the allocation that holds `address`. */
 struct allocation find_allocation(uintptr_t address);
 bool allocation_holds(const struct allocation *block, uintptr_t address, size_t bytes);
 
+void discard_memory_of(int device);
+
+/* ---- pool.c: how much each pool holds ---- */
+
+CUmemoryPool default_pool(int device);
+void pool_lend(CUmemoryPool pool, size_t bytes);
+void pool_take_back(CUmemoryPool pool, size_t bytes);
+void pools_note_synchronization(void);
+
+/* ---- kernels.c ---- */
+
+CUresult prepare_launch(int device, const CUDA_KERNEL_NODE_PARAMS *launch,
+                        struct simulator_work *out);
+
 /* ---- work.c ---- */
+
+struct simulator_work work_with_copy_of(void (*run)(void *), const void *data, size_t bytes);
 
 /* Submits work that calls `run` with its own copy of `data`. */
 CUresult submit_copy_of(CUstream stream, void (*run)(void *), const void *data, size_t bytes);
@@ -66,6 +91,7 @@ void refuse_inside_callback(const char *function);
 /* ---- rules.c ---- */
 
 void check_leaks_at_exit(void);
+void excuse_leaks(void);
 int64_t now_us(void);
 int64_t lateness_us(void);
 void sleep_us(int64_t microseconds);

@@ -16,6 +16,7 @@ static const struct {
     RESULT(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"),
     RESULT(CUDA_ERROR_INVALID_IMAGE, "device kernel image is invalid"),
     RESULT(CUDA_ERROR_INVALID_CONTEXT, "invalid device context"),
+    RESULT(CUDA_ERROR_CONTEXT_IS_DESTROYED, "context is destroyed"),
     RESULT(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),
     RESULT(CUDA_ERROR_NOT_FOUND, "named symbol not found"),
     RESULT(CUDA_ERROR_NOT_READY, "device not ready"),

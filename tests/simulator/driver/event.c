@@ -6,24 +6,25 @@
 struct CUevent_st {
   struct CUevent_st *next;
   int device;
+  uint64_t context_id; /* 0 once it is destroyed */
   struct position position;
 };
 
+/* Destroyed ones stay, so that a stale handle is recognized. */
 static CUevent events;
 
 /* With stream_lock held. */
-static CUevent *link_to(CUevent event) {
-  for (CUevent *link = &events; *link; link = &(*link)->next)
-    if (*link == event)
-      return link;
-  simulator_violation("%p is not an event, or was destroyed", (void *)event);
+static CUevent checked(CUevent event) {
+  if (!event || event->context_id != primary_context(event->device)->id)
+    simulator_violation("%p is not an event, or was destroyed", (void *)event);
+  return event;
 }
 
 /* For the host to test or wait for. */
 static CUresult find_mark(const char *function, CUevent event, struct simulator_mark *mark) {
   RETURN_IF_FAILED(enter_driver(function));
   pthread_mutex_lock(&stream_lock);
-  struct position recorded = (*link_to(event))->position;
+  struct position recorded = checked(event)->position;
   CUresult result = capture_check_position(recorded);
   pthread_mutex_unlock(&stream_lock);
   *mark = recorded.mark;
@@ -36,7 +37,8 @@ CUresult cuEventCreate(CUevent *event, unsigned int flags) {
   RETURN_IF_FAILED(enter_context(__func__, &device));
   *event = simulator_allocate(sizeof **event);
   pthread_mutex_lock(&stream_lock);
-  **event = (struct CUevent_st){.next = events, .device = device};
+  **event = (struct CUevent_st){
+      .next = events, .device = device, .context_id = primary_context(device)->id};
   events = *event;
   pthread_mutex_unlock(&stream_lock);
   simulator_count(SIMULATOR_EVENT, +1);
@@ -46,10 +48,8 @@ CUresult cuEventCreate(CUevent *event, unsigned int flags) {
 CUresult cuEventDestroy(CUevent event) {
   RETURN_IF_FAILED(enter_driver(__func__));
   pthread_mutex_lock(&stream_lock);
-  CUevent *link = link_to(event);
-  *link = event->next;
+  checked(event)->context_id = 0;
   pthread_mutex_unlock(&stream_lock);
-  free(event);
   simulator_count(SIMULATOR_EVENT, -1);
   return CUDA_SUCCESS;
 }
@@ -58,7 +58,7 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
   CUstream stream = NULL;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
   pthread_mutex_lock(&stream_lock);
-  CUresult result = (*link_to(event))->device == stream->device
+  CUresult result = checked(event)->device == stream->device
                         ? stream_position(stream, &event->position)
                         : CUDA_ERROR_INVALID_HANDLE;
   pthread_mutex_unlock(&stream_lock);
@@ -85,7 +85,7 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned int flags) {
   if (flags != 0)
     simulator_violation("%s: external events are not simulated", __func__);
   pthread_mutex_lock(&stream_lock);
-  CUresult result = stream_wait(stream, (*link_to(event))->position);
+  CUresult result = stream_wait(stream, checked(event)->position);
   pthread_mutex_unlock(&stream_lock);
   return result;
 }

@@ -2,11 +2,13 @@
  * stream of its own, so a dependency that was not captured is really missing. */
 #include "graph.h"
 
+#include "device/driver_forms.h"
+
 #include <stdlib.h>
 
 struct CUgraphExec_st {
   CUgraph graph;
-  CUstream branches[MAX_BRANCHES];
+  CUstream branches[MAX_BRANCHES + 1];
   struct simulator_mark last_launch;
 };
 
@@ -54,6 +56,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
   pthread_mutex_lock(&stream_lock);
   for (int branch = 0; branch < graph->branch_count; branch++)
     (*executable)->branches[branch] = stream_add(graph->device, false);
+  (*executable)->branches[LEAF_BRANCH] = stream_add(graph->device, false);
   pthread_mutex_unlock(&stream_lock);
   simulator_count(SIMULATOR_GRAPH, +1);
   return CUDA_SUCCESS;
@@ -74,18 +77,32 @@ static void end_launch(void *graph) {
   graph_release(graph);
 }
 
+static void replay_leaves(CUgraphExec executable, int after, struct simulator_mark mark) {
+  CUgraph graph = executable->graph;
+  for (const struct node *leaf = graph->nodes; leaf < graph->nodes + graph->node_count; leaf++)
+    if (leaf->branch == LEAF_BRANCH && leaf->after == after)
+      stream_append(executable->branches[LEAF_BRANCH], mark,
+                    (struct simulator_work){.run = leaf->work.run, .data = leaf->work.data});
+}
+
 /* Every other branch starts by waiting for the first, and was joined back to it. */
 static void replay(CUgraphExec executable, CUstream stream) {
   CUgraph graph = executable->graph;
   struct simulator_mark *marks = simulator_allocate((size_t)graph->node_count * sizeof *marks);
   CUstream trunk = executable->branches[0];
-  stream_append(trunk, stream_append(stream, executable->last_launch, NO_WORK), NO_WORK);
+  replay_leaves(
+      executable, NO_NODE,
+      stream_append(trunk, stream_append(stream, executable->last_launch, NO_WORK), NO_WORK));
   for (int i = 0; i < graph->node_count; i++) {
     struct node step = graph->nodes[i];
+    if (step.branch == LEAF_BRANCH)
+      continue;
     step.work.release = NULL; /* the graph keeps it */
     marks[i] = stream_append(executable->branches[step.branch],
                              step.after == NO_NODE ? NO_MARK : marks[step.after], step.work);
+    replay_leaves(executable, i, marks[i]);
   }
+  stream_append(trunk, stream_append(executable->branches[LEAF_BRANCH], NO_MARK, NO_WORK), NO_WORK);
   graph->references++;
   executable->last_launch =
       stream_append(stream, stream_append(trunk, NO_MARK, NO_WORK),
@@ -104,6 +121,67 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
     replay(executable, stream);
   pthread_mutex_unlock(&stream_lock);
   return result;
+}
+
+/* ---- Editing a graph ---- */
+
+static int node_of(CUgraphNode handle) {
+  return (int)(uintptr_t)handle - 1;
+}
+
+static CUresult add_leaf(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                         size_t count, struct simulator_work work) {
+  if (count > 1)
+    simulator_violation("a node with several dependencies is not simulated");
+  pthread_mutex_lock(&stream_lock);
+  *node = handle_of_node(graph_add_node(
+      graph, (struct node){LEAF_BRANCH, count ? node_of(*dependencies) : NO_NODE, work}));
+  pthread_mutex_unlock(&stream_lock);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                              size_t count, const CUDA_KERNEL_NODE_PARAMS *launch) {
+  struct simulator_work work;
+  RETURN_IF_FAILED(enter_driver(__func__));
+  RETURN_IF_FAILED(prepare_launch(graph->device, launch, &work));
+  return add_leaf(node, graph, dependencies, count, work);
+}
+
+static void run_host_node(void *data) {
+  const CUDA_HOST_NODE_PARAMS *call = data;
+  run_callback(call->fn, call->userData);
+}
+
+CUresult cuGraphAddHostNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                            size_t count, const CUDA_HOST_NODE_PARAMS *call) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  return add_leaf(node, graph, dependencies, count,
+                  work_with_copy_of(run_host_node, call, sizeof *call));
+}
+
+static CUresult change_edge(CUgraph graph, const CUgraphNode *to, size_t count, int before,
+                            int after) {
+  pthread_mutex_lock(&stream_lock);
+  struct node *leaf = &graph->nodes[node_of(*to)];
+  if (count != 1 || leaf->branch != LEAF_BRANCH)
+    simulator_violation("only the one edge into an added node can be changed here");
+  bool is_valid = leaf->after == before;
+  leaf->after = is_valid ? after : leaf->after;
+  pthread_mutex_unlock(&stream_lock);
+  return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                size_t count) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  return change_edge(graph, to, count, NO_NODE, node_of(*from));
+}
+
+CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   size_t count) {
+  RETURN_IF_FAILED(enter_driver(__func__));
+  return change_edge(graph, to, count, node_of(*from), NO_NODE);
 }
 
 /* ---- User objects ---- */

@@ -8,6 +8,10 @@
 #define MAX_BRANCHES 32
 #define NO_NODE (-1)
 
+/* For the nodes that the program adds to a capture itself. Each follows one node, and none follows
+ * it. */
+#define LEAF_BRANCH MAX_BRANCHES
+
 /* Follows the nodes before it on its branch, and the node `after`. */
 struct node {
   int branch, after;
@@ -21,6 +25,10 @@ struct CUgraph_st {
 };
 
 CUgraph graph_create(int device);
+
+static inline CUgraphNode handle_of_node(int node) {
+  return (CUgraphNode)(uintptr_t)(node + 1);
+}
 
 /* With stream_lock held. Gives the node's number. */
 int graph_add_node(CUgraph graph, struct node added);

@@ -3,6 +3,7 @@
 #include "kernels/gpu_fold.h"
 #include "kernels/gpu_list.h"
 #include "kernels/gpu_rows.h"
+#include "kernels/gpu_signals.h"
 
 #define HOST_FOLD(DTYPE, KIND, format, ...)                                                        \
   {GPU_FOLD_NAME(DTYPE, KIND), fold_##DTYPE##_##KIND##_thread, sizeof(format##_raw),               \
@@ -27,6 +28,14 @@ void host_finish_norm(const struct gpu_norm_arguments *arguments) {
 
 void host_write_rows(const struct gpu_rows_arguments *arguments, size_t thread, size_t threads) {
   write_rows_thread(arguments, thread, threads);
+}
+
+void host_await_word(const struct gpu_await_arguments *arguments) {
+  await_word_thread(arguments);
+}
+
+void host_report_replay(const struct gpu_replay_arguments *arguments) {
+  report_replay_thread(arguments);
 }
 
 void host_load_factor(const struct gpu_load_factor_arguments *arguments) {

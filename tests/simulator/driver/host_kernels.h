@@ -25,6 +25,8 @@ extern const struct host_batch_kernel host_batch_kernels[];
 void host_total_slots(const struct gpu_norm_arguments *arguments, size_t thread);
 void host_finish_norm(const struct gpu_norm_arguments *arguments);
 void host_write_rows(const struct gpu_rows_arguments *arguments, size_t thread, size_t threads);
+void host_await_word(const struct gpu_await_arguments *arguments);
+void host_report_replay(const struct gpu_replay_arguments *arguments);
 void host_load_factor(const struct gpu_load_factor_arguments *arguments);
 
 /* Of a dtype that a factor can have. */

@@ -5,6 +5,7 @@
 #include "host_kernels.h"
 
 #include "base/float_mode.h"
+#include "kernels/gpu_signals.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -27,6 +28,7 @@ static _Thread_local struct running {
   int device;
   struct buffer *buffers;
   size_t count, latest;
+  int64_t paused_us;
 } running;
 
 static void declare(const void *address, size_t count, size_t element_size, bool may_be_output) {
@@ -61,6 +63,13 @@ void *simulated_access(const void *address, size_t bytes) {
   simulator_violation("%s: %zu bytes at %p are outside its buffers", kernel->name, bytes, address);
 }
 
+/* The host writes with a plain store, so there is nothing to sleep on. */
+void simulated_pause(void) {
+  int64_t nap_us = 50 + (running.paused_us < 8000 ? running.paused_us / 4 : 2000);
+  running.paused_us += nap_us;
+  sleep_us(nap_us);
+}
+
 /* ---- Launches ---- */
 
 struct launch;
@@ -80,6 +89,8 @@ struct launch {
     struct gpu_fold_arguments fold;
     struct gpu_load_factor_arguments load_factor;
     struct gpu_rows_arguments rows;
+    struct gpu_await_arguments await;
+    struct gpu_replay_arguments replay;
     struct gpu_batch batch;
     struct gpu_norm_arguments norm;
   };
@@ -116,6 +127,16 @@ static void run_write_rows(const struct launch *launch) {
     declare(rows->from, (rows->count - 1) * rows->from_stride + rows->bytes, 1, false);
   for (size_t thread = 0; thread < launch->threads; thread++)
     host_write_rows(&launch->rows, thread, launch->threads);
+}
+
+static void run_await_word(const struct launch *launch) {
+  declare(launch->await.word, 1, sizeof *launch->await.word, false);
+  host_await_word(&launch->await);
+}
+
+static void run_report_replay(const struct launch *launch) {
+  declare(launch->replay.progress, 1, sizeof *launch->replay.progress, false);
+  host_report_replay(&launch->replay);
 }
 
 /* Threads run in turn here, which would hide two warps that race for a slot. */
@@ -160,12 +181,15 @@ static void run_launch(void *data) {
   free(running.buffers);
 }
 
-/* ---- Modules. Each serves one device, and has a function for each kernel. ---- */
+/* ---- Modules. Each serves one life of one context, and has a function for each kernel. ---- */
 
 struct CUfunc_st {
-  char unused;
+  uint64_t context_id;
 };
-static struct CUmod_st { struct CUfunc_st functions[MAX_FUNCTIONS]; } modules[MAX_DEVICES];
+
+/* Two a device, taken in turn, so that the functions from before a reset stay stale. */
+static struct CUmod_st { struct CUfunc_st functions[MAX_FUNCTIONS]; } modules[MAX_DEVICES][2];
+static int current_modules[MAX_DEVICES];
 
 static pthread_once_t kernels_once = PTHREAD_ONCE_INIT;
 static struct kernel kernels[MAX_FUNCTIONS];
@@ -183,6 +207,10 @@ static void list_kernels(void) {
                              sizeof(struct gpu_load_factor_arguments), NULL});
   add_kernel((struct kernel){GPU_WRITE_ROWS_NAME, run_write_rows, sizeof(struct gpu_rows_arguments),
                              NULL});
+  add_kernel((struct kernel){GPU_AWAIT_WORD_NAME, run_await_word,
+                             sizeof(struct gpu_await_arguments), NULL});
+  add_kernel((struct kernel){GPU_REPORT_REPLAY_NAME, run_report_replay,
+                             sizeof(struct gpu_replay_arguments), NULL});
   add_kernel((struct kernel){GPU_TOTAL_SLOTS_NAME, run_total_slots, norm_bytes, NULL});
   add_kernel((struct kernel){GPU_FINISH_NORM_NAME, run_finish_norm, norm_bytes, NULL});
   for (const struct host_fold *each = host_folds; each->name; each++)
@@ -198,7 +226,13 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   if ((uintptr_t)image % 8 != 0 || *(const uint32_t *)image != FATBIN_MAGIC)
     return CUDA_ERROR_INVALID_IMAGE;
   pthread_once(&kernels_once, list_kernels);
-  *module = &modules[device];
+  uint64_t context_id = primary_context(device)->id;
+  if (modules[device][current_modules[device]].functions->context_id != context_id) {
+    current_modules[device] ^= 1;
+    for (size_t i = 0; i < MAX_FUNCTIONS; i++)
+      modules[device][current_modules[device]].functions[i].context_id = context_id;
+  }
+  *module = &modules[device][current_modules[device]];
   return CUDA_SUCCESS;
 }
 
@@ -211,21 +245,33 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
+CUresult prepare_launch(int device, const CUDA_KERNEL_NODE_PARAMS *asked,
+                        struct simulator_work *out) {
+  struct launch launch = {.device = device, .threads = (size_t)asked->gridDimX * asked->blockDimX};
+  size_t index = ((uintptr_t)asked->func - (uintptr_t)modules[device]) / sizeof *asked->func;
+  if (index >= 2 * (size_t)MAX_FUNCTIONS || asked->func->context_id != primary_context(device)->id)
+    return CUDA_ERROR_INVALID_HANDLE;
+  if (asked->gridDimX == 0 || asked->blockDimX == 0 || asked->blockDimX > MAX_THREADS_PER_BLOCK)
+    return CUDA_ERROR_INVALID_VALUE;
+  if (asked->gridDimY != 1 || asked->gridDimZ != 1 || asked->blockDimY != 1 ||
+      asked->blockDimZ != 1 || asked->sharedMemBytes || asked->extra)
+    simulator_violation("only one-dimensional launches without shared memory are simulated");
+  launch.kernel = &kernels[index % MAX_FUNCTIONS];
+  memcpy(&launch.batch, asked->kernelParams[0],
+         launch.kernel->argument_bytes); /* the largest member */
+  (void)simulator_inject("launch");
+  *out = work_with_copy_of(run_launch, &launch, sizeof launch);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream handle, void **parameters, void **extra) {
   CUstream stream = NULL;
+  struct simulator_work work;
+  CUDA_KERNEL_NODE_PARAMS asked = {function, grid_x,  grid_y,       grid_z,     block_x,
+                                   block_y,  block_z, shared_bytes, parameters, .extra = extra};
   RETURN_IF_FAILED(enter_stream(__func__, handle, &stream));
-  struct launch launch = {.device = stream_device(stream), .threads = (size_t)grid_x * block_x};
-  size_t index = (uintptr_t)function - (uintptr_t)modules[launch.device].functions;
-  if (index >= kernel_count)
-    return CUDA_ERROR_INVALID_HANDLE;
-  if (grid_x == 0 || block_x == 0 || block_x > MAX_THREADS_PER_BLOCK)
-    return CUDA_ERROR_INVALID_VALUE;
-  if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes || extra)
-    simulator_violation("only one-dimensional launches without shared memory are simulated");
-  launch.kernel = &kernels[index];
-  memcpy(&launch.batch, parameters[0], launch.kernel->argument_bytes); /* the largest member */
-  (void)simulator_inject("launch");
-  return submit_copy_of(stream, run_launch, &launch, sizeof launch);
+  RETURN_IF_FAILED(prepare_launch(stream_device(stream), &asked, &work));
+  return simulator_submit(stream, work);
 }

@@ -50,7 +50,18 @@ static enum simulator_resource resource_of(enum memory_kind kind) {
   return kind == PINNED ? SIMULATOR_PINNED_ALLOCATION : SIMULATOR_ALLOCATION;
 }
 
-static CUresult allocate(enum memory_kind kind, int device, size_t bytes, CUdeviceptr *address) {
+static void add_allocation(struct allocation added) {
+  struct allocation *block = simulator_allocate(sizeof *block);
+  *block = added;
+  pthread_mutex_lock(&lock);
+  block->next = allocations;
+  allocations = block;
+  pthread_mutex_unlock(&lock);
+  simulator_count(resource_of(added.kind), +1);
+}
+
+static CUresult allocate(enum memory_kind kind, int device, size_t bytes, CUmemoryPool pool,
+                         CUdeviceptr *address) {
   if (bytes == 0)
     return CUDA_ERROR_INVALID_VALUE;
   if (bytes > DEVICE_BYTES)
@@ -59,20 +70,14 @@ static CUresult allocate(enum memory_kind kind, int device, size_t bytes, CUdevi
   char *range = mmap(NULL, bytes, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (range == MAP_FAILED)
     return CUDA_ERROR_OUT_OF_MEMORY;
-  struct allocation *block = simulator_allocate(sizeof *block);
-  *block = (struct allocation){.kind = kind,
-                               .usable = kind == DEVICE || kind == PINNED,
-                               .device = device,
-                               .address = range,
-                               .bytes = bytes,
-                               .backing = kind == PINNED ? range : simulator_allocate(bytes)};
-  memset(block->backing, FRESH_BYTE, bytes);
-
-  pthread_mutex_lock(&lock);
-  block->next = allocations;
-  allocations = block;
-  pthread_mutex_unlock(&lock);
-  simulator_count(resource_of(kind), +1);
+  char *backing = memset(kind == PINNED ? range : simulator_allocate(bytes), FRESH_BYTE, bytes);
+  add_allocation((struct allocation){.kind = kind,
+                                     .usable = kind == DEVICE || kind == PINNED,
+                                     .device = device,
+                                     .address = range,
+                                     .bytes = bytes,
+                                     .backing = backing,
+                                     .pool = pool});
   *address = (uintptr_t)range;
   return CUDA_SUCCESS;
 }
@@ -85,10 +90,25 @@ static void discard(void *address) {
     simulator_violation("%p was freed twice", address);
   *link = block->next;
   pthread_mutex_unlock(&lock);
-  munmap(block->address, block->bytes);
+  if (!block->registered)
+    munmap(block->address, block->bytes);
   if (block->kind != PINNED)
     free(block->backing);
   free(block);
+}
+
+void discard_memory_of(int device) {
+  for (;;) {
+    pthread_mutex_lock(&lock);
+    const struct allocation *block = allocations;
+    while (block && block->device != device)
+      block = block->next;
+    void *address = block ? block->address : NULL;
+    pthread_mutex_unlock(&lock);
+    if (!address)
+      return;
+    discard(address);
+  }
 }
 
 /* ---- At once ---- */
@@ -98,7 +118,7 @@ static CUresult allocate_now(const char *function, enum memory_kind kind, size_t
   int device = 0;
   RETURN_IF_FAILED(enter_context(function, &device));
   RETURN_IF_FAILED(check_unsafe_call());
-  return allocate(kind, device, bytes, address);
+  return allocate(kind, device, bytes, NULL, address);
 }
 
 static CUresult free_now(const char *function, uintptr_t address, bool pinned) {
@@ -139,6 +159,25 @@ CUresult cuMemFreeHost(void *pointer) {
   return free_now(__func__, (uintptr_t)pointer, true);
 }
 
+CUresult cuMemHostRegister(void *pointer, size_t bytes, unsigned int flags) {
+  int device = 0;
+  (void)flags;
+  RETURN_IF_FAILED(enter_context(__func__, &device));
+  RETURN_IF_FAILED(check_unsafe_call());
+  add_allocation((struct allocation){.kind = PINNED,
+                                     .usable = true,
+                                     .device = device,
+                                     .address = pointer,
+                                     .bytes = bytes,
+                                     .backing = pointer,
+                                     .registered = true});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostUnregister(void *pointer) {
+  return free_now(__func__, (uintptr_t)pointer, true);
+}
+
 /* ---- In stream order. The address exists at once, and is usable between two points. ---- */
 
 static void set_usable(void *address, bool usable) {
@@ -159,13 +198,15 @@ static void end_life(void *address) {
   set_usable(address, false);
 }
 
-CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream handle) {
-  CUstream stream = NULL;
-  RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
+static CUresult allocate_in_order(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
+                                  CUstream stream) {
   bool captured = simulator_capture_id(stream) != 0;
   if (!captured)
     RETURN_IF_FAILED(check_unsafe_call());
-  RETURN_IF_FAILED(allocate(captured ? OF_GRAPH : POOLED, stream_device(stream), bytes, address));
+  RETURN_IF_FAILED(allocate(captured ? OF_GRAPH : POOLED, stream_device(stream), bytes,
+                            captured ? NULL : pool, address));
+  if (!captured)
+    pool_lend(pool, bytes);
   CUresult result = simulator_submit(
       stream, (struct simulator_work){.run = begin_life, .data = (void *)*address});
   if (result != CUDA_SUCCESS) {
@@ -173,6 +214,19 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream handle) {
     simulator_count(SIMULATOR_ALLOCATION, -1);
   }
   return result;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream handle) {
+  CUstream stream = NULL;
+  RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
+  return allocate_in_order(address, bytes, default_pool(stream_device(stream)), stream);
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
+                                 CUstream handle) {
+  CUstream stream = NULL;
+  RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
+  return allocate_in_order(address, bytes, pool, stream);
 }
 
 /* A graph can free only what a graph has allocated, as it does so on every launch. */
@@ -187,6 +241,8 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
       (captured && block.kind != OF_GRAPH))
     return CUDA_ERROR_INVALID_VALUE;
   simulator_count(SIMULATOR_ALLOCATION, -1);
+  if (block.pool)
+    pool_take_back(block.pool, block.bytes);
   return simulator_submit(
       stream, (struct simulator_work){.run = end_life, .release = discard, .data = block.address});
 }

@@ -55,7 +55,7 @@ long simulator_setting(const char *name, long fallback) {
 /* ---- Leaks ---- */
 
 static atomic_int live[SIMULATOR_RESOURCE_COUNT];
-static pid_t owner;
+static _Atomic pid_t owner;
 
 void simulator_count(enum simulator_resource resource, int change) {
   live[resource] += change;
@@ -80,6 +80,10 @@ static void check_leaks(int status, void *unused) {
   for (int resource = 0; resource < SIMULATOR_RESOURCE_COUNT; resource++)
     if (live[resource] != 0)
       simulator_violation("leaked %d %s(s)", (int)live[resource], names[resource]);
+}
+
+void excuse_leaks(void) {
+  owner = 0;
 }
 
 void check_leaks_at_exit(void) {
@@ -116,6 +120,10 @@ static uint64_t add_passes(const char *name, uint64_t passes) {
   uint64_t total = found->passes;
   pthread_mutex_unlock(&points_lock);
   return total;
+}
+
+void simulator_add_passes(const char *point, uint64_t passes) {
+  add_passes(point, passes);
 }
 
 uint64_t simulator_passes(const char *point) {

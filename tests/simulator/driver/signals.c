@@ -47,9 +47,15 @@ static bool is_satisfied(const struct word_operation *operation) {
 
 /* The host writes the word with a plain store, so there is nothing to sleep on. */
 static void run_wait(void *data) {
+  static atomic_int waiting[MAX_DEVICES];
+  int device = ((const struct word_operation *)data)->device;
+  if (waiting[device]++ > 0)
+    simulator_violation("two streams are in cuStreamWaitValue32, and either may hold up the "
+                        "other's hardware queue");
   for (int64_t nap = SHORTEST_NAP_US; !is_satisfied(data);
        nap += nap < LONGEST_NAP_US ? nap / 4 : 0)
     sleep_us(nap);
+  waiting[device]--;
 }
 
 static void run_write(void *data) {

@@ -36,8 +36,11 @@ static struct simulator_mark end_of(CUstream stream) {
 
 CUstream stream_add(int device, bool blocking) {
   CUstream stream = simulator_allocate(sizeof *stream);
-  *stream = (struct CUstream_st){
-      .next = streams, .id = streams ? streams->id + 1 : 1, .device = device, .blocking = blocking};
+  *stream = (struct CUstream_st){.next = streams,
+                                 .id = streams ? streams->id + 1 : 1,
+                                 .device = device,
+                                 .context = primary_context(device),
+                                 .blocking = blocking};
   streams = stream;
   return stream;
 }
@@ -164,6 +167,10 @@ CUresult enter_any_stream(const char *function, CUstream handle, CUstream *strea
   return CUDA_SUCCESS;
 }
 
+void stream_set_context(CUstream stream, CUcontext context) {
+  stream->context = context;
+}
+
 int stream_device(CUstream stream) {
   return stream->device;
 }
@@ -207,6 +214,7 @@ void await_device(int device) {
     if (stream->device == device)
       await(end_of(stream));
   pthread_mutex_unlock(&stream_lock);
+  pools_note_synchronization();
 }
 
 /* Where the stream ends now, for the host to test or wait for. */
@@ -225,6 +233,7 @@ CUresult await_stream(CUstream stream) {
   RETURN_IF_FAILED(find_end(stream, &end));
   (void)simulator_inject("host wait");
   simulator_await(&end);
+  pools_note_synchronization();
   return CUDA_SUCCESS;
 }
 
@@ -258,7 +267,7 @@ CUresult cuStreamDestroy(CUstream handle) {
 CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
   CUstream stream = NULL;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
-  *context = primary_context(stream->device);
+  *context = stream->context;
   return CUDA_SUCCESS;
 }
 
@@ -266,7 +275,10 @@ CUresult cuStreamGetId(CUstream handle, unsigned long long *id) {
   CUstream stream = NULL;
   RETURN_IF_FAILED(enter_any_stream(__func__, handle, &stream));
   *id = stream->id;
-  return CUDA_SUCCESS;
+  pthread_mutex_lock(&stream_lock);
+  CUresult result = stream->capture ? capture_check_wait(stream, stream->device) : CUDA_SUCCESS;
+  pthread_mutex_unlock(&stream_lock);
+  return result;
 }
 
 CUresult cuStreamQuery(CUstream handle) {

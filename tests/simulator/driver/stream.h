@@ -9,6 +9,7 @@ struct CUstream_st {
   struct CUstream_st *next;
   uint64_t id;
   int device;
+  CUcontext context;
   bool blocking; /* ordered against the legacy default stream */
   bool legacy, destroyed;
   struct task *first, *last;
@@ -16,6 +17,7 @@ struct CUstream_st {
 
   struct capture *capture; /* that takes the stream's work in its place, if any */
   int branch;              /* the stream's number in that capture */
+  CUgraphNode frontier;    /* as cuStreamGetCaptureInfo last gave it */
 };
 
 /* What an event records: a mark, or else a node of a capture. */

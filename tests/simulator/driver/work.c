@@ -30,7 +30,10 @@ void work_release(struct simulator_work work) {
     work.release(work.data);
 }
 
+struct simulator_work work_with_copy_of(void (*run)(void *), const void *data, size_t bytes) {
+  return (struct simulator_work){run, free, memcpy(simulator_allocate(bytes), data, bytes), NULL};
+}
+
 CUresult submit_copy_of(CUstream stream, void (*run)(void *), const void *data, size_t bytes) {
-  void *copy = memcpy(simulator_allocate(bytes), data, bytes);
-  return simulator_submit(stream, (struct simulator_work){run, free, copy, NULL});
+  return simulator_submit(stream, work_with_copy_of(run, data, bytes));
 }

@@ -39,6 +39,11 @@ static ncclResult_t check_collective(struct operation *call) {
   check_overlap(call);
   if (!extent_is_rooted(call->shape.input) && !extent_is_rooted(call->shape.output))
     call->registered = is_registered(communicator, call->output.address);
+  bool is_allreduce = call->kernel == run_allreduce;
+  if (is_allreduce || (call->kernel == run_reduce && call->shape.input == ALL_BLOCKS))
+    call->window_offsets = 3 * window_offset(communicator, call->input.address);
+  if (is_allreduce || call->shape.output == ALL_BLOCKS)
+    call->window_offsets += window_offset(communicator, call->output.address);
   return ncclSuccess;
 }
 

@@ -10,6 +10,7 @@
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static ncclComm_t communicators;
+static uint64_t families;
 
 ncclComm_t communicator_create(const ncclUniqueId *id, int rank, int size, int device,
                                bool blocking) {
@@ -20,11 +21,19 @@ ncclComm_t communicator_create(const ncclUniqueId *id, int rank, int size, int d
   communicator->blocking = blocking;
   communicator->links = links_create(id, rank, size);
   pthread_mutex_lock(&list_lock);
+  communicator->family = ++families;
   communicator->next = communicators;
   communicators = communicator;
   pthread_mutex_unlock(&list_lock);
   simulator_count(SIMULATOR_COMMUNICATOR, +1);
   return communicator;
+}
+
+void communicator_inherit(ncclComm_t child, ncclComm_t parent) {
+  pthread_mutex_lock(&list_lock);
+  child->shares_with_children = parent->shares_with_children;
+  child->family = parent->shares_with_children ? parent->family : child->family;
+  pthread_mutex_unlock(&list_lock);
 }
 
 bool communicator_share(ncclComm_t communicator, void *all, size_t entry_bytes) {
@@ -102,6 +111,7 @@ static void *run_job_late(void *data) {
 ncclResult_t communicator_run(ncclComm_t communicator, communicator_job job, void *data) {
   if (communicator->blocking)
     return job(communicator, data);
+  (void)simulator_inject("NCCL thread");
   communicator->job = job;
   communicator->job_data = data;
   communicator->state = ncclInProgress;
@@ -131,6 +141,16 @@ static ncclResult_t await_kernels(ncclComm_t communicator, void *unused) {
   }
   simulator_await(&communicator->last_kernel);
   return ncclSuccess;
+}
+
+void communicator_raise_abort_flag(ncclComm_t communicator) {
+  if (communicator->windows > 0 && simulated_version() < NCCL_VERSION(2, 29, 7))
+    simulator_violation("before NCCL 2.29.7, no abort stops the kernels that use windows");
+  pthread_mutex_lock(&list_lock);
+  for (ncclComm_t each = communicators; each; each = each->next)
+    if (each->family == communicator->family)
+      links_abort(each->links);
+  pthread_mutex_unlock(&list_lock);
 }
 
 void communicator_reclaim(ncclComm_t communicator) {
@@ -186,8 +206,13 @@ ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
   if (!communicator)
     return ncclSuccess;
-  communicator_claim(communicator, __func__);
   (void)simulator_inject(__func__);
+  if (simulated_version() >= NCCL_VERSION(2, 22, 3) && reclaim_at_end_of_group(communicator)) {
+    communicator_raise_abort_flag(communicator);
+    return ncclSuccess;
+  }
+  communicator_claim(communicator, __func__);
+  communicator_raise_abort_flag(communicator);
   communicator_reclaim(communicator);
   return ncclSuccess;
 }

@@ -33,8 +33,12 @@ typedef ncclResult_t (*communicator_job)(ncclComm_t communicator, void *data);
 struct ncclComm {
   struct ncclComm *next;
   int rank, size, device;
-  int lowest_compute_capability, lowest_version;
+  int lowest_compute_capability;
   bool blocking, finalized, in_group;
+  bool shares_with_children;
+  uint64_t family;     /* those that share resources, and so an abort, have the same */
+  atomic_int launches; /* that have not run yet */
+  atomic_int windows;  /* ever registered */
   bool collectives_connected, peer_connected[MAX_RANKS][2];
   atomic_int graph_references; /* captured kernels whose graphs still exist */
   atomic_bool in_use;
@@ -53,6 +57,12 @@ struct ncclComm {
 
 ncclComm_t communicator_create(const ncclUniqueId *id, int rank, int size, int device,
                                bool blocking);
+
+/* Puts a child in its parent's family, if that shares its resources. */
+void communicator_inherit(ncclComm_t child, ncclComm_t parent);
+
+/* From any thread: makes its kernels and blocked calls give up, and those of its family. */
+void communicator_raise_abort_flag(ncclComm_t communicator);
 
 /* Stops the communicator's job and kernels, waits for them and for its graphs, and frees it. */
 void communicator_reclaim(ncclComm_t communicator);
@@ -76,6 +86,9 @@ ncclResult_t communicator_run(ncclComm_t communicator, communicator_job job, voi
 
 /* With NULL, by any communicator. */
 bool is_registered(ncclComm_t communicator, const void *address);
+
+/* Tells apart the places in the communicator's windows. It is 0 outside them. */
+uint64_t window_offset(ncclComm_t communicator, const void *address);
 
 /* Drops `handle`, or with NULL all of the communicator's, and says how many that were. */
 size_t drop_registrations(ncclComm_t communicator, const void *handle);

@@ -6,7 +6,7 @@
 static _Thread_local struct group {
   int depth;
   ncclResult_t error; /* of the first bad call, which discards the rest */
-  ncclComm_t communicator;
+  ncclComm_t communicator, aborted;
   struct operation *calls;
   size_t count;
 } group;
@@ -14,6 +14,13 @@ static _Thread_local struct group {
 void refuse_inside_group(const char *function) {
   if (group.depth > 0)
     simulator_violation("%s inside a group; was ncclGroupEnd left out?", function);
+}
+
+bool reclaim_at_end_of_group(ncclComm_t communicator) {
+  if (group.aborted)
+    simulator_violation("a group with two aborts is not simulated");
+  group.aborted = group.depth > 0 ? communicator : NULL;
+  return group.depth > 0;
 }
 
 /* A group's calls run at once, so none may write what another uses. */
@@ -78,6 +85,10 @@ static ncclResult_t end_group(void) {
   struct group ended = group;
   group = (struct group){0};
   simulator_count(SIMULATOR_GROUP, -1);
+  if (ended.aborted) {
+    communicator_claim(ended.aborted, "the end of ncclCommAbort's group");
+    communicator_reclaim(ended.aborted);
+  }
   if (!ended.communicator)
     return ended.error;
   communicator_claim(ended.communicator, "ncclGroupEnd");

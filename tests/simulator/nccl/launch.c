@@ -2,6 +2,10 @@
 #include "operation.h"
 
 #include <stdlib.h>
+#include <unistd.h>
+
+#define MAX_GPUS 16
+#define POLL_US 200
 
 struct launch {
   ncclComm_t communicator;
@@ -10,8 +14,7 @@ struct launch {
   size_t count, collectives;
 };
 
-static void run_kernel(void *data) {
-  const struct launch *kernel = data;
+static void run_calls(const struct launch *kernel) {
   ncclComm_t communicator = kernel->communicator;
   if (simulator_inject("kernel")) {
     communicator->kernel_state = warn(ncclRemoteError, "injected failure of a kernel");
@@ -24,10 +27,25 @@ static void run_kernel(void *data) {
   messages_move(kernel->calls, kernel->count);
 }
 
+/* A kernel that finds the GPU full starts when another has ended, in no particular order. */
+static void run_kernel(void *data) {
+  static atomic_long resident[MAX_GPUS];
+  const struct launch *kernel = data;
+  atomic_long *count = &resident[kernel->communicator->device];
+  long most = simulator_setting("SIMULATED_RESIDENT_KERNELS", MAX_RANKS);
+  for (long seen = *count; seen >= most || !atomic_compare_exchange_weak(count, &seen, seen + 1);
+       seen = *count)
+    usleep(POLL_US);
+  run_calls(kernel);
+  --*count;
+}
+
 static void release_launch(void *data) {
   struct launch *kernel = data;
   if (kernel->capture_id)
     kernel->communicator->graph_references--;
+  else
+    kernel->communicator->launches--;
   free(kernel->calls);
   free(kernel);
 }
@@ -39,7 +57,7 @@ static bool connect_collectives(const struct launch *kernel) {
     return true;
   communicator->collectives_connected = true;
   char nothing = 0;
-  return communicator->lowest_version < NCCL_VERSION(2, 22, 0) ||
+  return simulated_version() < NCCL_VERSION(2, 22, 0) ||
          communicator_share(communicator, &nothing, 0);
 }
 
@@ -67,7 +85,9 @@ static CUresult submit_on_all_streams(struct launch *kernel) {
 
 static ncclResult_t enqueue(ncclComm_t communicator, void *data) {
   struct launch *kernel = data;
-  (void)communicator;
+  while (!kernel->capture_id &&
+         communicator->launches > simulator_setting("SIMULATED_QUEUE_LENGTH", 1024))
+    usleep(POLL_US); /* in CUDA, which only the end of a kernel can free */
   ncclResult_t result = messages_check_self(kernel->calls, kernel->count);
   if (result == ncclSuccess &&
       !(connect_collectives(kernel) && messages_connect(kernel->calls, kernel->count)))
@@ -84,6 +104,12 @@ static ncclResult_t enqueue(ncclComm_t communicator, void *data) {
              : warn(ncclUnhandledCudaError, "Cuda failure %d in a launch", (int)submitted);
 }
 
+/* Before 2.23 a nonblocking communicator has a thread only to connect a send or a receive. */
+static bool is_launched_inline(const struct launch *kernel) {
+  return kernel->calls[0].kernel == run_alone ||
+         (simulated_version() < NCCL_VERSION(2, 23, 0) && kernel->collectives == kernel->count);
+}
+
 ncclResult_t launch_operations(struct operation *calls, size_t count) {
   ncclComm_t communicator = calls[0].communicator;
   struct launch *kernel = simulator_allocate(sizeof *kernel);
@@ -96,8 +122,10 @@ ncclResult_t launch_operations(struct operation *calls, size_t count) {
   }
   if (kernel->capture_id)
     communicator->graph_references++;
-  return calls[0].kernel == run_alone ? enqueue(communicator, kernel)
-                                      : communicator_run(communicator, enqueue, kernel);
+  else
+    communicator->launches++;
+  return is_launched_inline(kernel) ? enqueue(communicator, kernel)
+                                    : communicator_run(communicator, enqueue, kernel);
 }
 
 char *operation_resolve(const struct operation *call, struct buffer memory) {
@@ -112,9 +140,10 @@ char *operation_resolve(const struct operation *call, struct buffer memory) {
 /* Covers what ranks must agree on, which a factor's value is not. */
 static uint64_t signature_of(const struct operation *call) {
   const struct reduction *op = &call->reduction;
-  uint64_t fields[] = {call->count,      (uint64_t)call->peer, op->type,
-                       op->combine,      op->premultiply,      op->divide,
-                       call->registered, call->captured,       call->collectives_in_group};
+  uint64_t fields[] = {call->count,         (uint64_t)call->peer, op->type,
+                       op->combine,         op->premultiply,      op->divide,
+                       call->registered,    call->captured,       call->collectives_in_group,
+                       call->window_offsets};
   uint64_t signature = 0;
   for (const char *letter = call->name; *letter; letter++)
     signature = signature * 1000003 + (uint64_t)*letter;

@@ -12,6 +12,7 @@ struct registration {
   ncclComm_t communicator;
   const void *address;
   size_t bytes;
+  int window; /* its number in the communicator, or 0 if it is none */
 };
 
 static ncclResult_t allocate_memory(void **pointer, size_t bytes) {
@@ -55,6 +56,17 @@ bool is_registered(ncclComm_t communicator, const void *address) {
   return found;
 }
 
+uint64_t window_offset(ncclComm_t communicator, const void *address) {
+  uint64_t found = 0;
+  pthread_mutex_lock(&lock);
+  for (const struct registration *each = registrations; each; each = each->next)
+    if (each->window && each->communicator == communicator &&
+        simulator_overlap(each->address, each->bytes, address, 1))
+      found = ((uint64_t)each->window << 40) + ((uintptr_t)address - (uintptr_t)each->address);
+  pthread_mutex_unlock(&lock);
+  return found;
+}
+
 size_t drop_registrations(ncclComm_t communicator, const void *handle) {
   size_t dropped = 0;
   pthread_mutex_lock(&lock);
@@ -72,20 +84,25 @@ size_t drop_registrations(ncclComm_t communicator, const void *handle) {
   return dropped;
 }
 
+static void *add_registration(ncclComm_t communicator, const void *address, size_t bytes,
+                              int window) {
+  struct registration *added = simulator_allocate(sizeof *added);
+  pthread_mutex_lock(&lock);
+  *added = (struct registration){registrations, communicator, address, bytes, window};
+  registrations = added;
+  pthread_mutex_unlock(&lock);
+  return added;
+}
+
 static ncclResult_t register_buffer(ncclComm_t communicator, void *address, size_t bytes,
                                     void **handle) {
   ncclResult_t result = communicator_enter(communicator, "ncclCommRegister");
   if (result != ncclSuccess)
     return communicator_leave(communicator, result);
   (void)simulator_resolve(address, bytes, communicator->device, "ncclCommRegister");
-  *handle = NULL;
-  if (simulator_setting("NCCL_LOCAL_REGISTER", 1)) {
-    struct registration *added = simulator_allocate(sizeof *added);
-    pthread_mutex_lock(&lock);
-    *added = (struct registration){registrations, communicator, address, bytes};
-    *handle = registrations = added;
-    pthread_mutex_unlock(&lock);
-  }
+  *handle = simulator_setting("NCCL_LOCAL_REGISTER", 1)
+                ? add_registration(communicator, address, bytes, 0)
+                : NULL;
   return communicator_leave(communicator, ncclSuccess);
 }
 EXPORT_SINCE(2, 19, 1, ncclCommRegister, register_buffer)
@@ -99,3 +116,34 @@ static ncclResult_t deregister_buffer(ncclComm_t communicator, void *handle) {
   return communicator_leave(communicator, result);
 }
 EXPORT_SINCE(2, 19, 1, ncclCommDeregister, deregister_buffer)
+
+/* ---- Windows. The header at hand may lack their type. ---- */
+
+#if NCCL_VERSION_CODE < NCCL_VERSION(2, 27, 0)
+typedef struct ncclWindow *ncclWindow_t;
+#endif
+
+static ncclResult_t meet_for_window(ncclComm_t communicator, void *unused) {
+  (void)unused;
+  return communicator_share(communicator, &(char){0}, 0) ? ncclSuccess : ncclInternalError;
+}
+
+static ncclResult_t register_window(ncclComm_t communicator, void *address, size_t bytes,
+                                    ncclWindow_t *window, int flags) {
+  ncclResult_t result = communicator_enter(communicator, "ncclCommWindowRegister");
+  if (result != ncclSuccess)
+    return communicator_leave(communicator, result);
+  if (flags != 1)
+    simulator_violation("only symmetric windows are simulated");
+  (void)simulator_resolve((char *)address - HEADER_BYTES, HEADER_BYTES + bytes,
+                          communicator->device,
+                          "ncclCommWindowRegister, which needs ncclMemAlloc's memory");
+  *window = add_registration(communicator, address, bytes, ++communicator->windows);
+  return communicator_leave(communicator, communicator_run(communicator, meet_for_window, NULL));
+}
+EXPORT_SINCE(2, 27, 3, ncclCommWindowRegister, register_window)
+
+static ncclResult_t deregister_window(ncclComm_t communicator, ncclWindow_t window) {
+  return deregister_buffer(communicator, window);
+}
+EXPORT_SINCE(2, 27, 3, ncclCommWindowDeregister, deregister_window)

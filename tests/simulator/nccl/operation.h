@@ -37,6 +37,7 @@ struct operation {
   /* Besides their arguments, ranks must agree on these. */
   bool registered, captured;
   size_t collectives_in_group;
+  uint64_t window_offsets;
 };
 
 /* ---- group.c ---- */
@@ -44,6 +45,9 @@ struct operation {
 /* Adds `call` to the thread's group, or launches it as a group of its own. `check` runs with the
  * communicator entered, refuses bad arguments and completes the call. */
 ncclResult_t operation_submit(struct operation *call, ncclResult_t (*check)(struct operation *));
+
+/* False outside a group. */
+bool reclaim_at_end_of_group(ncclComm_t communicator);
 
 /* For the calls that are not simulated inside a group. */
 void refuse_inside_group(const char *function);

@@ -11,6 +11,11 @@
 static ncclResult_t read_config(const ncclConfig_t *config, bool *blocking) {
   if (config && config->magic != CONFIG_MAGIC)
     return warn(ncclInvalidArgument, "the config was not set from NCCL_CONFIG_INITIALIZER");
+  if (config && config->minCTAs > config->maxCTAs) /* NCCL does so too where there is no maximum */
+    return warn(ncclInvalidArgument, "Invalid config min/max channels attribute value %d/%d",
+                config->minCTAs, config->maxCTAs);
+  if (config && config->maxCTAs > 0)
+    simulator_add_passes("max CTAs", (uint64_t)config->maxCTAs);
   *blocking = simulator_setting("NCCL_COMM_BLOCKING", config ? config->blocking != 0 : *blocking);
   return ncclSuccess;
 }
@@ -19,11 +24,16 @@ static ncclResult_t read_config(const ncclConfig_t *config, bool *blocking) {
 
 struct rank_facts {
   char host[64];
-  int gpu, compute_capability, version;
+  char gpu[32];
+  int compute_capability, version;
 };
 
 static struct rank_facts own_facts(int device) {
-  struct rank_facts facts = {.gpu = simulator_physical_gpu(device), .version = simulated_version()};
+  struct rank_facts facts = {.version = simulated_version()};
+  if (facts.version < NCCL_VERSION(2, 30, 0))
+    (void)cuDeviceGetPCIBusId(facts.gpu, sizeof facts.gpu, device);
+  else
+    (void)snprintf(facts.gpu, sizeof facts.gpu, "%d", simulator_physical_gpu(device));
   const char *host = getenv("NCCL_HOSTID");
   (void)snprintf(facts.host, sizeof facts.host, "%s", host ? host : "");
   int major = 0;
@@ -36,16 +46,18 @@ static struct rank_facts own_facts(int device) {
 
 static ncclResult_t review_facts(ncclComm_t communicator, const struct rank_facts *facts) {
   communicator->lowest_compute_capability = facts[0].compute_capability;
-  communicator->lowest_version = facts[0].version;
   for (int rank = 1; rank < communicator->size; rank++) {
     if (facts[rank].compute_capability < communicator->lowest_compute_capability)
       communicator->lowest_compute_capability = facts[rank].compute_capability;
-    if (facts[rank].version < communicator->lowest_version)
-      communicator->lowest_version = facts[rank].version;
+    if (facts[rank].version != facts[0].version) /* before 2.23 it is not noticed, nor supported */
+      return warn(ncclInvalidUsage,
+                  "Mismatched NCCL version detected : rank 0 version %d rank %d version %d",
+                  facts[0].version, rank, facts[rank].version);
     for (int other = 0; other < rank; other++)
-      if (facts[rank].gpu == facts[other].gpu && strcmp(facts[rank].host, facts[other].host) == 0)
+      if (strcmp(facts[rank].gpu, facts[other].gpu) == 0 &&
+          strcmp(facts[rank].host, facts[other].host) == 0)
         return warn(ncclInvalidUsage,
-                    "Duplicate GPU detected : rank %d and rank %d both on CUDA device %d", other,
+                    "Duplicate GPU detected : rank %d and rank %d both on CUDA device %s", other,
                     rank, facts[rank].gpu);
   }
   return ncclSuccess;
@@ -77,7 +89,11 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int size, ncclUniqueId id, 
   RETURN_IF_NCCL_FAILED(read_config(config, &blocking));
 
   ncclComm_t communicator = communicator_create(&id, rank, size, device, blocking);
+  communicator->shares_with_children = config && config->splitShare == 1;
+  /* A blocking set-up cannot be stopped, so one that never ends is no leak. */
+  simulator_count(SIMULATOR_COMMUNICATOR, -1);
   ncclResult_t result = communicator_run(communicator, meet_peers, NULL);
+  simulator_count(SIMULATOR_COMMUNICATOR, +1);
   if (result != ncclSuccess && result != ncclInProgress) {
     communicator_reclaim(communicator);
     communicator = NULL;
@@ -113,7 +129,7 @@ static ncclComm_t create_child(ncclComm_t parent, const struct split *request) {
   }
   ncclComm_t child = communicator_create(id, rank, size, parent->device, request->blocking);
   child->lowest_compute_capability = parent->lowest_compute_capability;
-  child->lowest_version = parent->lowest_version;
+  communicator_inherit(child, parent);
   return child;
 }
 

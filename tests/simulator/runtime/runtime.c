@@ -2,6 +2,7 @@
  * driver. The runtime's error codes equal the driver's wherever both have one. */
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -15,11 +16,14 @@ static CUresult select_device(int device) {
 
 static _Thread_local CUresult context_result;
 
+static atomic_int reset_device = -1; /* until the next call starts its context again */
+
 /* A thread that has chosen no device gets the first. */
 static bool ensure_context(void) {
   CUcontext context = NULL;
-  bool chosen = cuCtxGetCurrent(&context) == CUDA_SUCCESS && context;
-  context_result = chosen ? CUDA_SUCCESS : select_device(0);
+  int reset = atomic_exchange(&reset_device, -1);
+  bool chosen = reset < 0 && cuCtxGetCurrent(&context) == CUDA_SUCCESS && context;
+  context_result = chosen ? CUDA_SUCCESS : select_device(reset < 0 ? 0 : reset);
   return context_result == CUDA_SUCCESS;
 }
 
@@ -46,6 +50,15 @@ cudaError_t cudaGetDevice(int *device) {
 
 cudaError_t cudaDeviceSynchronize(void) {
   return IN_CONTEXT(cuCtxSynchronize());
+}
+
+cudaError_t cudaDeviceReset(void) {
+  CUdevice device = 0;
+  cudaError_t error = IN_CONTEXT(cuCtxGetDevice(&device));
+  if (error != cudaSuccess)
+    return error;
+  reset_device = device;
+  return (cudaError_t)cuDevicePrimaryCtxReset(device);
 }
 
 cudaError_t cudaMalloc(void **pointer, size_t bytes) {
