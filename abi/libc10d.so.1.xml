@@ -2,12 +2,15 @@
   <elf-function-symbols>
     <elf-symbol name='c10d_allgather' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allgather_bytes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_allgather_many' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allgather_uneven' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allreduce' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allreduce_many' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_alltoall' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_alltoall_uneven' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_barrier' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_batch_begin' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_batch_end' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_broadcast' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_broadcast_bytes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_broadcast_reduce_op' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -48,15 +51,19 @@
     <elf-symbol name='c10d_group_alloc' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_backend' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_bind' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_bind_with' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_create' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_deregister' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_destroy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_error' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_from_devices' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_from_ranks' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_local_rank' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_local_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_parent_rank' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_rank' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_register' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_shrink' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_split' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -85,6 +92,7 @@
     <elf-symbol name='c10d_reduce_op_serialize' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_valid' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_scatter' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_reduce_scatter_many' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_scatter_uneven' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_scatter' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_scatter_uneven' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -543,7 +551,76 @@
       <return type-id='abcc0f3f'/>
     </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='group.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='from_devices.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='95e97e5e' size-in-bits='704' id='4b215046'>
+      <subrange length='22' type-id='f0981eeb' id='41cf2209'/>
+    </array-type-def>
+    <class-decl name='c10d_bind_options' size-in-bits='1024' is-struct='yes' visibility='default' id='cf721bd8'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='min_ctas' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='max_ctas' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='cluster_size' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='cta_policy' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='nvls_ctas' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='traffic_class' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='net_name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='symmetric' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='unordered' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='reserved' type-id='4b215046' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='c10d_bind_options' type-id='cf721bd8' id='757e06e7'/>
+    <qualified-type-def type-id='757e06e7' const='yes' id='0d1068b7'/>
+    <pointer-type-def type-id='0d1068b7' size-in-bits='64' id='2dd4af27'/>
+    <qualified-type-def type-id='ce61f9c3' const='yes' id='4b23a573'/>
+    <pointer-type-def type-id='4b23a573' size-in-bits='64' id='a21d4b1b'/>
+    <function-decl name='c10d_group_from_devices' mangled-name='c10d_group_from_devices' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_from_devices'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='a21d4b1b'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='2dd4af27'/>
+      <parameter type-id='f1614b19'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='from_ranks.c' language='LANG_C11'>
+    <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
+    <pointer-type-def type-id='2448a865' size-in-bits='64' id='6d60f45d'/>
+    <function-decl name='c10d_group_from_ranks' mangled-name='c10d_group_from_ranks' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_from_ranks'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='6d60f45d'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='f1614b19'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='absent.c' language='LANG_C11'>
+    <function-decl name='c10d_batch_begin' mangled-name='c10d_batch_begin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_batch_begin'>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_batch_end' mangled-name='c10d_batch_end' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_batch_end'>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='group_calls.c' language='LANG_C11'>
     <qualified-type-def type-id='be2e01bc' const='yes' id='1890460c'/>
     <pointer-type-def type-id='1890460c' size-in-bits='64' id='d11e6dd2'/>
     <function-decl name='c10d_group_error' mangled-name='c10d_group_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_error'>
@@ -566,6 +643,11 @@
       <parameter type-id='d11e6dd2'/>
       <return type-id='95e97e5e'/>
     </function-decl>
+    <function-decl name='c10d_group_parent_rank' mangled-name='c10d_group_parent_rank' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_parent_rank'>
+      <parameter type-id='d11e6dd2'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
     <function-decl name='c10d_group_backend' mangled-name='c10d_group_backend' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_backend'>
       <parameter type-id='d11e6dd2'/>
       <parameter type-id='ce61f9c3'/>
@@ -574,6 +656,12 @@
     <function-decl name='c10d_group_bind' mangled-name='c10d_group_bind' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_bind'>
       <parameter type-id='ee171c09'/>
       <parameter type-id='ce61f9c3'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_group_bind_with' mangled-name='c10d_group_bind_with' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_bind_with'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='ce61f9c3'/>
+      <parameter type-id='2dd4af27'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
     <function-decl name='c10d_group_sync' mangled-name='c10d_group_sync' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_sync'>
@@ -603,15 +691,14 @@
       <parameter type-id='4b0d82f4'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='allreduce_many.c' language='LANG_C11'>
-    <function-decl name='c10d_allreduce_many' mangled-name='c10d_allreduce_many' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_allreduce_many'>
+    <function-decl name='c10d_group_register' mangled-name='c10d_group_register' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_register'>
       <parameter type-id='ee171c09'/>
-      <parameter type-id='791dd68a'/>
-      <parameter type-id='791dd68a'/>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='a961daff'/>
-      <parameter type-id='810ac1b9'/>
+      <parameter type-id='4b0d82f4'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_group_deregister' mangled-name='c10d_group_deregister' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_deregister'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
   </abi-instr>
@@ -651,6 +738,34 @@
       <parameter type-id='fc7e4422'/>
       <parameter type-id='a0eb0f08'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='many.c' language='LANG_C11'>
+    <function-decl name='c10d_allreduce_many' mangled-name='c10d_allreduce_many' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_allreduce_many'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='791dd68a'/>
+      <parameter type-id='791dd68a'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='a961daff'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_reduce_scatter_many' mangled-name='c10d_reduce_scatter_many' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_reduce_scatter_many'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='791dd68a'/>
+      <parameter type-id='791dd68a'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='a961daff'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_allgather_many' mangled-name='c10d_allgather_many' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_allgather_many'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='791dd68a'/>
+      <parameter type-id='791dd68a'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='810ac1b9'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
   </abi-instr>
@@ -732,25 +847,11 @@
       <return type-id='abcc0f3f'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='subgroup.c' language='LANG_C11'>
-    <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
-    <pointer-type-def type-id='2448a865' size-in-bits='64' id='6d60f45d'/>
-    <function-decl name='c10d_group_parent_rank' mangled-name='c10d_group_parent_rank' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_parent_rank'>
-      <parameter type-id='d11e6dd2'/>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
+  <abi-instr address-size='64' path='split.c' language='LANG_C11'>
     <function-decl name='c10d_group_split' mangled-name='c10d_group_split' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_split'>
       <parameter type-id='ee171c09'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='95e97e5e'/>
-      <parameter type-id='f1614b19'/>
-      <return type-id='abcc0f3f'/>
-    </function-decl>
-    <function-decl name='c10d_group_from_ranks' mangled-name='c10d_group_from_ranks' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_from_ranks'>
-      <parameter type-id='ee171c09'/>
-      <parameter type-id='6d60f45d'/>
-      <parameter type-id='b59d7dce'/>
       <parameter type-id='f1614b19'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
@@ -946,6 +1047,8 @@
       <parameter type-id='a961daff'/>
       <return type-id='9c313c2d'/>
     </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='rules.c' language='LANG_C11'>
     <function-decl name='c10d_reduce_op_check' mangled-name='c10d_reduce_op_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_reduce_op_check'>
       <parameter type-id='a961daff'/>
       <parameter type-id='926daa3b'/>

@@ -14,7 +14,7 @@ typedef c10d_status c10d_allgather_callback(void *all, const void *own, size_t s
 /* Called roughly every 50 ms, on the caller's thread, while a call that runs there waits for
  * another rank. Returning true aborts the group, so that a program can honour Ctrl-C. Of the
  * group's functions it may call only c10d_group_abort. It is not called while the ranks look for
- * each other in a create or a shrink, nor while another thread runs the call. */
+ * each other in a create or a shrink, while another thread runs the call, or inside NCCL. */
 typedef bool c10d_interrupt_callback(void *context);
 
 /* Zero means "default", and a NULL pointer to the options means "all defaults". At most one of

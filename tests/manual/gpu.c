@@ -34,7 +34,7 @@ static void graphs(c10d_group *group, int gpu, cudaStream_t stream) {
   c10d_tensor factor_on_gpu = upload(&factor, C10D_FLOAT32, gpu);
   cudaGraph_t graph;
   cudaGraphExec_t executable;
-#include "gpu_2.inc"
+#include "gpu_3.inc"
   CUDA_OK(cudaGraphInstantiate(&executable, graph, 0));
   CUDA_OK(cudaGraphLaunch(executable, stream));
   CUDA_OK(cudaStreamSynchronize(stream));
@@ -43,6 +43,27 @@ static void graphs(c10d_group *group, int gpu, cudaStream_t stream) {
   download_and_free(&value, gradient);
   download_and_free(&factor, factor_on_gpu);
   VERIFY(value == 12);
+}
+
+static void several_gpus(c10d_group *job) {
+  c10d_group *processes;
+  c10d_tensor tensors[2];
+  cudaStream_t streams[2];
+  float value = 3;
+  check(c10d_group_split(job, c10d_group_rank(job), 0, &processes));
+  for (int gpu = 0; gpu < 2; gpu++) {
+    CUDA_OK(cudaSetDevice(gpu));
+    CUDA_OK(cudaStreamCreate(&streams[gpu]));
+    tensors[gpu] = upload(&value, C10D_FLOAT32, gpu);
+  }
+#include "gpu_2.inc"
+  for (int gpu = 0; gpu < 2; gpu++) {
+    download_and_free(&value, tensors[gpu]);
+    VERIFY(value == 6);
+    check(c10d_group_destroy(ranks[gpu]));
+    CUDA_OK(cudaStreamDestroy(streams[gpu]));
+  }
+  check(c10d_group_destroy(processes));
 }
 
 int main(void) {
@@ -56,6 +77,7 @@ int main(void) {
   VERIFY(values[0] == 2 && values[1] == 4);
   using_it(group, gpu, stream);
   graphs(group, gpu, stream);
+  several_gpus(group);
   check(c10d_group_destroy(group));
   CUDA_OK(cudaFree(data));
   CUDA_OK(cudaStreamDestroy(stream));

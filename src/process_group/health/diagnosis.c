@@ -321,11 +321,15 @@ static void describe_late_replays(struct delay_report *report, const struct cens
 struct delay_report diagnose_replay(struct health *health, int awaited) {
   struct delay_report report = {""};
   struct census census;
-  if (awaited == NO_RANK && census_open(&census, health)) {
+  if (awaited != NO_RANK)
+    return diagnose_delay(health, 0, awaited);
+  if (census_open(&census, health)) {
     census_take(&census, 0);
     describe_absentees(&report, &census, 0, NO_RANK);
     describe_late_replays(&report, &census);
+    if (!report.text[0])
+      text_append(report.text, sizeof report.text, "all ranks' GPUs have reached it");
     free(census.witnesses);
   }
-  return report.text[0] ? report : diagnose_delay(health, 0, awaited);
+  return report;
 }
