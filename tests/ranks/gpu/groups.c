@@ -162,10 +162,12 @@ CASE(gpu_one_thread_drives_several) {
   EXPECT_ERROR(c10d_batch_end(), C10D_E_ARGUMENT, "c10d_batch_begin");
   for (int round = 0; round < 2; round++) {
     EXPECT_OK(c10d_batch_begin());
-    EXPECT_ERROR(c10d_send(first->rank.group, first->tensor,
-                           (first->rank.rank + 1) % first->rank.size, 0,
-                           &(c10d_call){.stream = CU_STREAM_PER_THREAD}),
-                 C10D_E_UNSUPPORTED, "per-thread");
+    for (size_t i = 0; i < own.count; i++) {
+      c10d_tensor tensor = own.members[i].tensor;
+      EXPECT_ERROR(c10d_allreduce(own.members[i].rank.group, tensor, tensor, C10D_SUM,
+                                  &(c10d_call){.stream = CU_STREAM_PER_THREAD}),
+                   C10D_E_UNSUPPORTED, "per-thread");
+    }
     for (size_t i = 0; i < own.count; i++)
       make_calls(&own.members[i], &works[i]);
     if (round == 0)
