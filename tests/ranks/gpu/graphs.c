@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -135,12 +136,21 @@ CASE(gpu_graph_capture_begins_behind_large_calls) {
   gpu_leave();
 }
 
+static atomic_bool is_midway;
+
+static void note_midway(void *unused) {
+  (void)unused;
+  is_midway = true;
+}
+
 /* Two calls, between which the last rank's replays stop at the gate. */
 static CUgraphExec capture_around_gate(const struct rank *self, c10d_tensor tensor,
                                        c10d_call call) {
   allreduce_on(self, call.stream, tensor, C10D_MAX);
   begin_capture(call.stream);
   EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &call));
+  is_midway = false;
+  EXPECT_CUDA(extra.cuLaunchHostFunc(call.stream, note_midway, NULL));
   if (is_last(self))
     close_gate(call.stream);
   EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &call));
@@ -216,7 +226,7 @@ CASE(gpu_graph_sync_covers_a_replay_that_has_begun) {
   CUgraphExec graph = capture_around_gate(self, tensor, (c10d_call){.stream = stream});
   pthread_t opener;
   EXPECT_CUDA(extra.cuGraphLaunch(graph, stream));
-  while (peek_float(tensor) == 1)
+  while (!is_midway)
     sleep_ms(1);
   EXPECT_OK(c10d_barrier(self->group, NULL));
   EXPECT(pthread_create(&opener, NULL, open_gate_later, NULL) == 0);
