@@ -123,7 +123,8 @@ START_TEST(groups_share_a_gpu) {
 START_TEST(a_process_has_several_gpus) {
   EXPECT_JOB(.ranks = 1, .gpus = 3,
              .cases = "gpu_one_thread_drives_several=3 gpu_a_thread_drives_each=3 "
-                      "gpu_batch_names_the_missing_rank=3");
+                      "gpu_batch_names_the_missing_rank=3 gpu_nothing_overtakes_a_batch "
+                      "gpu_capture_must_not_end_within_a_batch");
   EXPECT_JOB(.ranks = 2, .gpus = 5,
              .cases = "gpu_one_thread_drives_several=2+ gpu_a_thread_drives_each=2+ "
                       "gpu_devices_are_checked");

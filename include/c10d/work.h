@@ -47,9 +47,10 @@ C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done
 C10D_API c10d_status c10d_work_wait_stream(c10d_work *work, void *stream);
 
 /* For one thread that drives several ranks, as ncclGroupStart and ncclGroupEnd are: an enqueue can
- * wait for the other ranks' enqueues. Between these two, this thread's calls on CUDA tensors are
- * checked and numbered, but only the outermost end, or a wait for any of them, enqueues them: the
- * GPUs side by side, and each GPU's in order. They cannot use the per-thread default stream.
+ * wait for the other ranks' enqueues. Between these two, this thread's collectives, sends and
+ * receives of CUDA tensors are checked and numbered, but only the outermost end, or a wait for any
+ * of them, enqueues them: the GPUs side by side, and each GPU's in order. They cannot use the
+ * per-thread default stream. A local call that would overtake them is refused.
  * Local; the end blocks as those enqueues do. Fails: at the end, with the error of a group that has
  * a call in the batch; C10D_E_ARGUMENT for an end without a beginning. */
 C10D_API c10d_status c10d_batch_begin(void);

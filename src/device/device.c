@@ -29,6 +29,7 @@ c10d_status device_free(int index, void *memory) {
 static c10d_status await_gpu(c10d_device device, const void *data, const char *role) {
   if (device.type != C10D_DEVICE_CUDA)
     return C10D_OK;
+  TRY(gpu_check_no_batch(device.index));
   TRY(gpu_enter(device.index));
   c10d_status status = gpu_check_address(device.index, data, role);
   if (status == C10D_OK)

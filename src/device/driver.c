@@ -209,6 +209,15 @@ c10d_status stream_check_context(CUstream stream, CUcontext context) {
       "events, and limit NCCL's share of the GPU with max_ctas in c10d_group_bind_with");
 }
 
+_Thread_local bool gpu_has_batch[MAX_GPUS];
+
+c10d_status gpu_check_no_batch(int gpu) {
+  if (gpu >= MAX_GPUS || !gpu_has_batch[gpu])
+    return C10D_OK;
+  return FAIL(C10D_E_ARGUMENT,
+              "it would overtake this thread's batch on cuda:%d; call c10d_batch_end first", gpu);
+}
+
 c10d_status gpu_check_address(int gpu, const void *data, const char *role) {
   CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                       CU_POINTER_ATTRIBUTE_IS_MANAGED,

@@ -110,6 +110,11 @@ c10d_status stream_check_context(CUstream stream, CUcontext context);
  * what the message calls it. */
 c10d_status gpu_check_address(int gpu, const void *data, const char *role);
 
+/* The GPUs on which this thread's open batch has calls that are not yet enqueued. Work that goes
+ * straight to a stream would overtake them, and must pass the check first. */
+extern _Thread_local bool gpu_has_batch[MAX_GPUS];
+c10d_status gpu_check_no_batch(int gpu);
+
 /* Sets the message, and gives C10D_E_MEMORY or C10D_E_DEVICE. */
 __attribute__((cold)) c10d_status driver_failure(const char *function, CUresult result);
 

@@ -18,8 +18,8 @@ static c10d_status check_address(const struct gpu_kernels *kernels, const void *
 }
 
 static c10d_status check(const struct site *site, const c10d_tensor *tensor, const char *role) {
-  return gpu_local_call(site->device.index, check_address, &(struct named_tensor){tensor, role},
-                        site->stream);
+  return gpu_local_check(site->device.index, check_address, &(struct named_tensor){tensor, role},
+                         site->stream);
 }
 
 static c10d_status enqueue_rows(const struct gpu_kernels *kernels, const void *context,

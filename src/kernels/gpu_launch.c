@@ -93,8 +93,8 @@ static c10d_status prepare(int gpu, CUstream stream, struct gpu_kernels *kernels
   return gpu_kernels_load(gpu, kernels);
 }
 
-c10d_status gpu_local_call(int gpu, gpu_local_enqueuer *enqueue, const void *context,
-                           CUstream stream) {
+c10d_status gpu_local_check(int gpu, gpu_local_enqueuer *enqueue, const void *context,
+                            CUstream stream) {
   struct gpu_kernels kernels;
   TRY(gpu_enter(gpu));
   CUstreamCaptureMode mode = capture_mode_relax();
@@ -104,6 +104,12 @@ c10d_status gpu_local_call(int gpu, gpu_local_enqueuer *enqueue, const void *con
   capture_mode_restore(mode);
   gpu_leave();
   return status;
+}
+
+c10d_status gpu_local_call(int gpu, gpu_local_enqueuer *enqueue, const void *context,
+                           CUstream stream) {
+  TRY(gpu_check_no_batch(gpu));
+  return gpu_local_check(gpu, enqueue, context, stream);
 }
 
 c10d_status gpu_launch(CUfunction kernel, size_t blocks, unsigned threads, const void *arguments,

@@ -1,4 +1,4 @@
-/* Loads and launches the GPU kernels. All calls but gpu_local_call need the GPU entered. */
+/* Loads and launches the GPU kernels. All calls but the gpu_local_ ones need the GPU entered. */
 #pragma once
 
 #include "device/driver.h"
@@ -26,6 +26,10 @@ typedef c10d_status gpu_local_enqueuer(const struct gpu_kernels *kernels, const 
                                        CUstream stream);
 c10d_status gpu_local_call(int gpu, gpu_local_enqueuer *enqueue, const void *context,
                            CUstream stream);
+
+/* The same for an `enqueue` that only looks, and so may come within a batch. */
+c10d_status gpu_local_check(int gpu, gpu_local_enqueuer *enqueue, const void *context,
+                            CUstream stream);
 
 /* Each kernel takes one struct of arguments. */
 c10d_status gpu_launch(CUfunction kernel, size_t blocks, unsigned threads, const void *arguments,

@@ -118,8 +118,9 @@ static void from_2_29_7_an_abort_stops_a_kernel_on_a_window(void) {
     skip_case("it needs NCCL 2.29.7");
   ncclComm_t communicator = open_blocking(false);
   void *data = NULL, *window = NULL;
-  EXPECT(find_function("ncclMemAlloc", &allocate) && find_function("ncclMemFree", &release) &&
-         find_function("ncclCommWindowRegister", &open_window));
+  EXPECT(find_function("ncclMemAlloc", &allocate));
+  EXPECT(find_function("ncclMemFree", &release));
+  EXPECT(find_function("ncclCommWindowRegister", &open_window));
   SUCCEEDS(allocate(&data, 100));
   SUCCEEDS(open_window(communicator, data, 100, &window, 1));
   for (int call = this_rank; call < 2; call++)

@@ -85,17 +85,18 @@ static bool is_of_same_thread(const struct latest_call *call, const struct stret
 }
 
 /* The thread's latest call on this timeline has already followed what came before it. */
-static c10d_status follow_other_groups(const struct shared_order *order,
-                                       const struct timeline *timeline,
+static c10d_status follow_other_groups(const struct shared_order *order, struct timeline *timeline,
                                        const struct stretch *stretch) {
   const struct latest_call *own = &timeline->latest[stretch->capture != 0];
   uint64_t followed = is_of_same_thread(own, stretch) ? own->serial : 0;
   for (struct list_node *node = order->timelines.first; node; node = node->next) {
     const struct timeline *other = CONTAINER_OF(node, struct timeline, node);
     const struct latest_call *theirs = &other->latest[stretch->capture != 0];
-    if (theirs->serial > followed && is_of_same_thread(theirs, stretch) &&
-        other->context.id == timeline->context.id)
-      TRY(follow(theirs, stretch));
+    if (theirs->serial <= followed || !is_of_same_thread(theirs, stretch) ||
+        other->context.id != timeline->context.id || is_same_stream(&theirs->stretch, stretch))
+      continue;
+    atomic_store_explicit(&timeline->has_followed_another, true, memory_order_relaxed);
+    TRY(follow(theirs, stretch));
   }
   return C10D_OK;
 }

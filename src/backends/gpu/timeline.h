@@ -11,6 +11,7 @@
 #include "device/driver.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* One call's place on the timeline. */
 struct stretch {
@@ -33,6 +34,7 @@ struct timeline {
   CUevent captured_end;
 
   bool shares_order;
+  atomic_bool has_followed_another; /* group's call, on another stream */
   struct list_node node;
 
   /* Where work is launched by another thread, whose per-thread stream is not the caller's. */

@@ -7,6 +7,7 @@
 static _Thread_local struct {
   int depth;
   struct gpu_queue *shares;
+  struct saved_error failure; /* the first, which a wait may meet before the batch's end */
 } batch;
 
 /* ---- Preparing. ---- */
@@ -108,6 +109,7 @@ static void add_to_batch(struct gpu_queue *queue, struct gpu_call *call) {
     holder = &(*holder)->batch.next;
   if (!*holder) {
     *holder = queue;
+    gpu_has_batch[queue->backend->context.gpu] = true;
     queue->batch.next = NULL;
     queue->batch.last = NULL;
   }
@@ -136,18 +138,30 @@ c10d_status gpu_call_make(struct gpu_queue *queue, struct gpu_call *call,
 
 /* ---- Batches. ---- */
 
+static c10d_status check_capture_unchanged(const struct gpu_call *call) {
+  uint64_t capture;
+  TRY(stream_capture_id(call->stretch.callers, &capture));
+  if (capture == call->stretch.capture)
+    return C10D_OK;
+  return FAIL(C10D_E_ARGUMENT,
+              "%s: a graph's capture began or ended within its batch; put the whole batch inside "
+              "the capture",
+              call->request.function);
+}
+
 static void launch_share(struct task *task) {
   const struct batch_share *share = CONTAINER_OF(task, struct batch_share, task);
   for (struct gpu_call *call = share->first; call; call = call->next_in_batch) {
     c10d_group *group = call->request.group;
     enum launch_state state = OFF_GPU;
     c10d_status entering = gpu_reenter(&group->gpu_queue->backend->context);
-    if (entering == C10D_OK) {
+    c10d_status status = entering == C10D_OK ? check_capture_unchanged(call) : entering;
+    if (status == C10D_OK)
       launch(call, &state);
+    else
+      health_fail(&group->health, status);
+    if (entering == C10D_OK)
       gpu_leave();
-    } else {
-      health_fail(&group->health, entering);
-    }
     call->state = state;
   }
 }
@@ -166,47 +180,49 @@ static void start_share(struct batch_share *share) {
 }
 
 /* Gives up the turns, with the last of which another thread may reuse the share and its calls. */
-static void release_share(const struct batch_share *share, struct saved_error *first_failure) {
+static void release_share(const struct batch_share *share) {
   for (const struct gpu_call *call = share->first, *next; call; call = next) {
     struct gpu_queue *queue = call->request.group->gpu_queue;
     next = call->next_in_batch;
     c10d_status status =
         health_has_failed(&queue->group->health) ? await_failed_calls(queue) : C10D_OK;
-    if (first_failure->status == C10D_OK)
-      error_save(first_failure, status);
+    if (batch.failure.status == C10D_OK)
+      error_save(&batch.failure, status);
     pthread_mutex_unlock(&queue->turn);
   }
 }
 
-c10d_status gpu_batch_flush(void) {
+void gpu_batch_flush(void) {
   struct gpu_queue *shares = batch.shares;
-  struct saved_error failure;
   if (!shares)
-    return C10D_OK;
+    return;
   batch.shares = NULL;
+  memset(gpu_has_batch, false, sizeof gpu_has_batch);
   for (struct gpu_queue *queue = shares->batch.next; queue; queue = queue->batch.next)
     start_share(&queue->batch);
   launch_share(&shares->batch.task);
   for (struct gpu_queue *queue = shares->batch.next; queue; queue = queue->batch.next) {
     worker_drain(&queue->batch.launcher, NEVER); /* each call has its deadline */
-    gpu_queue_ring_bell(
-        queue); /* this thread may go on to wait for one rank, which needs all checks */
+    /* This thread may go on to wait for one rank, which needs all ranks' checks. */
+    gpu_queue_ring_bell(queue);
   }
-  error_save(&failure, C10D_OK);
   for (struct gpu_queue *queue = shares, *next; queue; queue = next) {
     next = queue->batch.next;
-    release_share(&queue->batch, &failure);
+    release_share(&queue->batch);
   }
-  return error_restore(&failure);
 }
 
 c10d_status c10d_batch_begin(void) {
-  batch.depth++;
+  if (batch.depth++ == 0)
+    batch.failure.status = C10D_OK;
   return C10D_OK;
 }
 
 c10d_status c10d_batch_end(void) {
   if (batch.depth == 0)
     return FAIL(C10D_E_ARGUMENT, "%s: this thread has not called c10d_batch_begin", __func__);
-  return --batch.depth > 0 ? C10D_OK : gpu_batch_flush();
+  if (--batch.depth > 0)
+    return C10D_OK;
+  gpu_batch_flush();
+  return error_restore(&batch.failure);
 }

@@ -11,6 +11,6 @@ c10d_status gpu_call_prepare(struct gpu_queue *queue, const c10d_call *options,
 /* Success hands out the work, if the options ask for one; a failure fails the group. */
 c10d_status gpu_call_make(struct gpu_queue *queue, struct gpu_call *call, const c10d_call *options);
 
-/* Launches what this thread's open batch holds, and returns the first failure. Anything that waits
- * for a CUDA call does this first. */
-c10d_status gpu_batch_flush(void);
+/* Launches what this thread's open batch holds. Anything that waits for a CUDA call does this
+ * first. */
+void gpu_batch_flush(void);

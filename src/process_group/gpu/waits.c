@@ -25,7 +25,7 @@ void gpu_work_announce(c10d_work *work) {
 }
 
 static c10d_status follow_call(const struct gpu_call *call, CUstream stream) {
-  switch (call->state) {
+  switch (atomic_load(&call->state)) {
   case ON_GPU: return CUDA(cuStreamWaitEvent, stream, call->end, 0);
   case OFF_GPU: return health_check(&call->request.group->health);
   default:

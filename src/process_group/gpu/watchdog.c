@@ -45,6 +45,15 @@ static void keep_deadline(struct deadline *deadline, int peer) {
   }
 }
 
+static const char *advice_for(const struct gpu_queue *queue, const struct gpu_call *call) {
+  if (call->state == LAUNCHING)
+    return "; the call is not yet enqueued, as happens while a batch is left open";
+  if (queue->backend->timeline.has_followed_another)
+    return "; this group's calls also wait for their thread's earlier calls in other groups on the "
+           "GPU, unless it is `unordered` or NCCL_LAUNCH_ORDER_IMPLICIT=1";
+  return "";
+}
+
 /* Until a call's signature check has ended, that keeps the deadline. */
 static void watch_calls(struct watchdog *self) {
   struct gpu_queue *queue = self->queue;
@@ -58,6 +67,8 @@ static void watch_calls(struct watchdog *self) {
     gpu_supervise(&self->oldest, &self->call.supervision);
     self->call.is_running = true;
   }
+  if (oldest)
+    self->call.supervision.advice = advice_for(queue, oldest);
   pthread_mutex_unlock(&queue->lock);
   keep_deadline(&self->call, NO_RANK);
 }

@@ -175,8 +175,8 @@ static void explain(const struct supervision *self, c10d_status status) {
   else if (status == C10D_E_MISMATCH && self->signature)
     diagnose_mismatch(health, self->signature->sequence, peer);
   else if (status == C10D_E_TIMEOUT)
-    error_set("%s timed out after %" PRId64 " ms: %s", call_name(self).text,
-              self->patience.timeout_ms, explain_delay(self).text);
+    error_set("%s timed out after %" PRId64 " ms: %s%s", call_name(self).text,
+              self->patience.timeout_ms, explain_delay(self).text, self->advice);
   else if (status != C10D_E_MISMATCH)
     error_within(call_name(self).text, status);
 }

@@ -11,6 +11,7 @@ struct supervision {
   const struct signature *signature; /* NULL unless it is one of the group's numbered calls */
   const struct call *call;           /* where the signature is a running call's */
   const char *activity;              /* what messages call it otherwise */
+  const char *advice;                /* follows the message of a timeout */
   bool is_replay; /* of a graph, in which the ranks' GPUs can be late, whatever their hosts do */
 
   bool stalled, warned;
@@ -33,6 +34,7 @@ static inline void supervision_start(struct supervision *self, struct health *he
   self->signature = NULL;
   self->call = NULL;
   self->activity = "set-up";
+  self->advice = "";
   self->is_replay = self->stalled = self->warned = false;
 }
 

@@ -213,6 +213,38 @@ CASE(gpu_batch_names_the_missing_rank) {
   }
 }
 
+CASE(gpu_nothing_overtakes_a_batch) {
+  c10d_tensor tensor = put_float(self, 1), norm = put_float(self, 0);
+  EXPECT_OK(c10d_group_bind(self->group, self->device));
+  EXPECT_OK(c10d_batch_begin());
+  EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, NULL));
+  EXPECT_ERROR(c10d_foreach_norm(norm, &tensor, 1, C10D_NORM_2, NULL), C10D_E_ARGUMENT, "batch");
+  EXPECT_ERROR(c10d_tensor_copy(norm, tensor), C10D_E_ARGUMENT, "batch");
+  EXPECT_OK(c10d_batch_end());
+  EXPECT_OK(c10d_foreach_norm(norm, &tensor, 1, C10D_NORM_2, NULL));
+  float value;
+  take_tensor(self, norm, &value);
+  EXPECT(value == (float)self->size);
+  drop_tensor(tensor);
+}
+
+/* The sync launches the batch, and its end must still tell of the failure. */
+CASE(gpu_capture_must_not_end_within_a_batch) {
+  enter_gpu(self);
+  c10d_call call = {.stream = new_stream()};
+  c10d_tensor tensor = put_float(self, 1);
+  allreduce_on(self, call.stream, tensor, C10D_SUM);
+  begin_capture(call.stream);
+  EXPECT_OK(c10d_batch_begin());
+  EXPECT_OK(c10d_allreduce(self->group, tensor, tensor, C10D_SUM, &call));
+  EXPECT_CUDA(extra.cuGraphExecDestroy(end_capture(call.stream)));
+  EXPECT_ERROR(c10d_group_sync(self->group), C10D_E_ARGUMENT, "within its batch");
+  EXPECT_ERROR(c10d_batch_end(), C10D_E_ARGUMENT, "within its batch");
+  EXPECT_OK(CUDA(cuStreamDestroy, call.stream));
+  drop_tensor(tensor);
+  gpu_leave();
+}
+
 CASE(gpu_devices_are_checked) {
   c10d_group *groups[2] = {self->group, self->group};
   c10d_device twice[] = {self->device, self->device};
