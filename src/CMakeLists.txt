@@ -35,7 +35,7 @@ add_library(c10d_internal STATIC
   transport/handshake.c
   transport/link.c
   transport/mesh.c
-  transport/patience.c
+  transport/wait.c
   transport/reach.c
   transport/ring.c
   transport/segment.c

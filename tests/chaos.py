@@ -24,7 +24,7 @@ from pathlib import Path
 from network import Network, can_make_namespaces
 
 ROOT = Path(__file__).resolve().parent.parent
-PATIENCE = 60  # seconds, after which a rank counts as hung
+TIME_LIMIT = 60  # seconds, after which a rank counts as hung
 SHORT_TIMEOUT = 1.5
 
 
@@ -90,7 +90,7 @@ class Round:
             "MASTER_ADDR": "10.77.0.1" if self.fault == "partition" else "127.0.0.1",
             "MASTER_PORT": str(reservation.getsockname()[1]),
             "C10D_TRANSPORT": "tcp" if self.backend == "tcp" else "auto",
-            "C10D_TIMEOUT": str(SHORT_TIMEOUT if is_silent else 10 * PATIENCE),
+            "C10D_TIMEOUT": str(SHORT_TIMEOUT if is_silent else 10 * TIME_LIMIT),
             "C10D_REPRODUCIBLE": "1",  # results are compared with the CPU's bits
             "SIMULATOR_BUILD_DIR": str(self.arguments.build / "tests/simulator"),
         }
@@ -108,7 +108,7 @@ class Round:
             self.ranks.append(Rank(stack, inside + command, environment | {"RANK": str(rank)}))
 
     def wait_until(self, condition, what):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIME_LIMIT
         while not condition():
             if time.monotonic() > deadline:
                 raise Fault("hang", what)

@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 
 RANK_SCRIPT = Path(__file__).with_name("rank.sh")
-PATIENCE = 120  # seconds for one measurement
+TIME_LIMIT = 120  # seconds for one measurement
 
 
 class Failure(Exception):
@@ -69,7 +69,7 @@ class Limit:
 
     def measure(self, size: int, budget_ms: int) -> float:
         command = [self.program, self.kind, size, budget_ms, *cores()[:2]]
-        return float(subprocess.check_output([str(word) for word in command], timeout=PATIENCE))
+        return float(subprocess.check_output([str(word) for word in command], timeout=TIME_LIMIT))
 
 
 class Job:
@@ -97,13 +97,13 @@ class Job:
     def read_result(self, request: str) -> dict[str, float]:
         output = self.process.stdout
         assert output
-        while select.select([output], [], [], PATIENCE)[0]:
+        while select.select([output], [], [], TIME_LIMIT)[0]:
             line = output.readline()
             if not line:
                 raise self.fail(f"ended at {request}")
             if line.startswith(b"{"):  # some libraries print notes of their own
                 return dict(json.loads(line))
-        raise self.fail(f"took over {PATIENCE} s at {request}")
+        raise self.fail(f"took over {TIME_LIMIT} s at {request}")
 
     def measure(self, case: Case, budget_ms: int) -> dict[str, float]:
         request = f"--collective {case.collective} --sizes {case.size} {case.options}"

@@ -42,14 +42,14 @@ void backend_release(struct backend *backend) {
   free(backend->block_sizes);
 }
 
-c10d_status backend_share(struct backend *backend, struct patience *patience, void *all,
-                          const void *mine, size_t bytes) {
+c10d_status backend_share(struct backend *backend, struct wait *wait, void *all, const void *mine,
+                          size_t bytes) {
   struct call call = {
       .signature = {.count = bytes, .collective = COLLECTIVE_ALLGATHER, .dtype = C10D_UINT8},
       .out = all,
       .in = mine,
       .element_size = 1,
       .parts = {NULL, bytes, bytes * (size_t)backend->size},
-      .patience = patience};
+      .wait = wait};
   return backend_run(backend, &call);
 }

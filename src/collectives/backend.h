@@ -51,7 +51,7 @@ struct backend_type {
   collective_function *native[COLLECTIVE_LIMIT]; /* NULL where the composite serves */
 
   /* Frees everything. If the group has failed, it waits for no peer. */
-  void (*destroy)(struct backend *backend, bool failed, struct patience *patience);
+  void (*destroy)(struct backend *backend, bool failed, struct wait *wait);
 };
 
 /* What the ranks agreed at set-up. */
@@ -103,5 +103,5 @@ static inline c10d_status backend_run(struct backend *backend, const struct call
 }
 
 /* For set-up on a CPU backend: `all` gets every rank's `bytes` bytes, in rank order. */
-c10d_status backend_share(struct backend *backend, struct patience *patience, void *all,
-                          const void *mine, size_t bytes);
+c10d_status backend_share(struct backend *backend, struct wait *wait, void *all, const void *mine,
+                          size_t bytes);

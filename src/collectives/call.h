@@ -3,8 +3,8 @@
 
 #include "base/numbers.h"
 #include "reduce_op/reduction.h"
-#include "transport/patience.h"
 #include "transport/signature.h"
+#include "transport/wait.h"
 
 /* How a tensor is cut into one part a rank, in elements. */
 struct partition {
@@ -64,7 +64,7 @@ struct call {
   const struct list_item *items;
   struct reduction reduction;
   void *stream;
-  struct patience *patience;
+  struct wait *wait;
 };
 
 /* `inner` as a step of `outer`, whose place and whose hash of its arguments it carries. */
@@ -74,7 +74,7 @@ static inline struct call call_within(const struct call *outer, struct call inne
   inner.signature.layout = outer->signature.layout;
   inner.signature.device_type = outer->signature.device_type;
   inner.stream = outer->stream;
-  inner.patience = outer->patience;
+  inner.wait = outer->wait;
   return inner;
 }
 

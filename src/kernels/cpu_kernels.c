@@ -7,7 +7,7 @@
 
 /* In all that follows, `inputs` and `final` are constants. */
 #define LEFT_IS_RAW(inputs) ((inputs) == ONE_RAW || (inputs) == RAW_RAW)
-#define HAS_TWIN(inputs, final) ((inputs) == RAW_RAW && (final))
+#define HAS_SECOND_OUT(inputs, final) ((inputs) == RAW_RAW && (final))
 #define RIGHT_IS_RAW(inputs) ((inputs) == RAW_RAW || (inputs) == PARTIAL_RAW)
 
 /* ---- Element by element. ---- */
@@ -30,17 +30,18 @@
                              bool final, int ranks) {                                              \
     const format##_raw *left_raw = pass->left, *right_raw = pass->right;                           \
     const format##_wide *left = pass->left, *right = pass->right;                                  \
-    format##_raw *out_raw = pass->out, *twin = HAS_TWIN(inputs, final) ? pass->twin : NULL;        \
+    format##_raw *out_raw = pass->out,                                                             \
+                 *second_out = HAS_SECOND_OUT(inputs, final) ? pass->second_out : NULL;            \
     format##_wide *out = pass->out;                                                                \
     format##_wide left_factor, right_factor;                                                       \
     READ_FACTOR(left_factor, pass->left_factor);                                                   \
     READ_FACTOR(right_factor, pass->right_factor);                                                 \
     size_t count = pass->count;                                                                    \
     pragma for (size_t i = start; i < count; i++) {                                                \
-      if (HAS_TWIN(inputs, final)) {                                                               \
+      if (HAS_SECOND_OUT(inputs, final)) {                                                         \
         format##_raw result = K##_finish(COMBINED(K, i), ranks);                                   \
         out_raw[i] = result;                                                                       \
-        twin[i] = result;                                                                          \
+        second_out[i] = result;                                                                    \
       } else if (final)                                                                            \
         out_raw[i] = K##_finish(COMBINED(K, i), ranks);                                            \
       else                                                                                         \
@@ -95,8 +96,8 @@ ELEMENT_FUNCTION void store_run(c10d_dtype dtype, void *out, size_t start, const
       }                                                                                            \
     }                                                                                              \
     store_run(dtype, pass->out, start, left, final);                                               \
-    if (HAS_TWIN(inputs, final))                                                                   \
-      store_run(dtype, pass->twin, start, left, final);                                            \
+    if (HAS_SECOND_OUT(inputs, final))                                                             \
+      store_run(dtype, pass->second_out, start, left, final);                                      \
   }                                                                                                \
   ELEMENT_FUNCTION void K(const struct pass *pass, size_t start, enum pass_inputs inputs,          \
                           bool final, int ranks) {                                                 \
@@ -120,12 +121,12 @@ HALF_FLOAT_KERNELS(DEFINE_HALF_FOLD)
 #define DEFINE_MEAN_OF_TWO(DTYPE, type)                                                            \
   LOOP_FUNCTION fold_##DTYPE##_AVG_of_two(const struct pass *pass) {                               \
     const type *left = pass->left, *right = pass->right;                                           \
-    type *out = pass->out, *twin = pass->twin;                                                     \
+    type *out = pass->out, *second_out = pass->second_out;                                         \
     size_t count = pass->count;                                                                    \
     VECTOR_LOOP for (size_t i = 0; i < count; i++) {                                               \
       type differing = left[i] ^ right[i], down = (type)((left[i] & right[i]) + (differing >> 1)); \
       bool is_signed = (type)-1 < 1;                                                               \
-      out[i] = twin[i] =                                                                           \
+      out[i] = second_out[i] =                                                                     \
           (type)(down + (is_signed ? differing & down >> (8 * sizeof(type) - 1) & 1 : 0));         \
     }                                                                                              \
   }

@@ -15,8 +15,8 @@ struct pass {
   union wide_factor left_factor, right_factor;
   size_t count; /* kernel elements */
   enum pass_inputs inputs;
-  int group_size; /* to finish the result with, or 0 to leave it partial */
-  void *twin;     /* a second output where two raw sources finish; `out` for any other pair */
+  int group_size;   /* to finish the result with, or 0 to leave it partial */
+  void *second_out; /* a second output where two raw sources finish; `out` for any other pair */
 };
 
 typedef void pass_function(const struct pass *pass);

@@ -39,11 +39,11 @@ static struct operand take_source(struct walk *walk) {
 }
 
 /* `count` is in kernel elements. */
-static inline void combine(pass_function *run, size_t count, void *out, void *twin,
+static inline void combine(pass_function *run, size_t count, void *out, void *second_out,
                            struct operand left, struct operand right, int group_size) {
   enum pass_inputs inputs = right.partial ? PARTIAL_PARTIAL : left.partial ? PARTIAL_RAW : RAW_RAW;
   struct pass pass = {out,   left.data, right.data, left.factor, right.factor,
-                      count, inputs,    group_size, twin};
+                      count, inputs,    group_size, second_out};
   run(&pass);
 }
 
@@ -66,7 +66,7 @@ static void fold_subtree(struct walk *walk, int ranks, void *out, void *work, in
 }
 
 OUT_OF_LINE void fold_in_blocks(pass_function *run, const struct reduction *reduction,
-                                const struct fold *fold, char *twin) {
+                                const struct fold *fold, char *second_out) {
   _Alignas(CACHE_LINE) char work[BLOCK_BYTES];
   size_t block = BLOCK_BYTES / reduction->partial_size;
   size_t out_size = fold->final ? reduction->raw_size : reduction->partial_size;
@@ -77,15 +77,16 @@ OUT_OF_LINE void fold_in_blocks(pass_function *run, const struct reduction *redu
     struct walk walk = {run, reduction, fold, start, min_size(block, fold->count - start), 0};
     char *out = (char *)fold->out + start * out_size;
     fold_subtree(&walk, ranks, out, work, fold->final ? ranks : 0);
-    copy_bytes(twin + start * out_size, out, walk.count * out_size);
+    copy_bytes(second_out + start * out_size, out, walk.count * out_size);
   }
 }
 
 OUT_OF_LINE void fold_two(pass_function *run, const struct reduction *reduction,
-                          const struct fold *fold, void *twin) {
+                          const struct fold *fold, void *second_out) {
   int ranks = fold->sources[0].ranks + fold->sources[1].ranks;
-  combine(run, fold->count * reduction->lanes, fold->out, twin, operand_at(reduction, fold, 0, 0),
-          operand_at(reduction, fold, 1, 0), fold->final ? ranks : 0);
+  combine(run, fold->count * reduction->lanes, fold->out, second_out,
+          operand_at(reduction, fold, 0, 0), operand_at(reduction, fold, 1, 0),
+          fold->final ? ranks : 0);
 }
 
 static void fold_one(pass_function *run, const struct reduction *reduction,
@@ -103,25 +104,26 @@ static void fold_one(pass_function *run, const struct reduction *reduction,
 
 __attribute__((cold)) OUT_OF_LINE void fold_in_default_mode(const struct cpu_kernels *kernels,
                                                             const struct reduction *reduction,
-                                                            const struct fold *fold, void *twin) {
+                                                            const struct fold *fold,
+                                                            void *second_out) {
   uint64_t mode = float_mode_enter();
-  fold_on_cpu_twice(kernels, reduction, fold, twin);
+  fold_on_cpu_twice(kernels, reduction, fold, second_out);
   float_mode_leave(mode);
 }
 
 void fold_on_cpu_twice(const struct cpu_kernels *kernels, const struct reduction *reduction,
-                       const struct fold *fold, void *twin) {
+                       const struct fold *fold, void *second_out) {
   if (fold->count == 0)
     return;
   if ((float_mode_read() & FLOAT_MODE_CONTROLS) != FLOAT_MODE_DEFAULT) {
-    fold_in_default_mode(kernels, reduction, fold, twin);
+    fold_in_default_mode(kernels, reduction, fold, second_out);
     return;
   }
   pass_function *run = kernels->passes[reduction->kernel_dtype][reduction->kernel_kind];
   if (fold->source_count == 1)
     fold_one(run, reduction, fold);
   else if (fold->source_count == 2)
-    fold_two(run, reduction, fold, twin);
+    fold_two(run, reduction, fold, second_out);
   else
-    fold_in_blocks(run, reduction, fold, twin);
+    fold_in_blocks(run, reduction, fold, second_out);
 }

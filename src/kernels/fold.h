@@ -30,10 +30,10 @@ struct cpu_kernels;
 c10d_status cpu_kernels_choose(enum isa isa, const struct cpu_kernels **out);
 enum isa cpu_kernels_isa(const struct cpu_kernels *kernels);
 
-/* A final result of several raw sources goes to `twin` too, which may be `out` or a source. Written
- * in the same pass, it costs about a third less than a copy afterwards. */
+/* A final result of several raw sources goes to `second_out` too, which may be `out` or a source.
+ * Written in the same pass, it costs about a third less than a copy afterwards. */
 void fold_on_cpu_twice(const struct cpu_kernels *kernels, const struct reduction *reduction,
-                       const struct fold *fold, void *twin);
+                       const struct fold *fold, void *second_out);
 
 static inline void fold_on_cpu(const struct cpu_kernels *kernels, const struct reduction *reduction,
                                const struct fold *fold) {

@@ -159,7 +159,7 @@ static void describe_letter(struct drive *drive, const struct letter *letter) {
 
 /* Waits on behalf of the errand whose deadline is nearest. */
 static c10d_status nap(struct drive *drive) {
-  struct patience *patience = &drive->supervision.patience;
+  struct wait *wait = &drive->supervision.wait;
   struct errand *urgent = NULL;
   int64_t now = clock_now();
   for (struct list_node *node = drive->courier->posted.first; node; node = node->next) {
@@ -175,28 +175,28 @@ static c10d_status nap(struct drive *drive) {
   while (!letter->owner)
     letter++;
   describe_letter(drive, letter);
-  patience->started = urgent->started;
-  patience->timeout_ms = urgent->timeout_ms;
+  wait->started = urgent->started;
+  wait->timeout_ms = urgent->timeout_ms;
   drive->supervision.warned = urgent->warned; /* an errand may see many drives */
-  TRY(patience_check(patience,
-                     letter->peer == drive->courier->health->mesh->rank ? NO_RANK : letter->peer));
+  TRY(wait_check(wait,
+                 letter->peer == drive->courier->health->mesh->rank ? NO_RANK : letter->peer));
   urgent->warned = drive->supervision.warned;
-  return mail_sleep(drive->courier->mail, patience);
+  return mail_sleep(drive->courier->mail, wait);
 }
 
 static c10d_status take_turn(struct drive *drive) {
   struct courier *courier = drive->courier;
-  struct patience *patience = &drive->supervision.patience;
+  struct wait *wait = &drive->supervision.wait;
   bool progressed = false;
   for (struct errand *errand; (errand = take_from_inbox(courier)); progressed = true)
     TRY(post_errand(courier, errand));
   TRY(health_check(courier->health));
-  TRY(mail_progress(courier->mail, patience, &progressed));
+  TRY(mail_progress(courier->mail, wait, &progressed));
   if (progressed) {
     drive->backoff = (struct backoff){0};
     return C10D_OK;
   }
-  if (backoff_pause(&drive->backoff, patience))
+  if (backoff_pause(&drive->backoff, wait))
     return C10D_OK;
   bool only_listening = mail_is_only_listening(courier->mail);
   if (!only_listening || clock_now() < courier->listen_until) {
@@ -223,7 +223,7 @@ static void drive_mail(struct courier *courier, const struct errand *own) {
   int64_t timeout_ms = own ? own->timeout_ms : courier->timeout_ms;
   supervision_start(&drive.supervision, courier->health, timeout_ms, courier->may_spin);
   drive.supervision.activity = "a send or a receive";
-  drive.supervision.patience.background = !own;
+  drive.supervision.wait.background = !own;
   courier->driven = true;
   pthread_mutex_unlock(&courier->lock);
 

@@ -65,7 +65,7 @@ void group_close(c10d_group *group) {
   group_memory_release(group);
   struct backend *cpu = group->backends[C10D_DEVICE_CPU];
   if (cpu)
-    cpu->type->destroy(cpu, health_has_failed(&group->health), &supervision.patience);
+    cpu->type->destroy(cpu, health_has_failed(&group->health), &supervision.wait);
   supervision_end(&supervision, C10D_OK);
   trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
   free(group->space.memory);
@@ -133,14 +133,14 @@ static bool has_core_for_each_rank(const struct mesh *mesh) {
   return cores >= mesh->local_size;
 }
 
-static c10d_status start_backends(c10d_group *group, struct patience *patience) {
+static c10d_status start_backends(c10d_group *group, struct wait *wait) {
   struct backend **cpu = &group->backends[C10D_DEVICE_CPU];
-  TRY(health_start(&group->health, patience));
-  TRY(shm_suits(&group->mesh) ? shm_create(&group->mesh, &group->settings, patience, cpu)
+  TRY(health_start(&group->health, wait));
+  TRY(shm_suits(&group->mesh) ? shm_create(&group->mesh, &group->settings, wait, cpu)
                               : gloo_tcp_create(&group->mesh, &group->settings, cpu));
   /* So that no rank goes on, and perhaps leaves, while another is still tying its lifelines. */
-  return backend_run(
-      *cpu, &(struct call){.signature.collective = COLLECTIVE_BARRIER, .patience = patience});
+  return backend_run(*cpu,
+                     &(struct call){.signature.collective = COLLECTIVE_BARRIER, .wait = wait});
 }
 
 c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
@@ -153,6 +153,6 @@ c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank,
   group_supervise(group, &group->supervision, 0);
   struct supervision supervision;
   group_supervise(group, &supervision, 0);
-  c10d_status status = start_backends(group, &supervision.patience);
+  c10d_status status = start_backends(group, &supervision.wait);
   return supervision_end(&supervision, status);
 }

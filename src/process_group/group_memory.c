@@ -43,7 +43,7 @@ static c10d_status acquire(const struct request *request, c10d_tensor *tensor,
   if (tensor->device.type == C10D_DEVICE_CUDA)
     error_save(own, gpu_allocate(group, bytes, &tensor->data));
   else if (regions_of(group))
-    return regions_add(regions_of(group), &group->mesh, request->call.patience, bytes, own,
+    return regions_add(regions_of(group), &group->mesh, request->call.wait, bytes, own,
                        &tensor->data);
   else
     error_save(own, allocate_plainly(bytes, &tensor->data));

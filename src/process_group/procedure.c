@@ -5,7 +5,7 @@
 /* The outer call's kind goes into `layout`, so that this matches no plain collective. */
 static struct call inner_call(const struct request *request, enum collective collective) {
   struct call call = {
-      .signature = request->call.signature, .element_size = 1, .patience = request->call.patience};
+      .signature = request->call.signature, .element_size = 1, .wait = request->call.wait};
   call.signature.layout = call.signature.collective;
   call.signature.collective = (uint8_t)collective;
   return call;

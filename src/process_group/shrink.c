@@ -7,7 +7,7 @@
 /* So that the others do not wait for a rank that has given up. */
 static void withdraw(struct health *health) {
   service_lock();
-  health->stance.stage = STAGE_WITHDRAWN;
+  health->vote.stage = STAGE_WITHDRAWN;
   service_unlock();
 }
 

@@ -20,15 +20,15 @@ c10d_status request_settle(struct request *request, c10d_status status) {
   return status;
 }
 
-/* Between calls, the group's patience is that of a blocking call with no options. */
+/* Between calls, the group's wait is that of a blocking call with no options. */
 c10d_status request_run_in_turn(struct request *request, bool background) {
   c10d_group *group = request->group;
-  struct patience *patience = &group->supervision.patience;
-  patience->timeout_ms = group_timeout(group, request->timeout_ms);
-  patience->background = background;
+  struct wait *wait = &group->supervision.wait;
+  wait->timeout_ms = group_timeout(group, request->timeout_ms);
+  wait->background = background;
   c10d_status status = request_run(group, request);
-  patience->timeout_ms = group_timeout(group, 0);
-  patience->background = false;
+  wait->timeout_ms = group_timeout(group, 0);
+  wait->background = false;
   return status;
 }
 

@@ -70,7 +70,7 @@ ALWAYS_INLINE c10d_status request_run(c10d_group *group, struct request *request
   struct supervision *supervision = &group->supervision;
   supervision->signature = &call->signature;
   supervision->call = call;
-  call->patience = &supervision->patience;
+  call->wait = &supervision->wait;
   _Atomic uint64_t *record = recorder_start(&group->health.recorder, &call->signature);
   c10d_status status =
       UNLIKELY(request->perform) ? request->perform(request) : backend_run(backend, call);

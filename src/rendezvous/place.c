@@ -3,7 +3,7 @@
 #include "base/descriptor.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "transport/patience.h"
+#include "transport/wait.h"
 
 #include <errno.h>
 #include <inttypes.h>

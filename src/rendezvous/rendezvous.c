@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/rank_list.h"
 #include "rendezvous/store/store.h"
-#include "transport/patience.h"
+#include "transport/wait.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -205,11 +205,11 @@ bool mesh_claim(struct mesh *mesh, int peer, enum purpose purpose, struct arriva
   return oldest != NULL;
 }
 
-c10d_status mesh_await(struct mesh *mesh, int peer, enum purpose purpose, struct patience *patience,
+c10d_status mesh_await(struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
                        struct arrival *out) {
   while (!mesh_claim(mesh, peer, purpose, out)) {
-    TRY(patience_check(patience, peer));
-    socket_wait(mesh->doorbell, POLLIN, deadline_in(patience_nap_ms(patience)));
+    TRY(wait_check(wait, peer));
+    socket_wait(mesh->doorbell, POLLIN, deadline_in(wait_nap_ms(wait)));
     doorbell_silence(mesh->doorbell);
   }
   return C10D_OK;

@@ -152,21 +152,19 @@ struct address_list mesh_addresses_tried(const struct mesh *mesh, int peer) {
   return list;
 }
 
-static c10d_status dial_until_done(const struct mesh *mesh, struct dial *dial,
-                                   struct patience *patience) {
+static c10d_status dial_until_done(const struct mesh *mesh, struct dial *dial, struct wait *wait) {
   for (;;) {
     enum progress progress;
     TRY(mesh_dial_step(mesh, dial, &progress));
     if (progress != PROGRESS_PENDING)
-      return progress == PROGRESS_DONE ? C10D_OK : patience_lost(patience, dial->peer);
-    TRY(patience_check(patience, dial->peer));
-    poll(&(struct pollfd){dial->fd, dial_events(dial), 0}, 1,
-         dial->fd < 0 ? 5 : patience_nap_ms(patience));
+      return progress == PROGRESS_DONE ? C10D_OK : wait_lost(wait, dial->peer);
+    TRY(wait_check(wait, dial->peer));
+    poll(&(struct pollfd){dial->fd, dial_events(dial), 0}, 1, dial->fd < 0 ? 5 : wait_nap_ms(wait));
   }
 }
 
-c10d_status mesh_dial(const struct mesh *mesh, struct dial *dial, struct patience *patience) {
-  c10d_status status = dial_until_done(mesh, dial, patience);
+c10d_status mesh_dial(const struct mesh *mesh, struct dial *dial, struct wait *wait) {
+  c10d_status status = dial_until_done(mesh, dial, wait);
   if (status != C10D_OK)
     descriptor_close(&dial->fd);
   return status;

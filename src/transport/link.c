@@ -55,14 +55,14 @@ static c10d_status hand_over(struct link *link, c10d_status status, struct link 
   return status;
 }
 
-c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose,
-                      struct patience *patience, struct link **out) {
+c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
+                      struct link **out) {
   struct link *link = calloc(1, sizeof *link);
   if (!link)
     return FAIL_MEMORY("a link");
   struct dial dial =
       dial_to(peer, purpose, mesh_is_near(mesh, peer) ? offer_rings(link, mesh) : -1);
-  c10d_status status = mesh_dial(mesh, &dial, patience);
+  c10d_status status = mesh_dial(mesh, &dial, wait);
   descriptor_close(&dial.passed);
   link->fd = dial.fd;
   return hand_over(link, status, out);

@@ -17,8 +17,8 @@ struct link {
   bool peer_gone;
 };
 
-c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose,
-                      struct patience *patience, struct link **out);
+c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
+                      struct link **out);
 
 /* Takes over the arrival's descriptors, even if it fails. */
 c10d_status link_accept(const struct mesh *mesh, struct arrival arrival, struct link **out);

@@ -5,8 +5,8 @@
 
 #include "base/settings.h"
 #include "transport/handshake.h"
-#include "transport/patience.h"
 #include "transport/service.h"
+#include "transport/wait.h"
 
 #include <poll.h>
 #include <stdatomic.h>
@@ -92,7 +92,7 @@ void mesh_stop_accepting(struct mesh *mesh); /* no handler runs after this */
 /* Takes the oldest parked connection from `peer`, or from any rank if that is NO_RANK. */
 bool mesh_claim(struct mesh *mesh, int peer, enum purpose purpose, struct arrival *out);
 
-c10d_status mesh_await(struct mesh *mesh, int peer, enum purpose purpose, struct patience *patience,
+c10d_status mesh_await(struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
                        struct arrival *out);
 
 /* ---- Dialling. ---- */
@@ -131,4 +131,4 @@ struct address_list mesh_addresses_tried(const struct mesh *mesh, int peer);
  * pending, wait for dial_events on the descriptor, or a moment if there is none. */
 c10d_status mesh_dial_step(const struct mesh *mesh, struct dial *dial, enum progress *progress);
 
-c10d_status mesh_dial(const struct mesh *mesh, struct dial *dial, struct patience *patience);
+c10d_status mesh_dial(const struct mesh *mesh, struct dial *dial, struct wait *wait);

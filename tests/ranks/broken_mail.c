@@ -41,9 +41,9 @@ static void commit(const struct rank *self, const struct breach *breach) {
   struct link *links[2] = {NULL};
   EXPECT_OK(c10d_group_split(self->group, 0, 0, &pair));
   if (self->rank == 0) {
-    struct patience patience = {.timeout_ms = 60000};
+    struct wait wait = {.timeout_ms = 60000};
     for (int i = 0; i < breach->links; i++)
-      EXPECT_OK(link_dial(&pair->mesh, 1, PURPOSE_MAIL, &patience, &links[i]));
+      EXPECT_OK(link_dial(&pair->mesh, 1, PURPOSE_MAIL, &wait, &links[i]));
     write_copies(links[0], breach->packet, breach->copies);
   } else {
     c10d_tensor byte = c10d_tensor_wrap(&(char){0}, 1, C10D_INT8, C10D_CPU);

@@ -52,15 +52,15 @@ c10d_status gloo_tcp_init(struct gloo_tcp *self, const struct backend_type *type
   return transfers_init(self);
 }
 
-void gloo_tcp_release(struct gloo_tcp *self, bool failed, struct patience *patience) {
-  transfers_release(self, failed ? 0 : deadline_in(patience->timeout_ms));
+void gloo_tcp_release(struct gloo_tcp *self, bool failed, struct wait *wait) {
+  transfers_release(self, failed ? 0 : deadline_in(wait->timeout_ms));
   backend_release(&self->backend);
   for (int use = 0; use < SCRATCH_USES; use++)
     free(self->scratch[use].memory);
 }
 
-static void destroy(struct backend *backend, bool failed, struct patience *patience) {
-  gloo_tcp_release((struct gloo_tcp *)backend, failed, patience);
+static void destroy(struct backend *backend, bool failed, struct wait *wait) {
+  gloo_tcp_release((struct gloo_tcp *)backend, failed, wait);
   free(backend);
 }
 

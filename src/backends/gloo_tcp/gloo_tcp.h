@@ -31,4 +31,4 @@ c10d_status gloo_tcp_create(struct mesh *mesh, const struct settings *settings,
 /* For a backend that extends this one. Release it afterwards, even if this fails. */
 c10d_status gloo_tcp_init(struct gloo_tcp *self, const struct backend_type *type, struct mesh *mesh,
                           const struct settings *settings);
-void gloo_tcp_release(struct gloo_tcp *self, bool failed, struct patience *patience);
+void gloo_tcp_release(struct gloo_tcp *self, bool failed, struct wait *wait);

@@ -35,10 +35,10 @@ void mail_destroy(struct mail *mail, int64_t deadline);
 
 /* After any failure of these three, only mail_destroy may follow. */
 c10d_status mail_post(struct mail *mail, struct letter *letter);
-c10d_status mail_progress(struct mail *mail, struct patience *patience, bool *progressed);
+c10d_status mail_progress(struct mail *mail, struct wait *wait, bool *progressed);
 
 /* Sleeps until there may be progress or the mail doorbell rings, for one nap at most. */
-c10d_status mail_sleep(struct mail *mail, struct patience *patience);
+c10d_status mail_sleep(struct mail *mail, struct wait *wait);
 
 /* Whether all pending letters are receives that no message has matched. */
 bool mail_is_only_listening(const struct mail *mail);

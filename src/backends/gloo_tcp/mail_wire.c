@@ -204,25 +204,25 @@ static c10d_status accept_links(struct mail *mail) {
 }
 
 /* A receiver dials too, even with nothing to say: the link's end shows that the peer has left. */
-static c10d_status dial_if_needed(struct mail *mail, int peer, struct patience *patience) {
+static c10d_status dial_if_needed(struct mail *mail, int peer, struct wait *wait) {
   struct route *route = &mail->routes[peer];
   if (route->out || route->out_ended || (route->letters == 0 && route->freed == 0))
     return C10D_OK;
-  c10d_status status = link_dial(mail->mesh, peer, PURPOSE_MAIL, patience, &route->out);
+  c10d_status status = link_dial(mail->mesh, peer, PURPOSE_MAIL, wait, &route->out);
   if (status != C10D_E_PEER)
     return status;
   note_end(route, &route->out_ended);
   return C10D_OK;
 }
 
-c10d_status mail_progress(struct mail *mail, struct patience *patience, bool *progressed) {
+c10d_status mail_progress(struct mail *mail, struct wait *wait, bool *progressed) {
   TRY(accept_links(mail));
   for (int turn = 0, first = mail->first_heard; turn < mail->mesh->size; turn++) {
     int peer = (first + turn) % mail->mesh->size;
     if (peer == mail->mesh->rank)
       continue;
     TRY(read_route(mail, peer, progressed));
-    TRY(dial_if_needed(mail, peer, patience));
+    TRY(dial_if_needed(mail, peer, wait));
     write_route(mail, &mail->routes[peer], progressed);
   }
   return C10D_OK;
@@ -259,18 +259,18 @@ static void finish_sleep(struct mail *mail, const struct pollfd *entry) {
   }
 }
 
-c10d_status mail_sleep(struct mail *mail, struct patience *patience) {
+c10d_status mail_sleep(struct mail *mail, struct wait *wait) {
   int64_t now = clock_now();
   for (int peer = 0; peer < mail->mesh->size; peer++) {
     const struct route *route = &mail->routes[peer];
     bool drained = !route->in || route->in_ended;
     if (route->letters > 0 && route->gone_at != 0 && drained && now > route->gone_at + GRACE)
-      return patience_lost(patience, peer);
+      return wait_lost(wait, peer);
   }
   nfds_t used = 1;
   mail->polls[0] = (struct pollfd){mail->mesh->mail_doorbell, POLLIN, 0};
   bool idle = prepare_sleep(mail, &used);
-  poll(mail->polls, used, idle ? patience_nap_ms(patience) : 0);
+  poll(mail->polls, used, idle ? wait_nap_ms(wait) : 0);
   if (mail->polls[0].revents)
     doorbell_silence(mail->mesh->mail_doorbell);
   finish_sleep(mail, mail->polls + 1);

@@ -52,7 +52,7 @@ static c10d_status open_link(const struct run *run, int peer, struct link **link
   struct mesh *mesh = run->self->mesh;
   struct arrival arrival;
   if (peer < mesh->rank)
-    return link_dial(mesh, peer, PURPOSE_COLLECTIVES, run->call->patience, link);
+    return link_dial(mesh, peer, PURPOSE_COLLECTIVES, run->call->wait, link);
   if (mesh_claim(mesh, peer, PURPOSE_COLLECTIVES, &arrival))
     return link_accept(mesh, arrival, link);
   return C10D_OK;
@@ -65,7 +65,7 @@ static c10d_status check_header(const struct run *run, const struct transfer *tr
   if (signature_equal(&header->signature, &call->signature) &&
       header->pair_count == transfer->pair_count)
     return C10D_OK;
-  call->patience->awaited = transfer->peer;
+  call->wait->awaited = transfer->peer;
   if (!signature_equal(&header->signature, &call->signature))
     return signature_mismatch(&call->signature, rank, &header->signature, transfer->peer);
   return FAIL(C10D_E_MISMATCH,
@@ -86,7 +86,7 @@ static c10d_status advance(const struct run *run, size_t index, bool *progressed
   bool had_header = flight->frame.moved >= sizeof flight->header;
   ssize_t moved = (transfer->sending ? link_write : link_read)(*link, &flight->frame);
   if (moved == SOCKET_CLOSED)
-    return patience_lost(run->call->patience, transfer->peer);
+    return wait_lost(run->call->wait, transfer->peer);
   *progressed |= moved > 0;
   if (!transfer->sending && !had_header && flight->frame.moved >= sizeof flight->header)
     return check_header(run, transfer, &flight->header);
@@ -123,16 +123,16 @@ static short awaited_events(const struct gloo_tcp *self, const struct lane *lane
 
 static c10d_status nap(const struct run *run) {
   struct gloo_tcp *self = run->self;
-  struct patience *patience = run->call->patience;
+  struct wait *wait = run->call->wait;
   const struct lane *end = self->lanes + self->backend.size;
-  TRY(patience_check(patience, run->transfers[run->first].peer));
+  TRY(wait_check(wait, run->transfers[run->first].peer));
   bool idle = true;
   nfds_t used = 1;
   self->polls[0] = (struct pollfd){self->mesh->doorbell, POLLIN, 0};
   for (const struct lane *lane = self->lanes; lane < end; lane++)
     if (awaited_events(self, lane))
       idle &= link_prepare_sleep(lane->link, awaited_events(self, lane), &self->polls[used++]);
-  poll(self->polls, used, idle ? patience_nap_ms(patience) : 0);
+  poll(self->polls, used, idle ? wait_nap_ms(wait) : 0);
   if (self->polls[0].revents)
     doorbell_silence(self->mesh->doorbell);
   used = 1;
@@ -157,7 +157,7 @@ c10d_status transfers_run(struct backend *backend, const struct call *call,
     TRY(sweep(&run, &progressed));
     if (progressed)
       backoff = (struct backoff){0};
-    else if (!backoff_pause(&backoff, call->patience))
+    else if (!backoff_pause(&backoff, call->wait))
       TRY(nap(&run));
   }
   return C10D_OK;

@@ -32,12 +32,12 @@ struct gpu_block *gpu_block_find(const struct gpu_backend *backend, const void *
   return NULL;
 }
 
-c10d_status gpu_block_open_window(struct gpu_backend *backend, struct patience *patience,
+c10d_status gpu_block_open_window(struct gpu_backend *backend, struct wait *wait,
                                   struct gpu_block *block) {
   if (!backend->facts.settings.symmetric || !backend->type->open_window)
     return C10D_OK;
   block->name = ++backend->windows;
-  return backend->type->open_window(backend, patience, block);
+  return backend->type->open_window(backend, wait, block);
 }
 
 c10d_status gpu_block_remove(struct gpu_backend *backend, struct gpu_block *block) {

@@ -12,7 +12,7 @@ struct gpu_block *gpu_block_find(const struct gpu_backend *backend, const void *
                                  bool is_allocated);
 
 /* Collective. */
-c10d_status gpu_block_open_window(struct gpu_backend *backend, struct patience *patience,
+c10d_status gpu_block_open_window(struct gpu_backend *backend, struct wait *wait,
                                   struct gpu_block *block);
 
 /* No call may be using it. Freeing an allocated one waits for the GPU. */

@@ -43,7 +43,7 @@ struct gpu_hosts {
   c10d_status (*agree)(void *request, c10d_status status, bool *unfinished);
   c10d_status (*broadcast)(void *request, void *data, size_t bytes);
   void *request;
-  struct patience *patience;
+  struct wait *wait;
 };
 
 /* Memory of c10d_group_alloc or c10d_group_register. */
@@ -80,7 +80,7 @@ struct gpu_backend_type {
                       struct gpu_inheritance *inheritance);
 
   /* Collective, with nothing under way. A negative color inherits nothing. Optional. */
-  c10d_status (*split)(struct gpu_backend *self, struct patience *patience, int color, int key,
+  c10d_status (*split)(struct gpu_backend *self, struct wait *wait, int color, int key,
                        struct gpu_inheritance *out);
 
   /* Reports an error that arose while calls ran. It needs no GPU entered. Optional. */
@@ -96,8 +96,7 @@ struct gpu_backend_type {
   /* The first is local, and sets `registration`. The second is collective, and may set `window`.
    * The third undoes both. Optional, together. */
   c10d_status (*register_block)(struct gpu_backend *self, struct gpu_block *block);
-  c10d_status (*open_window)(struct gpu_backend *self, struct patience *patience,
-                             struct gpu_block *block);
+  c10d_status (*open_window)(struct gpu_backend *self, struct wait *wait, struct gpu_block *block);
   void (*deregister)(struct gpu_backend *self, struct gpu_block *block);
 
   /* The part of destroying that may wait for the GPU. See gpu_backend_dismantle. After a reset it

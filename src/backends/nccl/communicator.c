@@ -53,23 +53,22 @@ c10d_status communicator_begin_group(struct communicator *self) {
 }
 
 /* Waits until the group that gave `result` has taken effect. */
-static c10d_status settle(struct communicator *self, struct patience *patience,
-                          ncclResult_t result) {
+static c10d_status settle(struct communicator *self, struct wait *wait, ncclResult_t result) {
   struct backoff backoff = {0};
   while (result == ncclInProgress) {
-    TRY(patience_poll(patience, &backoff));
+    TRY(wait_and_poll(wait, &backoff));
     result = nccl_state(self->handle);
   }
   return nccl_status("ncclGroupEnd", result);
 }
 
-c10d_status communicator_end_group(struct communicator *self, struct patience *patience,
+c10d_status communicator_end_group(struct communicator *self, struct wait *wait,
                                    c10d_status status) {
   if (--self->depth > 0)
     return status;
   ncclResult_t result = nccl.ncclGroupEnd(); /* after an error too, or it would stay open */
   if (status == C10D_OK)
-    status = settle(self, patience, result);
+    status = settle(self, wait, result);
   communicator_leave(self);
   return status;
 }
@@ -155,20 +154,19 @@ static void *run_in_background(void *argument) {
   return NULL;
 }
 
-static c10d_status await_job(struct communicator *self, struct patience *patience) {
+static c10d_status await_job(struct communicator *self, struct wait *wait) {
   for (struct backoff backoff = {0}; !self->job_is_done;)
-    TRY(patience_poll(patience, &backoff));
+    TRY(wait_and_poll(wait, &backoff));
   return check_not_aborted(self);
 }
 
-c10d_status communicator_run(struct communicator *self, struct patience *patience,
-                             struct nccl_job *job) {
+c10d_status communicator_run(struct communicator *self, struct wait *wait, struct nccl_job *job) {
   TRY(check_not_aborted(self));
   self->job = *job;
   self->job_is_done = false;
   TRY(thread_start(&self->helper, "c10d-nccl", run_in_background, self));
   self->has_helper = true;
-  TRY(await_job(self, patience));
+  TRY(await_job(self, wait));
   pthread_join(self->helper, NULL);
   self->has_helper = false;
   *job = self->job;
@@ -184,9 +182,9 @@ static ncclResult_t finalize(struct communicator *self, struct nccl_job *job) {
 }
 
 /* ncclCommDestroy alone can block on other ranks, and frees nothing after an error. */
-void communicator_finalize(struct communicator *self, struct patience *patience) {
+void communicator_finalize(struct communicator *self, struct wait *wait) {
   struct nccl_job job = {.name = "ncclCommFinalize", .run = finalize};
-  self->finalized = communicator_run(self, patience, &job) == C10D_OK;
+  self->finalized = communicator_run(self, wait, &job) == C10D_OK;
 }
 
 static void destroy_finalized(struct communicator *self) {

@@ -9,7 +9,7 @@
 
 #include "backends/nccl/library.h"
 #include "device/driver.h"
-#include "transport/patience.h"
+#include "transport/wait.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -57,13 +57,12 @@ ncclResult_t nccl_state(ncclComm_t handle);
 /* Every launch goes between these two, which hold the lock and make them one. `status` is how the
  * launches went. The second waits until the kernel is on its stream. Groups nest. */
 c10d_status communicator_begin_group(struct communicator *self);
-c10d_status communicator_end_group(struct communicator *self, struct patience *patience,
+c10d_status communicator_end_group(struct communicator *self, struct wait *wait,
                                    c10d_status status);
 
-/* Runs the job with the lock held, and fills in what it gives. If patience runs out first, the
+/* Runs the job with the lock held, and fills in what it gives. If wait runs out first, the
  * job goes on, and the caller must see to an abort. */
-c10d_status communicator_run(struct communicator *self, struct patience *patience,
-                             struct nccl_job *job);
+c10d_status communicator_run(struct communicator *self, struct wait *wait, struct nccl_job *job);
 
 /* Reports an error that arose while kernels ran. */
 c10d_status communicator_check(struct communicator *self);
@@ -73,7 +72,7 @@ c10d_status communicator_check(struct communicator *self);
 bool communicator_abort(struct communicator *self);
 
 /* The orderly end's first half, which has a deadline. */
-void communicator_finalize(struct communicator *self, struct patience *patience);
+void communicator_finalize(struct communicator *self, struct wait *wait);
 
 /* Aborts it unless it was finalized. This waits for every graph that holds one of its kernels. */
 void communicator_free(struct communicator *self);

@@ -175,7 +175,7 @@ static c10d_status await_all(struct joining *joining, const struct gpu_hosts *ho
                      &unfinished));
     if (!unfinished)
       return C10D_OK;
-    TRY(patience_check(hosts->patience, NO_RANK));
+    TRY(wait_check(hosts->wait, NO_RANK));
   }
 }
 
@@ -228,13 +228,13 @@ static ncclResult_t split(struct communicator *parent, struct nccl_job *job) {
   return nccl.ncclCommSplit(parent->handle, job->color, job->key, &job->child, NULL);
 }
 
-c10d_status nccl_split(struct gpu_backend *backend, struct patience *patience, int color, int key,
+c10d_status nccl_split(struct gpu_backend *backend, struct wait *wait, int color, int key,
                        struct gpu_inheritance *out) {
   if (nccl.version < NCCL_WITH_GROUPED_ABORT)
     return C10D_OK; /* the child would share the abort flag too, so it joins anew */
   struct nccl_job job = {"ncclCommSplit", split, .color = color < 0 ? NCCL_SPLIT_NOCOLOR : color,
                          .key = key};
-  c10d_status status = communicator_run(communicator_of(&backend->base), patience, &job);
+  c10d_status status = communicator_run(communicator_of(&backend->base), wait, &job);
   *out = (struct gpu_inheritance){job.child, discard, backend->timeline.needs_stand_in};
   return status;
 }

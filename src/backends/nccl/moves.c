@@ -11,7 +11,7 @@
 #define LAUNCH(backend, call, ...)                                                                 \
   (communicator_begin_group(communicator_of(backend)) != C10D_OK                                   \
        ? C10D_E_ABORTED                                                                            \
-       : communicator_end_group(communicator_of(backend), (call)->patience,                        \
+       : communicator_end_group(communicator_of(backend), (call)->wait,                            \
                                 POST(backend, call, __VA_ARGS__)))
 
 static c10d_status post(struct backend *backend, const struct call *call,
@@ -30,7 +30,7 @@ c10d_status nccl_transfer(struct backend *backend, const struct call *call,
   c10d_status status = C10D_OK;
   for (size_t i = 0; i < count && status == C10D_OK; i++)
     status = post(backend, call, &transfers[i]);
-  return communicator_end_group(communicator_of(backend), call->patience, status);
+  return communicator_end_group(communicator_of(backend), call->wait, status);
 }
 
 c10d_status nccl_broadcast(struct backend *backend, const struct call *call) {
@@ -67,7 +67,7 @@ c10d_status nccl_allgather_many(struct backend *backend, const struct call *call
       status = POST(backend, call, ncclAllGather, item->in, item->out,
                     item->count * dtype_size(item->dtype), ncclUint8);
   }
-  return communicator_end_group(communicator_of(backend), call->patience, status);
+  return communicator_end_group(communicator_of(backend), call->wait, status);
 }
 
 c10d_status nccl_gather(struct backend *backend, const struct call *call) {
@@ -95,7 +95,7 @@ static c10d_status alltoall_in_pieces(struct backend *backend, const struct call
     return composite_alltoall(backend, call);
   TRY(alltoall_keep_own_part(backend, call));
   TRY(communicator_begin_group(communicator_of(backend)));
-  return communicator_end_group(communicator_of(backend), call->patience,
+  return communicator_end_group(communicator_of(backend), call->wait,
                                 alltoall_swap_parts(backend, call));
 }
 

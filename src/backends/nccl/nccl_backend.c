@@ -46,13 +46,13 @@ static ncclResult_t register_window(struct communicator *communicator, struct nc
                                      SYMMETRIC);
 }
 
-static c10d_status open_window(struct gpu_backend *backend, struct patience *patience,
+static c10d_status open_window(struct gpu_backend *backend, struct wait *wait,
                                struct gpu_block *block) {
   if (nccl.version < NCCL_WITH_ABORTABLE_WINDOWS)
     return C10D_OK;
   struct nccl_job job = {"ncclCommWindowRegister", register_window, .data = block->data,
                          .bytes = block->bytes};
-  TRY(communicator_run(communicator_of(&backend->base), patience, &job));
+  TRY(communicator_run(communicator_of(&backend->base), wait, &job));
   block->window = job.window;
   return C10D_OK;
 }
@@ -73,17 +73,17 @@ static void dismantle(struct gpu_backend *backend, bool was_reset) {
   (was_reset ? communicator_join_threads : communicator_free)(communicator_of(&backend->base));
 }
 
-static void finalize(struct gpu_backend *self, struct patience *patience) {
+static void finalize(struct gpu_backend *self, struct wait *wait) {
   for (struct list_node *node = self->blocks.first; node; node = node->next)
     deregister(self, gpu_block_of(node));
-  if (self->replays.capture && patience->timeout_ms > FINALIZING_WITH_GRAPHS_MS)
-    patience->timeout_ms = FINALIZING_WITH_GRAPHS_MS;
-  communicator_finalize(communicator_of(&self->base), patience);
+  if (self->replays.capture && wait->timeout_ms > FINALIZING_WITH_GRAPHS_MS)
+    wait->timeout_ms = FINALIZING_WITH_GRAPHS_MS;
+  communicator_finalize(communicator_of(&self->base), wait);
 }
 
-static void destroy(struct backend *backend, bool failed, struct patience *patience) {
+static void destroy(struct backend *backend, bool failed, struct wait *wait) {
   if (!failed)
-    finalize(gpu_backend_of(backend), patience);
+    finalize(gpu_backend_of(backend), wait);
   gpu_backend_dismantle(gpu_backend_of(backend));
 }
 

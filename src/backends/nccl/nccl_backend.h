@@ -22,7 +22,7 @@ c10d_status nccl_inspect(struct gpu_profile *own);
 c10d_status nccl_check_serves(const struct gpu_profile *ranks, int size);
 c10d_status nccl_join(struct gpu_backend *backend, const struct gpu_hosts *hosts,
                       struct gpu_inheritance *inheritance);
-c10d_status nccl_split(struct gpu_backend *backend, struct patience *patience, int color, int key,
+c10d_status nccl_split(struct gpu_backend *backend, struct wait *wait, int color, int key,
                        struct gpu_inheritance *out);
 
 /* reductions.c */

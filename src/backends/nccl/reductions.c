@@ -82,7 +82,7 @@ static c10d_status reduce_items(struct backend *backend, const struct call *call
   for (size_t i = 0; i < count && status == C10D_OK; i++)
     if (items[i].count > 0)
       status = post(&reducer, &items[i]);
-  return communicator_end_group(&reducer.backend->communicator, call->patience, status);
+  return communicator_end_group(&reducer.backend->communicator, call->wait, status);
 }
 
 c10d_status nccl_reduce_one(struct backend *backend, const struct call *call) {

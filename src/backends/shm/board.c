@@ -8,7 +8,7 @@ static size_t cell_capacity(int size) {
   return max_size(wanted, CACHE_LINE * (size_t)size);
 }
 
-c10d_status board_open(struct board *board, struct mesh *mesh, struct patience *patience,
+c10d_status board_open(struct board *board, struct mesh *mesh, struct wait *wait,
                        struct saved_error *trouble) {
   size_t capacity = cell_capacity(mesh->size);
   *board = (struct board){.rank = mesh->rank,
@@ -16,7 +16,7 @@ c10d_status board_open(struct board *board, struct mesh *mesh, struct patience *
                           .capacity = capacity,
                           .cell_stride = round_up(capacity + LARGE_PAYLOAD_OFFSET, PAGE),
                           .step = 1};
-  return segment_share(mesh, patience, CELLS * board->cell_stride, trouble, &board->segment);
+  return segment_share(mesh, wait, CELLS * board->cell_stride, trouble, &board->segment);
 }
 
 void board_close(struct board *board) {
@@ -36,7 +36,7 @@ static bool has_arrived(const struct board *board, const struct cell *cell) {
 
 /* A sleeper says so and then looks at the flag. A waker raises its flag and then looks for
  * sleepers. With a full fence in each, one of the two sees the other. */
-static bool sleep_on(struct board *board, int rank, const struct patience *patience) {
+static bool sleep_on(struct board *board, int rank, const struct wait *wait) {
   struct cell *own = board_cell(board, board->rank, board->step);
   struct cell *awaited = board_cell(board, rank, board->step);
   atomic_store_explicit(&own->sleeps_on, 1 + rank, memory_order_relaxed);
@@ -44,19 +44,19 @@ static bool sleep_on(struct board *board, int rank, const struct patience *patie
   unsigned seen = atomic_load(&awaited->step);
   bool sleeps = seen != (unsigned)board->step;
   if (sleeps)
-    futex_wait(&awaited->step, seen, deadline_in(patience_nap_ms(patience)));
+    futex_wait(&awaited->step, seen, deadline_in(wait_nap_ms(wait)));
   atomic_store_explicit(&own->sleeps_on, 0, memory_order_relaxed);
   return sleeps;
 }
 
-static c10d_status wait_for(struct board *board, int rank, struct patience *patience, bool *slept) {
+static c10d_status wait_for(struct board *board, int rank, struct wait *wait, bool *slept) {
   const struct cell *cell = board_cell(board, rank, board->step);
   struct backoff backoff = {0};
   while (!has_arrived(board, cell)) {
-    if (backoff_pause(&backoff, patience))
+    if (backoff_pause(&backoff, wait))
       continue;
-    TRY(patience_check(patience, rank));
-    *slept |= sleep_on(board, rank, patience);
+    TRY(wait_check(wait, rank));
+    *slept |= sleep_on(board, rank, wait);
   }
   return C10D_OK;
 }
@@ -85,9 +85,9 @@ ALWAYS_INLINE c10d_status wait_for_all(struct board *board, const struct call *c
       continue;
     const struct cell *cell = board_cell(board, rank, board->step);
     if (!has_arrived(board, cell))
-      TRY(wait_for(board, rank, call->patience, slept));
+      TRY(wait_for(board, rank, call->wait, slept));
     if (!signature_equal(&cell->signature, &call->signature)) {
-      call->patience->awaited = rank;
+      call->wait->awaited = rank;
       return signature_mismatch(&call->signature, board->rank, &cell->signature, rank);
     }
   }

@@ -30,7 +30,7 @@ struct board {
 
 /* Collective. If any rank cannot make or map its part, that rank gives the reason in *trouble; the
  * status is for failures of the group. Call board_close afterwards either way. */
-c10d_status board_open(struct board *board, struct mesh *mesh, struct patience *patience,
+c10d_status board_open(struct board *board, struct mesh *mesh, struct wait *wait,
                        struct saved_error *trouble);
 void board_close(struct board *board);
 

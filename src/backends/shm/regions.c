@@ -29,12 +29,12 @@ static c10d_status keep(struct regions *regions, struct region region, void **ow
   return C10D_OK;
 }
 
-c10d_status regions_add(struct regions *regions, struct mesh *mesh, struct patience *patience,
-                        size_t bytes, struct saved_error *trouble, void **own) {
+c10d_status regions_add(struct regions *regions, struct mesh *mesh, struct wait *wait, size_t bytes,
+                        struct saved_error *trouble, void **own) {
   struct region region = {.part_bytes = round_up(bytes, bytes >= 2 * HUGE_PAGE ? HUGE_PAGE : PAGE)};
   regions->rank = mesh->rank;
   regions->were_asked_for = true;
-  TRY(segment_share(mesh, patience, region.part_bytes, trouble, &region.segment));
+  TRY(segment_share(mesh, wait, region.part_bytes, trouble, &region.segment));
   if (trouble->status == C10D_OK)
     error_save(trouble, keep(regions, region, own));
   return C10D_OK;

@@ -19,8 +19,8 @@ struct regions {
 
 /* Collective. The status is for failures of the group. A rank that cannot make or map its part
  * gives the reason in *trouble, and any other gets that part in *own. */
-c10d_status regions_add(struct regions *regions, struct mesh *mesh, struct patience *patience,
-                        size_t bytes, struct saved_error *trouble, void **own);
+c10d_status regions_add(struct regions *regions, struct mesh *mesh, struct wait *wait, size_t bytes,
+                        struct saved_error *trouble, void **own);
 void regions_remove(struct regions *regions, const void *own);
 void regions_close(struct regions *regions);
 

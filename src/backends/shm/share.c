@@ -36,24 +36,24 @@ static c10d_status create(size_t part_bytes, int ranks, int *fd) {
   return segment_create((size_t)ranks * part_bytes, fd);
 }
 
-static c10d_status hand_out(struct mesh *mesh, int fd, struct patience *patience) {
+static c10d_status hand_out(struct mesh *mesh, int fd, struct wait *wait) {
   for (int peer = 1; peer < mesh->size; peer++) {
     struct dial dial = dial_to(peer, PURPOSE_SEGMENT, fd);
-    TRY(mesh_dial(mesh, &dial, patience));
+    TRY(mesh_dial(mesh, &dial, wait));
     descriptor_close(&dial.fd);
   }
   return C10D_OK;
 }
 
 /* Rank 0 makes the segment. Every rank ends with its descriptor, or with -1 and maybe a reason. */
-static c10d_status get_descriptor(struct mesh *mesh, size_t part_bytes, struct patience *patience,
+static c10d_status get_descriptor(struct mesh *mesh, size_t part_bytes, struct wait *wait,
                                   struct saved_error *trouble, int *fd) {
   if (mesh->rank == 0) {
     error_save(trouble, create(part_bytes, mesh->size, fd));
-    return hand_out(mesh, *fd, patience);
+    return hand_out(mesh, *fd, wait);
   }
   struct arrival arrival;
-  TRY(mesh_await(mesh, 0, PURPOSE_SEGMENT, patience, &arrival));
+  TRY(mesh_await(mesh, 0, PURPOSE_SEGMENT, wait, &arrival));
   descriptor_close(&arrival.fd);
   *fd = arrival.passed;
   return C10D_OK;
@@ -71,11 +71,11 @@ static c10d_status map_own_part(const struct mesh *mesh, int fd, size_t part_byt
   return status;
 }
 
-c10d_status segment_share(struct mesh *mesh, struct patience *patience, size_t part_bytes,
+c10d_status segment_share(struct mesh *mesh, struct wait *wait, size_t part_bytes,
                           struct saved_error *trouble, struct segment *out) {
   int fd = -1;
   trouble->status = C10D_OK;
-  c10d_status status = get_descriptor(mesh, part_bytes, patience, trouble, &fd);
+  c10d_status status = get_descriptor(mesh, part_bytes, wait, trouble, &fd);
   if (status == C10D_OK && trouble->status == C10D_OK)
     error_save(trouble, map_own_part(mesh, fd, part_bytes, out));
   descriptor_close(&fd);

@@ -8,13 +8,13 @@ static c10d_status shm_barrier(struct backend *backend, const struct call *call)
   return board_step(&((struct shm *)backend)->board, call);
 }
 
-static void destroy(struct backend *backend, bool failed, struct patience *patience) {
+static void destroy(struct backend *backend, bool failed, struct wait *wait) {
   struct shm *self = (struct shm *)backend;
   board_close(&self->board);
   regions_close(&self->regions);
   free(self->factors);
   free(self->tensors);
-  gloo_tcp_release(&self->links, failed, patience);
+  gloo_tcp_release(&self->links, failed, wait);
   free(self);
 }
 
@@ -48,20 +48,19 @@ bool shm_suits(const struct mesh *mesh) {
 }
 
 /* Sets *first to the lowest rank that is in trouble, or to NO_RANK. */
-static c10d_status find_trouble(struct backend *backend, struct patience *patience, bool own,
-                                int *first) {
+static c10d_status find_trouble(struct backend *backend, struct wait *wait, bool own, int *first) {
   char *all = malloc((size_t)backend->size), mine = (char)own;
   if (!all)
     return FAIL_MEMORY("a backend");
-  c10d_status status = backend_share(backend, patience, all, &mine, 1);
+  c10d_status status = backend_share(backend, wait, all, &mine, 1);
   const char *found = status == C10D_OK ? memchr(all, true, (size_t)backend->size) : NULL;
   *first = found ? (int)(found - all) : NO_RANK;
   free(all);
   return status;
 }
 
-c10d_status shm_create(struct mesh *mesh, const struct settings *settings,
-                       struct patience *patience, struct backend **out) {
+c10d_status shm_create(struct mesh *mesh, const struct settings *settings, struct wait *wait,
+                       struct backend **out) {
   struct shm *self = calloc(1, sizeof *self);
   if (!self)
     return FAIL_MEMORY("a backend");
@@ -74,8 +73,8 @@ c10d_status shm_create(struct mesh *mesh, const struct settings *settings,
 
   struct saved_error trouble;
   int troubled;
-  TRY(board_open(&self->board, mesh, patience, &trouble));
-  TRY(find_trouble(*out, patience, trouble.status != C10D_OK, &troubled));
+  TRY(board_open(&self->board, mesh, wait, &trouble));
+  TRY(find_trouble(*out, wait, trouble.status != C10D_OK, &troubled));
   if (troubled == NO_RANK) {
     backend_set_type(*out, &shm_type);
     return C10D_OK;

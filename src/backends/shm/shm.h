@@ -28,8 +28,8 @@ bool shm_suits(const struct mesh *mesh);
 
 /* Collective. If a rank cannot get shared memory, all get a gloo_tcp backend, with a warning. Once
  * *out is set the caller must destroy it, even if this fails. */
-c10d_status shm_create(struct mesh *mesh, const struct settings *settings,
-                       struct patience *patience, struct backend **out);
+c10d_status shm_create(struct mesh *mesh, const struct settings *settings, struct wait *wait,
+                       struct backend **out);
 
 collective_function shm_allreduce, shm_reduce_scatter; /* the first serves reduce too */
 collective_function shm_broadcast, shm_allgather, shm_gather, shm_scatter, shm_alltoall;

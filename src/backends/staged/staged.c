@@ -59,10 +59,10 @@ static struct staged *staged_of(struct gpu_backend *backend) {
 
 static bool await_filling(const struct round *round) {
   struct staged *self = round->staged;
-  struct patience patience = {.timeout_ms = INT64_MAX}; /* the group's watchdog has the deadline */
+  struct wait wait = {.timeout_ms = INT64_MAX}; /* the group's watchdog has the deadline */
   struct backoff backoff = {0};
   while (!self->stopped && (int32_t)(self->pinned->filled - round->number) < 0)
-    patience_poll(&patience, &backoff);
+    wait_and_poll(&wait, &backoff);
   return !self->stopped;
 }
 
@@ -124,7 +124,7 @@ static c10d_status start_round(struct staged *self, const struct call *call, siz
   if (!round)
     return FAIL_MEMORY("a round of staging");
   uint32_t number = ++self->rounds;
-  *round = (struct round){{.run = carry_round}, self, number, call->patience->timeout_ms, count};
+  *round = (struct round){{.run = carry_round}, self, number, call->wait->timeout_ms, count};
   for (size_t i = 0; i < count; i++) {
     round->chunks[i] = ends_on_gpu(self, number)[i];
     round->chunks[i].data = pinned_chunk(self, number, i);
@@ -177,9 +177,9 @@ static void dismantle(struct gpu_backend *backend, bool was_reset) {
   free(self->on_gpu);
 }
 
-static void destroy(struct backend *backend, bool failed, struct patience *patience) {
+static void destroy(struct backend *backend, bool failed, struct wait *wait) {
   struct staged *self = staged_of(gpu_backend_of(backend));
-  (void)failed, (void)patience;
+  (void)failed, (void)wait;
   stop(&self->gpu);
   worker_stop(&self->worker);
   gpu_backend_dismantle(&self->gpu);

@@ -132,8 +132,7 @@ static c10d_status start_backend(struct binding *binding, const struct gpu_backe
   struct request *request = binding->request;
   c10d_group *group = request->group;
   struct gpu_facts facts = facts_of(group, binding->ranks);
-  struct gpu_hosts hosts = {carry_by_mail, group,   agree,
-                            broadcast,     request, request->call.patience};
+  struct gpu_hosts hosts = {carry_by_mail, group, agree, broadcast, request, request->call.wait};
   c10d_status status = worker_start(&group->worker);
   if (status == C10D_OK)
     status = type->create(request->device.index, &facts, &hosts, &binding->backend);
@@ -244,7 +243,7 @@ void gpu_unbind(c10d_group *group) {
   supervision.activity = "c10d_group_destroy";
   bool entered = gpu_reenter(&backend->context) == C10D_OK;
   backend->type->base.destroy(&backend->base, !entered || health_has_failed(&group->health),
-                              &supervision.patience);
+                              &supervision.wait);
   if (entered)
     gpu_leave();
   supervision_end(&supervision, C10D_OK);
@@ -262,7 +261,7 @@ c10d_status gpu_split_begin(const struct request *request, int color, int new_ra
     return C10D_OK;
   gpu_drain(parent, NEVER);
   TRY(gpu_queue_enter(parent->gpu_queue));
-  c10d_status status = backend->type->split(backend, request->call.patience, color, new_rank, out);
+  c10d_status status = backend->type->split(backend, request->call.wait, color, new_rank, out);
   gpu_queue_leave(parent->gpu_queue);
   return status;
 }

@@ -53,11 +53,11 @@ static struct replay_progress describe_for_replays(const struct gpu_call *call) 
 }
 
 static c10d_status put_on_timeline(struct gpu_backend *backend, const struct gpu_call *call,
-                                   struct patience *patience, bool *has_end) {
+                                   struct wait *wait, bool *has_end) {
   const struct stretch *stretch = &call->stretch;
   struct call launched = call->request.call;
   launched.stream = stretch->stream;
-  launched.patience = patience;
+  launched.wait = wait;
   TRY(timeline_begin(&backend->timeline, stretch));
   if (stretch->capture)
     TRY(replays_begin_call(&backend->replays, stretch->stream, stretch->capture,
@@ -81,7 +81,7 @@ static c10d_status launch(const struct gpu_call *call, enum launch_state *state)
   nvtx_push(call->request.function);
   c10d_status status = health_check(&group->health);
   if (status == C10D_OK)
-    status = put_on_timeline(group->gpu_queue->backend, call, &supervision.patience, &has_end);
+    status = put_on_timeline(group->gpu_queue->backend, call, &supervision.wait, &has_end);
   nvtx_pop();
   *state = has_end ? ON_GPU : OFF_GPU;
   return gpu_supervision_end(&supervision, status);

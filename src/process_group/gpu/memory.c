@@ -15,7 +15,7 @@ c10d_status gpu_allocate(c10d_group *group, size_t bytes, void **out) {
 c10d_status gpu_share_allocation(const struct request *request, const void *data) {
   struct gpu_queue *queue = request->group->gpu_queue;
   TRY(gpu_queue_enter(queue));
-  c10d_status status = gpu_block_open_window(queue->backend, request->call.patience,
+  c10d_status status = gpu_block_open_window(queue->backend, request->call.wait,
                                              gpu_block_find(queue->backend, data, true));
   gpu_queue_leave(queue);
   return status;

@@ -232,10 +232,10 @@ void gpu_queue_advance(struct gpu_queue *queue) {
 
 bool gpu_queue_drain(struct gpu_queue *queue, int64_t deadline) {
   const struct replays *replays = &queue->backend->replays;
-  struct patience patience = {.timeout_ms = INT64_MAX}; /* the watchdog keeps each call's */
+  struct wait wait = {.timeout_ms = INT64_MAX}; /* the watchdog keeps each call's */
   struct backoff backoff = {0};
   uint64_t made = queue->made, begun = replays_read(replays).begun;
-  for (;; patience_poll(&patience, &backoff)) {
+  for (;; wait_and_poll(&wait, &backoff)) {
     bool has_replayed = replays_read(replays).ended >= begun; /* first, as for a call's event */
     pthread_mutex_lock(&queue->lock);
     gpu_queue_advance(queue);

@@ -9,15 +9,15 @@ enum { BATCH_CALLS = 128 };
 
 /* The maximum over the ranks of a digest and of its complement are each other's complement only if
  * all ranks had that digest. A rank that has not made the call gives all ones for both. */
-struct vote {
+struct digest_pair {
   uint64_t digest, complement;
 };
 
-static struct vote vote_for(const struct signature *signature) {
+static struct digest_pair digests_of(const struct signature *signature) {
   uint64_t digest = 0;
   for (size_t word = 0; word < sizeof *signature / sizeof digest; word++)
     digest = hash_add(digest, signature_word(signature, word));
-  return (struct vote){digest, ~digest};
+  return (struct digest_pair){digest, ~digest};
 }
 
 static bool has_pair_counts(const struct gpu_call *call) {
@@ -39,7 +39,8 @@ static size_t list_batch(struct gpu_call *first, struct gpu_call *calls[BATCH_CA
   return count;
 }
 
-static c10d_status take_votes(const struct request *request, struct vote votes[BATCH_CALLS]) {
+static c10d_status take_votes(const struct request *request,
+                              struct digest_pair votes[BATCH_CALLS]) {
   c10d_reduce_op max = C10D_MAX;
   struct call call =
       call_within(&request->call, (struct call){.signature = {.count = 2 * (size_t)BATCH_CALLS,
@@ -69,13 +70,13 @@ static c10d_status compare_pair_counts(struct backend *host, const struct call *
 /* A call in which the ranks differ ends the batch, and is the first of the next. */
 static c10d_status compare_batch(struct request *request) {
   struct gpu_call *calls[BATCH_CALLS];
-  struct vote votes[BATCH_CALLS];
+  struct digest_pair votes[BATCH_CALLS];
   size_t count = list_batch(request->arguments, calls), matched = 0;
   if (has_pair_counts(calls[0]))
     TRY(compare_pair_counts(request->group->backends[C10D_DEVICE_CPU], &request->call));
   for (size_t i = 0; i < BATCH_CALLS; i++)
-    votes[i] =
-        i < count ? vote_for(gpu_call_signature(calls[i])) : (struct vote){UINT64_MAX, UINT64_MAX};
+    votes[i] = i < count ? digests_of(gpu_call_signature(calls[i]))
+                         : (struct digest_pair){UINT64_MAX, UINT64_MAX};
   TRY(take_votes(request, votes));
   for (; matched < count && votes[matched].digest == ~votes[matched].complement; matched++)
     calls[matched]->is_matched = true;
@@ -87,10 +88,10 @@ static c10d_status compare_calls(struct request *request) {
   struct supervision *supervision = &request->group->supervision;
   if (call->is_matched || request->group->mesh.size == 1)
     return C10D_OK;
-  supervision->patience.started = clock_now() + CHECK_DELAY_MS * MILLISECOND;
+  supervision->wait.started = clock_now() + CHECK_DELAY_MS * MILLISECOND;
   c10d_status status = compare_batch(request);
   if (status == C10D_OK && !supervision->stalled)
-    supervision->patience.started = 0;
+    supervision->wait.started = 0;
   return status;
 }
 

@@ -36,10 +36,10 @@ static bool move_deadline(struct deadline *deadline, uint64_t key) {
 static void keep_deadline(struct deadline *deadline, int peer) {
   if (!deadline->is_running || health_has_failed(deadline->supervision.health))
     return;
-  deadline->supervision.patience.background = true;
-  c10d_status status = patience_check(&deadline->supervision.patience, NO_RANK);
+  deadline->supervision.wait.background = true;
+  c10d_status status = wait_check(&deadline->supervision.wait, NO_RANK);
   if (status != C10D_OK) {
-    deadline->supervision.patience.awaited = peer;
+    deadline->supervision.wait.awaited = peer;
     supervision_end(&deadline->supervision, status);
     deadline->is_running = false;
   }
@@ -86,7 +86,7 @@ static void watch_replays(struct watchdog *self) {
   }
   if (!self->replay.is_running)
     return;
-  supervision->patience.timeout_ms = seen.timeout_ms;
+  supervision->wait.timeout_ms = seen.timeout_ms;
   if (seen.sequence)
     snprintf(self->replay_name, sizeof self->replay_name, "a graph's replay of call %" PRIu64,
              seen.sequence);

@@ -9,7 +9,7 @@
 enum { LEAST_WAIT_MS = 1000, MOST_SILENCE_MS = 10000 };
 
 struct voter {
-  struct stance stance; /* the last that it showed */
+  struct vote vote; /* the last that it showed */
   int64_t heard_at;
   bool gone, dead;
   int views; /* how many of this rank's views it has been in */
@@ -25,23 +25,21 @@ struct ballot {
   uint64_t decided; /* by some rank, or 0 */
 };
 
-static void note_stance(void *context, int peer, enum progress outcome,
-                        const struct notice *answer) {
+static void note_vote(void *context, int peer, enum progress outcome, const struct notice *answer) {
   struct ballot *ballot = context;
   struct voter *voter = &ballot->voters[peer];
   voter->gone |= outcome == PROGRESS_CLOSED;
   if (outcome != PROGRESS_DONE)
     return;
-  voter->stance = answer->stance;
+  voter->vote = answer->vote;
   voter->heard_at = clock_now();
-  if (answer->stance.stage == STAGE_DECIDED)
-    ballot->decided = answer->stance.view;
+  if (answer->vote.stage == STAGE_DECIDED)
+    ballot->decided = answer->vote.view;
 }
 
 static void take_poll(struct ballot *ballot) {
   survey(ballot->health->mesh,
-         &(struct notice){.kind = NOTICE_QUESTION, .stance.stage = STAGE_JOINED}, note_stance,
-         ballot);
+         &(struct notice){.kind = NOTICE_QUESTION, .vote.stage = STAGE_JOINED}, note_vote, ballot);
   service_lock();
   if (ballot->size > 1)
     service_catch_up(); /* a rank that was stopped has its notices waiting */
@@ -57,7 +55,7 @@ static void take_poll(struct ballot *ballot) {
 
 static bool is_lost_cause(const struct ballot *ballot, const struct voter *voter) {
   int64_t silence_ms = ballot->wait_ms < MOST_SILENCE_MS ? ballot->wait_ms : MOST_SILENCE_MS;
-  return voter->gone || voter->stance.stage == STAGE_WITHDRAWN ||
+  return voter->gone || voter->vote.stage == STAGE_WITHDRAWN ||
          ballot->voters[ballot->rank].heard_at >= deadline_after(voter->heard_at, silence_ms);
 }
 
@@ -68,7 +66,7 @@ static bool is_in_view(const struct ballot *ballot, int rank) {
 /* Whether it would be in this rank's next view. */
 static bool is_candidate(const struct ballot *ballot, int rank) {
   const struct voter *voter = &ballot->voters[rank];
-  return is_in_view(ballot, rank) && voter->stance.stage != STAGE_ABSENT &&
+  return is_in_view(ballot, rank) && voter->vote.stage != STAGE_ABSENT &&
          !is_lost_cause(ballot, voter);
 }
 
@@ -82,7 +80,7 @@ static struct tally count_votes(const struct ballot *ballot) {
   for (int rank = 0; rank < ballot->size; rank++) {
     const struct voter *voter = &ballot->voters[rank];
     tally.not_dead += !voter->dead;
-    tally.awaited += voter->stance.stage == STAGE_ABSENT && !is_lost_cause(ballot, voter);
+    tally.awaited += voter->vote.stage == STAGE_ABSENT && !is_lost_cause(ballot, voter);
     if (is_candidate(ballot, rank)) {
       tally.candidates++;
       tally.view = hash_add(tally.view, (uint64_t)rank) | 1;
@@ -92,12 +90,12 @@ static struct tally count_votes(const struct ballot *ballot) {
 }
 
 static void show(struct ballot *ballot, enum stage stage, uint64_t view) {
-  struct stance *own = &ballot->voters[ballot->rank].stance;
+  struct vote *own = &ballot->voters[ballot->rank].vote;
   own->stage = stage;
   own->view = view;
   own->includes_you = true;
   service_lock();
-  ballot->health->stance = *own;
+  ballot->health->vote = *own;
   for (int rank = 0; rank < ballot->size; rank++)
     ballot->health->in_view[rank] = is_in_view(ballot, rank);
   service_unlock();
@@ -114,8 +112,8 @@ static void show_next_view(struct ballot *ballot, uint64_t view) {
 static int count_showing(const struct ballot *ballot, uint64_t view) {
   int count = 0;
   for (int rank = 0; rank < ballot->size; rank++)
-    count += is_in_view(ballot, rank) && ballot->voters[rank].stance.stage == STAGE_PROPOSING &&
-             ballot->voters[rank].stance.view == view;
+    count += is_in_view(ballot, rank) && ballot->voters[rank].vote.stage == STAGE_PROPOSING &&
+             ballot->voters[rank].vote.view == view;
   return count;
 }
 
@@ -127,8 +125,8 @@ static c10d_status left_out(const struct ballot *ballot) {
 
 static c10d_status check_wanted(const struct ballot *ballot) {
   for (int rank = 0; rank < ballot->size; rank++) {
-    const struct stance *stance = &ballot->voters[rank].stance;
-    if (is_candidate(ballot, rank) && stance->stage == STAGE_PROPOSING && !stance->includes_you)
+    const struct vote *vote = &ballot->voters[rank].vote;
+    if (is_candidate(ballot, rank) && vote->stage == STAGE_PROPOSING && !vote->includes_you)
       return left_out(ballot);
   }
   return C10D_OK;
@@ -165,8 +163,7 @@ static c10d_status deliberate(struct ballot *ballot) {
 }
 
 void announce_decision(const struct health *health) {
-  survey(health->mesh, &(struct notice){.kind = NOTICE_DECISION, .stance = health->stance}, NULL,
-         NULL);
+  survey(health->mesh, &(struct notice){.kind = NOTICE_DECISION, .vote = health->vote}, NULL, NULL);
 }
 
 static c10d_status accept_decision(struct ballot *ballot, struct agreement *out) {
@@ -180,7 +177,7 @@ static c10d_status accept_decision(struct ballot *ballot, struct agreement *out)
     const struct voter *voter = &ballot->voters[rank];
     if (voter->views > index) {
       out->members[out->size] = rank;
-      out->cards[out->size++] = voter->stance.card;
+      out->cards[out->size++] = voter->vote.card;
     } else {
       out->leaves_some_out |= !voter->dead;
     }
@@ -194,7 +191,7 @@ static c10d_status accept_decision(struct ballot *ballot, struct agreement *out)
 static c10d_status vote(struct ballot *ballot, const struct card *own, struct agreement *out) {
   for (int rank = 0; rank < ballot->size; rank++)
     ballot->voters[rank].heard_at = ballot->started;
-  ballot->voters[ballot->rank].stance.card = *own;
+  ballot->voters[ballot->rank].vote.card = *own;
   show(ballot, STAGE_JOINED, 0);
   for (int64_t pause = MILLISECOND;; pause = longer_pause(pause)) {
     take_poll(ballot);

@@ -1,6 +1,6 @@
 /* How the survivors of a failed group agree on who they are.
  *
- * There is no leader to lose. Each rank shows a stance, which its service thread gives to whoever
+ * There is no leader to lose. Each rank shows a vote, which its service thread gives to whoever
  * asks, and keeps asking for the others'. It first waits for the ranks that may still join. Then it
  * shows a view: the ranks that have. From there on its view only loses members, and always holds
  * more than half of the ranks that are not known to be dead. A view that all its members show is

@@ -140,8 +140,8 @@ struct notice health_answer(const struct health *health, int asker, const struct
   notice.latest_message = recorder_latest(&health->messages);
   if (health->replayed_collectives)
     notice.replayed_collectives = __atomic_load_n(health->replayed_collectives, __ATOMIC_RELAXED);
-  notice.stance = health->stance;
-  notice.stance.includes_you = health->in_view && health->in_view[asker];
+  notice.vote = health->vote;
+  notice.vote.includes_you = health->in_view && health->in_view[asker];
   notice.layout.start = question->layout.start;
   if (health->troubled && health->troubled->signature.sequence == question->sequence)
     copy_layout(health->troubled, health->mesh->size, &notice.layout);
@@ -151,7 +151,7 @@ struct notice health_answer(const struct health *health, int asker, const struct
 static void answer(struct health *health, const struct line *line) {
   struct notice notice = health_answer(health, line->peer, &line->notice);
   uint8_t *unanswered = &health->unanswered[line->peer];
-  if (line->notice.stance.stage != STAGE_ABSENT)
+  if (line->notice.vote.stage != STAGE_ABSENT)
     *unanswered =
         socket_wait(line->watch.fd, POLLRDHUP, 0) ? *unanswered + (*unanswered < UINT8_MAX) : 0;
   notice_send(line->watch.fd, &notice);
@@ -177,7 +177,7 @@ static bool act_on_notice(struct health *health, struct line *line) {
   line->got = 0;
   switch (notice->kind) {
   case NOTICE_QUESTION: answer(health, line); return false;
-  case NOTICE_DECISION: health->heard_decision = notice->stance.view; return false;
+  case NOTICE_DECISION: health->heard_decision = notice->vote.view; return false;
   case NOTICE_GOODBYE:
     compare_last_call(health, line->peer, &notice->latest.signature);
     return false;
@@ -242,7 +242,7 @@ static void enlist(struct health *health) {
   service_unlock();
 }
 
-c10d_status health_start(struct health *health, struct patience *patience) {
+c10d_status health_start(struct health *health, struct wait *wait) {
   struct mesh *mesh = health->mesh;
   if (!(health->unanswered = calloc((size_t)mesh->size, 1)))
     return FAIL_MEMORY("a group");
@@ -251,10 +251,10 @@ c10d_status health_start(struct health *health, struct patience *patience) {
   if (mesh->size == 1)
     return C10D_OK;
   struct dial next = dial_to((mesh->rank + 1) % mesh->size, PURPOSE_LIFELINE, -1);
-  TRY(mesh_dial(mesh, &next, patience));
+  TRY(mesh_dial(mesh, &next, wait));
   TRY(tie_lifeline(health, next.peer, next.fd));
   struct arrival previous;
-  TRY(mesh_await(mesh, (mesh->rank + mesh->size - 1) % mesh->size, PURPOSE_LIFELINE, patience,
+  TRY(mesh_await(mesh, (mesh->rank + mesh->size - 1) % mesh->size, PURPOSE_LIFELINE, wait,
                  &previous));
   descriptor_close(&previous.passed);
   return tie_lifeline(health, previous.peer, previous.fd);

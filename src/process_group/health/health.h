@@ -28,13 +28,13 @@ struct health {
   int refuser; /* a rank that left after refusing call `refused`, if that is not 0 */
   struct signature refused;
   uint8_t *unanswered; /* by rank: its latest shrink polls that came too late to answer */
-  struct stance stance;
-  bool *in_view; /* by rank, once it has a stance */
+  struct vote vote;
+  bool *in_view; /* by rank, once it has a vote */
   uint64_t heard_decision;
 };
 
 /* Starts answering other ranks, and ties the lifelines. Collective. */
-c10d_status health_start(struct health *health, struct patience *patience);
+c10d_status health_start(struct health *health, struct wait *wait);
 
 /* Says goodbye. */
 void health_stop(struct health *health);

@@ -9,7 +9,7 @@ enum notice_kind {
   NOTICE_QUESTION, /* which call are you in, and what was your call `sequence`? */
   NOTICE_ANSWER,
   NOTICE_FAILURE,  /* the group's first error */
-  NOTICE_DECISION, /* the survivors have agreed on `stance.view` */
+  NOTICE_DECISION, /* the survivors have agreed on `vote.view` */
   NOTICE_GOODBYE,  /* this rank's end is no death; with its `latest` call */
   NOTICE_EXCUSE,   /* on a lifeline: if it ends, the cause is the `lost` process */
 };
@@ -17,7 +17,7 @@ enum notice_kind {
 /* Where a rank stands in a shrink. See agreement.h. */
 enum stage { STAGE_ABSENT, STAGE_JOINED, STAGE_PROPOSING, STAGE_DECIDED, STAGE_WITHDRAWN };
 
-struct stance {
+struct vote {
   uint32_t stage, includes_you;
   uint64_t view;
   struct card card; /* for the new group */
@@ -40,7 +40,7 @@ struct notice {
   struct record asked, latest, latest_message;
   uint64_t replayed_collectives;
   struct process lost; /* of a failure that is a death; otherwise zero */
-  struct stance stance;
+  struct vote vote;
   struct layout_page layout;
   uint32_t kind;
   struct saved_error error; /* of a failure, or of an answer from a rank that has failed */

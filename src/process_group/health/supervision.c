@@ -52,7 +52,7 @@ static c10d_status weigh_answer(struct supervision *self) {
   TRY(health_check(self->health));
   if (!self->signature || theirs->sequence == 0 || signature_equal(theirs, self->signature))
     return C10D_OK;
-  self->patience.awaited = self->probe.dial.peer;
+  self->wait.awaited = self->probe.dial.peer;
   return signature_mismatch(self->signature, self->health->mesh->rank, theirs,
                             self->probe.dial.peer);
 }
@@ -81,14 +81,14 @@ static c10d_status probe_another(struct supervision *self, int64_t now) {
 }
 
 static c10d_status probe_awaited(struct supervision *self, int64_t now) {
-  int peer = self->patience.awaited;
+  int peer = self->wait.awaited;
   if (self->probing && self->probe.dial.peer != peer)
     stop_probing(self);
   if (!self->probing) {
     if (peer == NO_RANK || now < self->next_probe)
       return C10D_OK;
     if (peer == self->gone)
-      return patience_lost(&self->patience, peer);
+      return wait_lost(&self->wait, peer);
     probe_start(&self->probe, peer);
     self->probing = true;
   }
@@ -106,13 +106,13 @@ static c10d_status probe_awaited(struct supervision *self, int64_t now) {
 }
 
 static struct delay_report explain_delay(const struct supervision *self) {
-  return self->is_replay ? diagnose_replay(self->health, self->patience.awaited)
-                         : diagnose_delay(self->health, sequence_of(self), self->patience.awaited);
+  return self->is_replay ? diagnose_replay(self->health, self->wait.awaited)
+                         : diagnose_delay(self->health, sequence_of(self), self->wait.awaited);
 }
 
 static void warn_if_long(struct supervision *self, int64_t now) {
-  int64_t waited_ms = (now - self->patience.started) / MILLISECOND;
-  int64_t timeout_ms = self->patience.timeout_ms;
+  int64_t waited_ms = (now - self->wait.started) / MILLISECOND;
+  int64_t timeout_ms = self->wait.timeout_ms;
   if (self->warned || waited_ms < warning_delay_ms(timeout_ms) || waited_ms >= timeout_ms)
     return;
   self->warned = true;
@@ -122,14 +122,14 @@ static void warn_if_long(struct supervision *self, int64_t now) {
 
 static c10d_status check_interrupt(const struct supervision *self) {
   const struct settings *settings = self->health->settings;
-  if (settings->interrupt && !self->patience.background &&
+  if (settings->interrupt && !self->wait.background &&
       settings->interrupt(settings->interrupt_context))
     return FAIL(C10D_E_ABORTED, "it was interrupted");
   return C10D_OK;
 }
 
-c10d_status supervise(struct patience *patience) {
-  struct supervision *self = (struct supervision *)patience;
+c10d_status supervise(struct wait *wait) {
+  struct supervision *self = (struct supervision *)wait;
   int64_t now = clock_now();
   if (!self->stalled) {
     self->stalled = true;
@@ -147,7 +147,7 @@ c10d_status supervise(struct patience *patience) {
 }
 
 static void explain_departure(const struct supervision *self) {
-  int peer = self->patience.awaited;
+  int peer = self->wait.awaited;
   health_await_failure(self->health); /* it may have had a reason */
   error_set("%s has left the group or exited, but %s on rank %d needs it%s",
             card_name(&self->health->mesh->cards[peer], peer).text, call_name(self).text,
@@ -169,14 +169,14 @@ static c10d_status check_refusal(const struct supervision *self, c10d_status sta
 
 static void explain(const struct supervision *self, c10d_status status) {
   struct health *health = self->health;
-  int peer = self->patience.awaited;
+  int peer = self->wait.awaited;
   if (status == C10D_E_PEER && peer != NO_RANK)
     explain_departure(self);
   else if (status == C10D_E_MISMATCH && self->signature)
     diagnose_mismatch(health, self->signature->sequence, peer);
   else if (status == C10D_E_TIMEOUT)
     error_set("%s timed out after %" PRId64 " ms: %s%s", call_name(self).text,
-              self->patience.timeout_ms, explain_delay(self).text, self->advice);
+              self->wait.timeout_ms, explain_delay(self).text, self->advice);
   else if (status != C10D_E_MISMATCH)
     error_within(call_name(self).text, status);
 }

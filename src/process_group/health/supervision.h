@@ -6,7 +6,7 @@
 #include "process_group/health/health.h"
 
 struct supervision {
-  struct patience patience;
+  struct wait wait;
   struct health *health;
   const struct signature *signature; /* NULL unless it is one of the group's numbered calls */
   const struct call *call;           /* where the signature is a running call's */
@@ -25,11 +25,11 @@ struct supervision {
   struct probe probe;
 };
 
-c10d_status supervise(struct patience *patience);
+c10d_status supervise(struct wait *wait);
 
 static inline void supervision_start(struct supervision *self, struct health *health,
                                      int64_t timeout_ms, bool may_spin) {
-  self->patience = (struct patience){timeout_ms, may_spin, supervise, 0, NO_RANK, false};
+  self->wait = (struct wait){timeout_ms, may_spin, supervise, 0, NO_RANK, false};
   self->health = health;
   self->signature = NULL;
   self->call = NULL;

@@ -16,7 +16,7 @@ c10d_status join_ranks_totals(struct backend *backend, const struct call *call,
                        .in = (const char *)total,
                        .element_size = sizeof *total->in,
                        .stream = call->stream,
-                       .patience = call->patience};
+                       .wait = call->wait};
   uint64_t outer = hash_add(hash_add(0, call->signature.count),
                             (uint64_t)call->signature.collective << 8 | call->signature.dtype);
   inner.signature.layout = (uint32_t)outer | 1;

@@ -75,9 +75,9 @@ static c10d_status scratch(struct backend *backend, const struct call *call, enu
   return C10D_OK;
 }
 
-static void destroy(struct backend *backend, bool failed, struct patience *patience) {
+static void destroy(struct backend *backend, bool failed, struct wait *wait) {
   struct bare *self = (struct bare *)backend;
-  self->replaced->type->destroy(self->replaced, failed, patience);
+  self->replaced->type->destroy(self->replaced, failed, wait);
   for (int use = 0; use < SCRATCH_USES; use++)
     free(self->scratch[use]);
   backend_release(backend);

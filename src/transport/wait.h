@@ -3,10 +3,10 @@
  *
  *   struct backoff backoff = {0};
  *   while (!ready()) {
- *     if (backoff_pause(&backoff, patience))
+ *     if (backoff_pause(&backoff, wait))
  *       continue;
- *     TRY(patience_check(patience, peer));
- *     sleep for at most patience_nap_ms(patience), or until ready;
+ *     TRY(wait_check(wait, peer));
+ *     sleep for at most wait_nap_ms(wait), or until ready;
  *   } */
 #pragma once
 
@@ -16,11 +16,11 @@
 enum { NO_RANK = -1 };
 
 /* One running call's limits. */
-struct patience {
+struct wait {
   int64_t timeout_ms;
   bool may_spin; /* false where a host's ranks outnumber its cores */
   /* Asks after the group; anything but C10D_OK ends the wait. May be NULL. */
-  c10d_status (*supervise)(struct patience *patience);
+  c10d_status (*supervise)(struct wait *wait);
 
   int64_t started; /* set by the first check, so that a quick call never reads the clock */
   int awaited;     /* the rank last waited on or found gone, or NO_RANK */
@@ -31,12 +31,12 @@ struct patience {
 };
 
 /* C10D_E_TIMEOUT past the deadline, or what the supervisor says. */
-c10d_status patience_check(struct patience *patience, int awaited);
+c10d_status wait_check(struct wait *wait, int awaited);
 
-int patience_nap_ms(const struct patience *patience);
+int wait_nap_ms(const struct wait *wait);
 
 /* Reports, as C10D_E_PEER, that a rank's end of a link has closed. */
-c10d_status patience_lost(struct patience *patience, int rank);
+c10d_status wait_lost(struct wait *wait, int rank);
 
 /* After how long a wait gets its one warning. Finding out what to say takes time, which a short
  * timeout does not have. */
@@ -55,9 +55,9 @@ bool backoff_yield(struct backoff *backoff);
 enum { BACKOFF_SPINS = 512 };
 
 /* Lets a moment pass and returns true, until it is time to sleep. */
-static inline bool backoff_pause(struct backoff *backoff, const struct patience *patience) {
-  if (!patience->may_spin || backoff->spins >= BACKOFF_SPINS)
-    return !patience->background && backoff_yield(backoff);
+static inline bool backoff_pause(struct backoff *backoff, const struct wait *wait) {
+  if (!wait->may_spin || backoff->spins >= BACKOFF_SPINS)
+    return !wait->background && backoff_yield(backoff);
   backoff->spins++;
 #ifdef __x86_64__
   __builtin_ia32_pause();
@@ -74,4 +74,4 @@ static inline int64_t polling_nap(int64_t waited) {
 }
 
 /* One step of a wait for what cannot be slept on, such as a GPU. */
-c10d_status patience_poll(struct patience *patience, struct backoff *backoff);
+c10d_status wait_and_poll(struct wait *wait, struct backoff *backoff);
