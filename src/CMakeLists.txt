@@ -42,6 +42,7 @@ add_library(c10d_internal STATIC
   transport/service.c
   transport/signature.c
   transport/socket.c
+  rendezvous/checks.c
   rendezvous/launcher.c
   rendezvous/meeting.c
   rendezvous/meeting_host.c

@@ -46,3 +46,12 @@ c10d_status composite_allgather(struct backend *backend, const struct call *call
                                call_bytes(call, own)));
   return spread_parts(backend, call, call->out, &call->parts, call->element_size);
 }
+
+c10d_status spread_factors(struct backend *backend, const struct call *call,
+                           union wide_factor *factors) {
+  if (!reduction_is_scaled(&call->reduction))
+    return C10D_OK;
+  TRY(backend->primitives.load_factor(backend, call, &factors[backend->rank]));
+  return spread_parts(backend, call, (char *)factors,
+                      &(struct partition){NULL, 1, (size_t)backend->size}, sizeof *factors);
+}

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 void backend_set_type(struct backend *backend, const struct backend_type *type) {
-#define COMPOSITE_ENTRY(NAME, name) [COLLECTIVE_##NAME] = composite_##name,
+#define COMPOSITE_ENTRY(NAME, name, traits) [COLLECTIVE_##NAME] = composite_##name,
   static collective_function *const composites[] = {COLLECTIVES(COMPOSITE_ENTRY)};
   backend->type = type;
   backend->primitives = *type->primitives;

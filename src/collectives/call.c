@@ -18,19 +18,14 @@ c10d_status partition_from_counts(const size_t *counts, int size, size_t *starts
 }
 
 size_t call_layout_length(const struct call *call, int size) {
-  if (collective_is_list(call->signature.collective))
+  if (collective_has(call->signature.collective, ON_LIST))
     return call->signature.count;
-  switch (call->signature.collective) {
-  case COLLECTIVE_REDUCE_SCATTER:
-  case COLLECTIVE_ALLGATHER:
-  case COLLECTIVE_GATHER:
-  case COLLECTIVE_SCATTER: return (size_t)size;
-  default: return 0;
-  }
+  unsigned parts = collective_traits(call->signature.collective) & (SPLITS | JOINS);
+  return parts == SPLITS || parts == JOINS ? (size_t)size : 0;
 }
 
 uint64_t call_layout_entry(const struct call *call, size_t index) {
-  return collective_is_list(call->signature.collective)
+  return collective_has(call->signature.collective, ON_LIST)
              ? list_item_shape(&call->items[index])
              : partition_part(&call->parts, (int)index).count;
 }

@@ -67,11 +67,12 @@ struct call {
   struct wait *wait;
 };
 
-/* `inner` as a step of `outer`, whose place and whose hash of its arguments it carries. */
+/* `inner` as a step of `outer`. It carries a hash of that one's signature, so its first message
+ * compares the whole, and it matches no call of the program's own. */
 static inline struct call call_within(const struct call *outer, struct call inner) {
   inner.signature.sequence = outer->signature.sequence;
   inner.signature.history = outer->signature.history;
-  inner.signature.layout = outer->signature.layout;
+  inner.signature.outer = signature_digest(&outer->signature) | 1;
   inner.signature.device_type = outer->signature.device_type;
   inner.stream = outer->stream;
   inner.wait = outer->wait;
@@ -104,28 +105,24 @@ struct usage {
 
 /* The elements that `rank` uses, in any collective but a list's. */
 static inline struct usage call_usage(const struct call *call, int rank) {
-  const struct partition *parts = &call->parts;
-  size_t count = call->signature.count;
+  unsigned traits = collective_traits(call->signature.collective);
   bool is_root = rank == call->signature.root;
-  switch (call->signature.collective) {
-  case COLLECTIVE_REDUCE: return (struct usage){count, is_root ? count : 0};
-  case COLLECTIVE_ALLGATHER: return (struct usage){partition_part(parts, rank).count, parts->total};
-  case COLLECTIVE_GATHER:
-    return (struct usage){partition_part(parts, rank).count, is_root ? parts->total : 0};
-  case COLLECTIVE_REDUCE_SCATTER:
-    return (struct usage){parts->total, partition_part(parts, rank).count};
-  case COLLECTIVE_SCATTER:
-    return (struct usage){is_root ? parts->total : 0, partition_part(parts, rank).count};
-  case COLLECTIVE_ALLTOALL:
-  case COLLECTIVE_ALLTOALL_UNEVEN: return (struct usage){call->sent_parts.total, parts->total};
-  default: return (struct usage){count, count};
-  }
+  size_t own =
+      traits & (SPLITS | JOINS) ? partition_part(&call->parts, rank).count : call->signature.count;
+  struct usage usage = {own, traits & JOINS ? call->parts.total : own};
+  if (traits & SPLITS)
+    usage.in = traits & JOINS ? call->sent_parts.total : call->parts.total;
+  if (!is_root && traits & SPLITS && traits & FROM_ROOT)
+    usage.in = 0;
+  if (!is_root && traits & TO_ROOT)
+    usage.out = 0;
+  return usage;
 }
 
 /* How many times an item's count its `in` and `out` have, in this list's call. */
 static inline struct usage list_parts(enum collective list, int size) {
-  return (struct usage){list == COLLECTIVE_REDUCE_SCATTER_MANY ? (size_t)size : 1,
-                        list == COLLECTIVE_ALLGATHER_MANY ? (size_t)size : 1};
+  return (struct usage){collective_has(list, SPLITS) ? (size_t)size : 1,
+                        collective_has(list, JOINS) ? (size_t)size : 1};
 }
 
 /* Whether `rank` gets the whole result of a reduction. */

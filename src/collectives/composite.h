@@ -3,7 +3,7 @@
 
 #include "collectives/backend.h"
 
-#define DECLARE_COMPOSITE(NAME, name) collective_function composite_##name;
+#define DECLARE_COMPOSITE(NAME, name, traits) collective_function composite_##name;
 COLLECTIVES(DECLARE_COMPOSITE)
 #undef DECLARE_COMPOSITE
 
@@ -72,3 +72,9 @@ c10d_status spread_factors(struct backend *backend, const struct call *call,
 c10d_status reduce_by_host(struct backend *backend, const struct call *call);
 c10d_status reduce_by_doubling(struct backend *backend, const struct call *call);
 c10d_status reduce_by_slices(struct backend *backend, const struct call *call);
+
+struct squares;
+
+/* Joins all ranks' totals in place, within `call`. They are in the backend's memory. */
+c10d_status join_ranks_totals(struct backend *backend, const struct call *call,
+                              struct squares *total);

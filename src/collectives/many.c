@@ -21,18 +21,19 @@ struct bucket_contents {
   size_t bytes;
 };
 
-/* The list's signature goes with each call, so its first message compares the whole lists. */
 static c10d_status run_item(struct backend *backend, const struct call *call,
                             const struct list_item *item) {
-  struct call inner = *call;
-  inner.signature.collective = (uint8_t)collective_of_items(call->signature.collective);
-  inner.signature.count = item->count;
-  inner.signature.dtype = (uint8_t)item->dtype;
-  inner.out = item->out;
-  inner.in = item->in;
-  inner.element_size = dtype_size(item->dtype);
-  inner.parts = (struct partition){NULL, item->count, item->count * (size_t)backend->size};
-  inner.reduction = item->reduction;
+  struct call inner = call_within(
+      call, (struct call){.signature = {.count = item->count,
+                                        .collective = (uint8_t)collective_of_items(
+                                            call->signature.collective),
+                                        .dtype = (uint8_t)item->dtype,
+                                        .op_kind = call->signature.op_kind},
+                          .out = item->out,
+                          .in = item->in,
+                          .element_size = dtype_size(item->dtype),
+                          .parts = {NULL, item->count, item->count * (size_t)backend->size},
+                          .reduction = item->reduction});
   return backend_run(backend, &inner);
 }
 
@@ -105,8 +106,8 @@ static c10d_status run_items(const struct packer *self) {
 
 c10d_status composite_allreduce_many(struct backend *backend, const struct call *call) {
   if (call->signature.count == 0) {
-    struct call barrier = *call;
-    barrier.signature.collective = COLLECTIVE_BARRIER;
+    struct call barrier =
+        call_within(call, (struct call){.signature.collective = COLLECTIVE_BARRIER});
     return backend_run(backend, &barrier);
   }
   if (call->signature.count == 1)

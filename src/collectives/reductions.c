@@ -2,15 +2,7 @@
  */
 #include "collectives/algorithm.h"
 #include "collectives/composite.h"
-
-c10d_status spread_factors(struct backend *backend, const struct call *call,
-                           union wide_factor *factors) {
-  if (!reduction_is_scaled(&call->reduction))
-    return C10D_OK;
-  TRY(backend->primitives.load_factor(backend, call, &factors[backend->rank]));
-  return spread_parts(backend, call, (char *)factors,
-                      &(struct partition){NULL, 1, (size_t)backend->size}, sizeof *factors);
-}
+#include "kernels/list.h"
 
 static inline c10d_status fold_alone(struct backend *backend, const struct call *call,
                                      const union wide_factor *factor) {
@@ -57,4 +49,16 @@ c10d_status composite_reduce(struct backend *backend, const struct call *call) {
 
 c10d_status composite_reduce_scatter(struct backend *backend, const struct call *call) {
   return backend->size == 1 ? reduce_alone(backend, call) : reduce_by_slices(backend, call);
+}
+
+/* Squares order as their bits do, and NCCL's MAX of floats would drop a NaN. */
+c10d_status join_ranks_totals(struct backend *backend, const struct call *call,
+                              struct squares *total) {
+  uint8_t kind = call->signature.op_kind, dtype = kind == C10D_OP_MAX ? C10D_UINT64 : C10D_FLOAT64;
+  struct signature signature = {
+      .count = RANGES, .collective = COLLECTIVE_ALLREDUCE, .dtype = dtype, .op_kind = kind};
+  struct call inner =
+      call_within(call, (struct call){signature, (char *)total, (char *)total, sizeof *total->in,
+                                      .reduction = reduction_table[dtype][kind]});
+  return backend_run(backend, &inner);
 }

@@ -47,8 +47,8 @@ void errand_record_as(struct errand *errand, const struct exchange *exchange) {
   record->collective = exchange_sends_at(exchange, 0) ? COLLECTIVE_SEND : COLLECTIVE_RECV;
   record->count = first->tensor.count;
   record->dtype = (uint8_t)first->tensor.dtype;
-  record->root = first->peer;
-  record->layout = (uint32_t)first->tag;
+  record->peer = first->peer;
+  record->tag = (uint32_t)first->tag;
 }
 
 void courier_init(struct courier *courier, struct health *health) {

@@ -73,8 +73,8 @@ c10d_status check_part_and_whole(const struct mesh *mesh, const c10d_tensor *out
 c10d_status describe_parts(struct request *request, const struct arguments *arguments) {
   const struct mesh *mesh = &request->group->mesh;
   enum collective collective = arguments->collective;
-  bool grows = collective == COLLECTIVE_ALLGATHER || collective == COLLECTIVE_GATHER;
-  bool rooted = collective == COLLECTIVE_GATHER || collective == COLLECTIVE_SCATTER;
+  bool grows = collective_has(collective, JOINS);
+  bool rooted = collective_has(collective, TO_ROOT | FROM_ROOT);
   const c10d_tensor *part = grows ? arguments->in : arguments->out;
   const c10d_tensor *whole = grows ? arguments->out : arguments->in;
   const char *part_role = grows ? "`in`" : "`out`", *whole_role = grows ? "`out`" : "`in`";

@@ -56,11 +56,11 @@ static inline bool is_root(const struct request *request, const struct arguments
 ALWAYS_INLINE c10d_status describe_whole(struct request *request,
                                          const struct arguments *arguments) {
   const c10d_tensor *in = arguments->in;
-  if (arguments->collective != COLLECTIVE_ALLREDUCE)
+  if (collective_has(arguments->collective, TO_ROOT | FROM_ROOT))
     TRY(group_check_rank(request->group, arguments->root, "the root"));
-  if (arguments->collective == COLLECTIVE_BROADCAST)
+  if (collective_has(arguments->collective, FROM_ROOT))
     TRY(tensor_check(in, "the tensor"));
-  else if (arguments->collective == COLLECTIVE_REDUCE && !is_root(request, arguments))
+  else if (collective_has(arguments->collective, TO_ROOT) && !is_root(request, arguments))
     TRY(tensor_check(in, "`in`"));
   else
     TRY(check_same_shape(arguments->out, in));

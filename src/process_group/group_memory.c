@@ -145,7 +145,7 @@ c10d_status c10d_group_free(c10d_group *group, c10d_tensor tensor) {
                        "%p on %s did not come from this group's c10d_group_alloc, or is freed",
                        tensor.data, device_name(tensor.device).text));
   describe(&request, COLLECTIVE_FREE, &allocation->tensor, perform_free);
-  request.call.signature.layout = (uint32_t)allocation->call;
+  request.call.signature.allocation = (uint32_t)allocation->call;
   request.arguments = allocation;
   return request_run_now(&request);
 }

@@ -2,30 +2,22 @@
 
 #include <stdlib.h>
 
-/* The outer call's kind goes into `layout`, so that this matches no plain collective. */
-static struct call inner_call(const struct request *request, enum collective collective) {
-  struct call call = {
-      .signature = request->call.signature, .element_size = 1, .wait = request->call.wait};
-  call.signature.layout = call.signature.collective;
-  call.signature.collective = (uint8_t)collective;
-  return call;
+static c10d_status run_on_bytes(const struct request *request, struct call inner) {
+  inner = call_within(&request->call, inner);
+  inner.element_size = 1;
+  return backend_run(request->group->backends[C10D_DEVICE_CPU], &inner);
 }
 
 c10d_status request_broadcast(const struct request *request, void *data, size_t bytes) {
-  struct call call = inner_call(request, COLLECTIVE_BROADCAST);
-  call.signature.count = bytes;
-  call.in = call.out = data;
-  return backend_run(request->group->backends[C10D_DEVICE_CPU], &call);
+  struct signature signature = {
+      .count = bytes, .root = request->call.signature.root, .collective = COLLECTIVE_BROADCAST};
+  return run_on_bytes(request, (struct call){signature, .out = data, .in = data});
 }
 
 c10d_status request_allgather(const struct request *request, void *out, const void *in,
                               struct partition parts) {
-  struct call call = inner_call(request, COLLECTIVE_ALLGATHER);
-  call.signature.count = parts.total;
-  call.out = out;
-  call.in = in;
-  call.parts = parts;
-  return backend_run(request->group->backends[C10D_DEVICE_CPU], &call);
+  struct signature signature = {.count = parts.total, .collective = COLLECTIVE_ALLGATHER};
+  return run_on_bytes(request, (struct call){signature, .out = out, .in = in, .parts = parts});
 }
 
 c10d_status request_allgather_even(const struct request *request, void *out, const void *in,

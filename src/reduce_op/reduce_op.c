@@ -6,8 +6,8 @@
 #include <string.h>
 
 const char *c10d_op_kind_name(c10d_op_kind kind) {
-  static const char *const names[OP_KIND_LIMIT] = {"SUM",  "AVG", "PRODUCT", "MIN",       "MAX",
-                                                   "BAND", "BOR", "BXOR",    "PREMUL_SUM"};
+#define NAME(KIND, objection) [C10D_OP_##KIND] = #KIND,
+  static const char *const names[OP_KIND_LIMIT] = {OP_KINDS(NAME)};
   return (unsigned)kind < OP_KIND_LIMIT ? names[kind] : "no op";
 }
 

@@ -3,7 +3,25 @@
 
 #include "reduce_op/factor.h"
 
-enum { OP_KIND_LIMIT = C10D_OP_PREMUL_SUM + 1 };
+/* X(KIND, why it refuses the dtypes that reduction_table lacks), in c10d_op_kind's order. */
+#define OP_KINDS(X)                                                                                \
+  X(SUM, NULL)                                                                                     \
+  X(AVG, "a truth value cannot be scaled; use a number type")                                      \
+  X(PRODUCT, NULL)                                                                                 \
+  X(MIN, "complex numbers have no order")                                                          \
+  X(MAX, "complex numbers have no order")                                                          \
+  X(BAND, "bitwise ops need integers or bool")                                                     \
+  X(BOR, "bitwise ops need integers or bool")                                                      \
+  X(BXOR, "bitwise ops need integers or bool")                                                     \
+  X(PREMUL_SUM, "a truth value cannot be scaled; use a number type")
+
+#define OP_INDEX(KIND, objection) OP_INDEX_##KIND,
+enum { OP_KINDS(OP_INDEX) OP_KIND_LIMIT };
+#undef OP_INDEX
+
+static inline bool op_kind_is_plain(uint32_t kind) {
+  return kind < OP_KIND_LIMIT && kind != C10D_OP_PREMUL_SUM;
+}
 
 #define REDUCE_OP_TAG UINT32_C(0xc10d09a7)
 
@@ -21,7 +39,7 @@ static inline const struct reduce_op *reduce_op_inside(const c10d_reduce_op *op)
 /* A valid op is one of these two, or a PREMUL_SUM with a tensor. */
 static inline bool reduce_op_has_no_factor(const struct reduce_op *op) {
   const struct factor *factor = &op->factor;
-  return LIKELY(op->tag == REDUCE_OP_TAG) && LIKELY(op->kind < C10D_OP_PREMUL_SUM) &&
+  return LIKELY(op->tag == REDUCE_OP_TAG) && LIKELY(op_kind_is_plain(op->kind)) &&
          (factor->kind | factor->words[0] | factor->words[1] | factor->words[2]) == 0;
 }
 

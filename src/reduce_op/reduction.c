@@ -45,21 +45,3 @@ const struct reduction reduction_table[DTYPE_LIMIT][OP_KIND_LIMIT] = {
     COMPLEX(COMPLEX64, FLOAT32, 8),
     COMPLEX(COMPLEX128, FLOAT64, 16),
 };
-
-static void lower_tensor(const c10d_tensor *factor, struct reduction *out) {
-  if (factor->device.type == C10D_DEVICE_CUDA) {
-    out->device_factor = factor->data;
-    out->device_factor_dtype = factor->dtype;
-  } else {
-    c10d_factor scalar = factor_of_element(factor->data, factor->dtype);
-    reduction_set_scalar(factor_inside(&scalar), out);
-  }
-}
-
-c10d_status reduction_lower_the_rest(const struct reduce_op *op, c10d_dtype dtype,
-                                     c10d_device device, struct reduction *out) {
-  TRY(reduce_op_check_use(op, dtype, device));
-  *out = reduction_table[dtype][op->kind];
-  lower_tensor(&op->factor.tensor, out);
-  return C10D_OK;
-}

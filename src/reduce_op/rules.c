@@ -1,16 +1,9 @@
-/* Which data an op can reduce. reduction_table decides, and this gives the reasons. */
+/* Which data an op can reduce. reduction_table decides, and this gives the reasons and
+ * lowers the ops that need a closer look. */
 #include "reduce_op/reduction.h"
 
-/* Each kind refuses dtypes for one reason. SUM and PRODUCT refuse none. */
-static const char *objection(c10d_op_kind kind) {
-  switch (kind) {
-  case C10D_OP_MIN:
-  case C10D_OP_MAX: return "complex numbers have no order";
-  case C10D_OP_AVG:
-  case C10D_OP_PREMUL_SUM: return "a truth value cannot be scaled; use a number type";
-  default: return "bitwise ops need integers or bool";
-  }
-}
+#define OBJECTION(KIND, objection) [C10D_OP_##KIND] = (objection),
+static const char *const objections[OP_KIND_LIMIT] = {OP_KINDS(OBJECTION)};
 
 static c10d_status check_factor_use(const struct factor *factor, c10d_dtype dtype,
                                     c10d_device device) {
@@ -37,11 +30,29 @@ c10d_status reduce_op_check_use(const struct reduce_op *op, c10d_dtype dtype, c1
   TRY(reduce_op_check_value(op));
   if (!reduction_table[dtype][op->kind].lanes)
     return FAIL(C10D_E_TYPE, "%s cannot reduce %s: %s", c10d_op_kind_name(op->kind),
-                c10d_dtype_name(dtype), objection(op->kind));
+                c10d_dtype_name(dtype), objections[op->kind]);
   return op->kind == C10D_OP_PREMUL_SUM ? check_factor_use(&op->factor, dtype, device) : C10D_OK;
 }
 
 c10d_status c10d_reduce_op_check(c10d_reduce_op op, c10d_dtype dtype, c10d_device device) {
   TRY(error_within(__func__, tensor_check_type(dtype, device, "the data")));
   return error_within(__func__, reduce_op_check_use(reduce_op_inside(&op), dtype, device));
+}
+
+static void lower_tensor(const c10d_tensor *factor, struct reduction *out) {
+  if (factor->device.type == C10D_DEVICE_CUDA) {
+    out->device_factor = factor->data;
+    out->device_factor_dtype = factor->dtype;
+  } else {
+    c10d_factor scalar = factor_of_element(factor->data, factor->dtype);
+    reduction_set_scalar(factor_inside(&scalar), out);
+  }
+}
+
+c10d_status reduction_lower_the_rest(const struct reduce_op *op, c10d_dtype dtype,
+                                     c10d_device device, struct reduction *out) {
+  TRY(reduce_op_check_use(op, dtype, device));
+  *out = reduction_table[dtype][op->kind];
+  lower_tensor(&op->factor.tensor, out);
+  return C10D_OK;
 }

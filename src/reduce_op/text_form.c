@@ -99,7 +99,7 @@ c10d_status c10d_reduce_op_parse(const char *text, c10d_reduce_op *out) {
   span_take_prefix(&name, "ReduceOp.");
   if (span_take_prefix(&name, c10d_op_kind_name(C10D_OP_PREMUL_SUM)))
     return error_within(__func__, parse_premul_sum(span_trim(name), out));
-  for (c10d_op_kind kind = 0; kind < C10D_OP_PREMUL_SUM; kind++) {
+  for (c10d_op_kind kind = 0; (int)kind < OP_KIND_LIMIT; kind++) {
     if (span_is(name, c10d_op_kind_name(kind))) {
       *out = c10d_reduce_op_of(kind, C10D_NO_FACTOR);
       return C10D_OK;

@@ -3,14 +3,6 @@
 #include "base/clock.h"
 
 #include <inttypes.h>
-#include <unistd.h>
-
-bool meeting_peer_is_trusted(const struct rendezvous *meeting, int fd) {
-  struct ucred peer;
-  socklen_t length = sizeof peer;
-  return meeting->launch.place.host[0] ||
-         (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid());
-}
 
 static c10d_status check_heard(const struct rendezvous *meeting, const struct welcome *welcome,
                                enum progress progress) {

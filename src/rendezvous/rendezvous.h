@@ -41,6 +41,8 @@ void rendezvous_close(struct rendezvous *self);
 /* Checks an introduction, and files its card. */
 c10d_status rendezvous_admit(struct rendezvous *self, const struct introduction *introduction);
 
+c10d_status rendezvous_check_cards(const struct rendezvous *self);
+
 /* Names the ranks that have no card yet: in C10D_E_TIMEOUT past the deadline, and once in a warning
  * before it. `where` follows "never came". */
 c10d_status rendezvous_check_time(struct rendezvous *self, const char *where);

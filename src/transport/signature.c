@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 const char *collective_name(enum collective collective) {
-#define NAME_CASE(NAME, name)                                                                      \
+#define NAME_CASE(NAME, name, traits)                                                              \
   case COLLECTIVE_##NAME: return #name;
   switch (collective) {
     COLLECTIVES(NAME_CASE)
@@ -37,13 +37,10 @@ static const char *norm_name(const struct signature *signature) {
   return signature->op_kind == C10D_OP_MAX ? "C10D_NORM_MAX" : "C10D_NORM_2";
 }
 
-static struct difference in_max_norms(uint64_t a, uint64_t b) {
+static struct difference in_max_norms(double a, double b) {
   struct difference difference = {.field = "max_norm"};
-  for (int i = 0; i < 2; i++) {
-    double value;
-    memcpy(&value, i ? &b : &a, sizeof value);
-    snprintf(difference.values[i], sizeof difference.values[i], "%.17g", value);
-  }
+  for (int i = 0; i < 2; i++)
+    snprintf(difference.values[i], sizeof difference.values[i], "%.17g", i ? b : a);
   return difference;
 }
 
@@ -58,19 +55,20 @@ struct difference signature_difference(const struct signature *a, const struct s
                     b->device_type ? "cuda" : "cpu");
   if (a->dtype != b->dtype)
     return in_words("the dtype", c10d_dtype_name(a->dtype), c10d_dtype_name(b->dtype));
-  if (collective_is_norm(a->collective) && a->op_kind != b->op_kind)
+  if (collective_has(a->collective, IS_NORM) && a->op_kind != b->op_kind)
     return in_words("the kind of norm", norm_name(a), norm_name(b));
-  if (collective_is_norm(a->collective) && a->count != b->count)
-    return in_max_norms(a->count, b->count);
+  if (collective_has(a->collective, IS_NORM) && a->count != b->count)
+    return in_max_norms(a->max_norm, b->max_norm);
   if (a->op_kind != b->op_kind)
     return in_words("the op", c10d_op_kind_name(a->op_kind), c10d_op_kind_name(b->op_kind));
   if (a->root != b->root)
     return in_numbers("the root", (uint32_t)a->root, (uint32_t)b->root, false);
   if (a->count != b->count)
-    return in_numbers(collective_is_list(a->collective) ? "the number of tensors" : "the count",
+    return in_numbers(collective_has(a->collective, ON_LIST) ? "the number of tensors"
+                                                             : "the count",
                       a->count, b->count, false);
-  if (a->collective == COLLECTIVE_FREE && a->layout != b->layout)
-    return in_numbers("the call that allocated the memory", a->layout, b->layout, false);
+  if (a->collective == COLLECTIVE_FREE && a->allocation != b->allocation)
+    return in_numbers("the call that allocated the memory", a->allocation, b->allocation, false);
   if (a->layout != b->layout)
     return in_numbers(a->device_type
                           ? "the hash of the counts, shapes, placements or window offsets"

@@ -6,40 +6,50 @@
 
 #include <string.h>
 
-/* X(NAME, name). The numbers travel between ranks. */
+enum collective_trait {
+  REDUCES = 1 << 0,   /* it has an op */
+  SPLITS = 1 << 1,    /* its input has a part for each rank */
+  JOINS = 1 << 2,     /* its output has a part from each rank */
+  TO_ROOT = 1 << 3,   /* only the root has an output */
+  FROM_ROOT = 1 << 4, /* only the root's input counts */
+  ON_LIST = 1 << 5,   /* it does the above to each pair of tensors of a list */
+  IS_NORM = 1 << 6,
+};
+
+/* X(NAME, name, traits). The numbers travel between ranks. */
 #define COLLECTIVES(X)                                                                             \
-  X(BARRIER, barrier)                                                                              \
-  X(ALLREDUCE, allreduce)                                                                          \
-  X(REDUCE, reduce)                                                                                \
-  X(REDUCE_SCATTER, reduce_scatter)                                                                \
-  X(ALLREDUCE_MANY, allreduce_many)                                                                \
-  X(BROADCAST, broadcast)                                                                          \
-  X(ALLGATHER, allgather)                                                                          \
-  X(GATHER, gather)                                                                                \
-  X(SCATTER, scatter)                                                                              \
-  X(ALLTOALL, alltoall)                                                                            \
-  X(ALLTOALL_UNEVEN, alltoall_uneven)                                                              \
-  X(REDUCE_SCATTER_MANY, reduce_scatter_many)                                                      \
-  X(ALLGATHER_MANY, allgather_many)
+  X(BARRIER, barrier, 0)                                                                           \
+  X(ALLREDUCE, allreduce, REDUCES)                                                                 \
+  X(REDUCE, reduce, REDUCES | TO_ROOT)                                                             \
+  X(REDUCE_SCATTER, reduce_scatter, REDUCES | SPLITS)                                              \
+  X(ALLREDUCE_MANY, allreduce_many, REDUCES | ON_LIST)                                             \
+  X(BROADCAST, broadcast, FROM_ROOT)                                                               \
+  X(ALLGATHER, allgather, JOINS)                                                                   \
+  X(GATHER, gather, JOINS | TO_ROOT)                                                               \
+  X(SCATTER, scatter, SPLITS | FROM_ROOT)                                                          \
+  X(ALLTOALL, alltoall, SPLITS | JOINS)                                                            \
+  X(ALLTOALL_UNEVEN, alltoall_uneven, SPLITS | JOINS)                                              \
+  X(REDUCE_SCATTER_MANY, reduce_scatter_many, REDUCES | SPLITS | ON_LIST)                          \
+  X(ALLGATHER_MANY, allgather_many, JOINS | ON_LIST)
 
 /* Calls that are recorded, but that no backend's table has an entry for. */
 #define GROUP_CALLS(X)                                                                             \
-  X(BIND, group_bind)                                                                              \
-  X(SPLIT, group_split)                                                                            \
-  X(SEND, send)                                                                                    \
-  X(RECV, recv)                                                                                    \
-  X(EXCHANGE, exchange)                                                                            \
-  X(ALLOC, group_alloc)                                                                            \
-  X(FREE, group_free)                                                                              \
-  X(BROADCAST_BYTES, broadcast_bytes)                                                              \
-  X(ALLGATHER_BYTES, allgather_bytes)                                                              \
-  X(BROADCAST_OP, broadcast_reduce_op)                                                             \
-  X(SHARDED_NORM, sharded_norm)                                                                    \
-  X(SHARDED_CLIP, sharded_clip)                                                                    \
-  X(FROM_DEVICES, group_from_devices)                                                              \
-  X(REDISTRIBUTE, dtensor_redistribute) /* of a list, or with no collective */
+  X(BIND, group_bind, 0)                                                                           \
+  X(SPLIT, group_split, 0)                                                                         \
+  X(SEND, send, 0)                                                                                 \
+  X(RECV, recv, 0)                                                                                 \
+  X(EXCHANGE, exchange, 0)                                                                         \
+  X(ALLOC, group_alloc, 0)                                                                         \
+  X(FREE, group_free, 0)                                                                           \
+  X(BROADCAST_BYTES, broadcast_bytes, 0)                                                           \
+  X(ALLGATHER_BYTES, allgather_bytes, 0)                                                           \
+  X(BROADCAST_OP, broadcast_reduce_op, 0)                                                          \
+  X(SHARDED_NORM, sharded_norm, REDUCES | IS_NORM)                                                 \
+  X(SHARDED_CLIP, sharded_clip, REDUCES | IS_NORM)                                                 \
+  X(FROM_DEVICES, group_from_devices, 0)                                                           \
+  X(REDISTRIBUTE, dtensor_redistribute, 0) /* of a list, or with no collective */
 
-#define ENUMERATOR(NAME, name) COLLECTIVE_##NAME,
+#define ENUMERATOR(NAME, name, traits) COLLECTIVE_##NAME,
 enum collective {
   COLLECTIVES(ENUMERATOR) COLLECTIVE_LIMIT,
   COLLECTIVE_REFUSED = 128, /* this rank found the call's arguments wrong */
@@ -59,21 +69,35 @@ static inline enum collective collective_of_items(enum collective collective) {
   }
 }
 
-static inline bool collective_is_list(enum collective collective) {
-  return collective_of_items(collective) != collective;
+static inline unsigned collective_traits(enum collective collective) {
+#define TRAITS(NAME, name, traits) [COLLECTIVE_##NAME] = (traits),
+  static const uint8_t table[UINT8_MAX + 1] = {COLLECTIVES(TRAITS) GROUP_CALLS(TRAITS)};
+#undef TRAITS
+  return table[(uint8_t)collective];
 }
 
-static inline bool collective_is_norm(enum collective collective) {
-  return collective == COLLECTIVE_SHARDED_NORM || collective == COLLECTIVE_SHARDED_CLIP;
+/* Whether it has any of these. */
+static inline bool collective_has(enum collective collective, unsigned traits) {
+  return collective_traits(collective) & traits;
 }
 
-/* Fields that a collective does not use are zero. There is no padding. A sharded norm or clip has
- * the dtype of its norm, SUM or MAX for its kind, and the bits of max_norm as its count. */
+/* Fields that a collective does not use are zero. There is no padding. */
 struct signature {
   uint64_t sequence; /* the group's calls count from 1; those that set it up are all 0 */
-  uint64_t count;    /* elements: of one part where parts are even; tensors in a list */
-  uint32_t layout;   /* a hash of per-rank counts, or of a list's shapes */
-  int32_t root;
+  union {
+    uint64_t count;  /* elements: of one part where parts are even; tensors in a list */
+    double max_norm; /* of a sharded norm or clip, whose op is SUM or MAX for its kind */
+  };
+  union {
+    uint32_t layout;     /* a hash of per-rank counts, or of a list's shapes */
+    uint32_t outer;      /* of a step of another call: a hash of that one's signature */
+    uint32_t allocation; /* of c10d_group_free: the number of the call that made the memory */
+    uint32_t tag;        /* of a send or a receive */
+  };
+  union {
+    int32_t root;
+    int32_t peer; /* of a send or a receive */
+  };
   uint8_t collective, dtype, op_kind, device_type;
   /* A hash of all earlier signatures. Ranks that only sent in a call cannot see that they differed
    * in it; the next message between them shows it. */

@@ -19,7 +19,7 @@ static c10d_status check_item(int gpu, const struct list_item *item, bool reads)
 }
 
 c10d_status gpu_check_addresses(int gpu, int rank, int size, const struct call *call) {
-  if (!collective_is_list(call->signature.collective)) {
+  if (!collective_has(call->signature.collective, ON_LIST)) {
     struct usage usage = call_usage(call, rank);
     struct list_item item = {call->out, call->in, usage.out, call->signature.dtype,
                              call->reduction};

@@ -60,10 +60,11 @@ static uint64_t add_offset(uint64_t hash, const struct gpu_backend *backend, con
 /* A tensor that is one rank's part is used by that rank alone. */
 static uint64_t add_pair(uint64_t hash, const struct gpu_backend *backend,
                          enum collective collective, const void *out, const void *in) {
-  if (collective == COLLECTIVE_ALLREDUCE || collective == COLLECTIVE_REDUCE_SCATTER)
+  if (collective_has(collective, TO_ROOT | FROM_ROOT) || collective == COLLECTIVE_ALLTOALL_UNEVEN)
+    return hash;
+  if (collective_has(collective, REDUCES))
     hash = add_offset(hash, backend, in);
-  if (collective == COLLECTIVE_ALLREDUCE || collective == COLLECTIVE_ALLGATHER ||
-      collective == COLLECTIVE_ALLTOALL)
+  if (collective == COLLECTIVE_ALLREDUCE || collective_has(collective, JOINS))
     hash = add_offset(hash, backend, out);
   return hash;
 }
@@ -73,7 +74,7 @@ uint32_t gpu_window_offsets(const struct gpu_backend *backend, const struct call
   uint64_t hash = 0;
   if (backend->windows == 0 || call->signature.count == 0)
     return 0;
-  if (!collective_is_list(collective))
+  if (!collective_has(collective, ON_LIST))
     return (uint32_t)add_pair(0, backend, collective, call->out, call->in);
   for (const struct list_item *item = call->items; item < call->items + call->signature.count;
        item++)

@@ -20,7 +20,8 @@ static const struct notice_of_tensors *notice_of(const struct board *board, int 
 /* The bytes of `rank`'s tensors that other ranks read and write. */
 static struct usage shared_bytes(const struct call *call, int rank) {
   struct usage own = call_usage(call, rank);
-  bool is_read = call->signature.collective != COLLECTIVE_BROADCAST || rank == call->signature.root;
+  bool is_read =
+      !collective_has(call->signature.collective, FROM_ROOT) || rank == call->signature.root;
   return (struct usage){is_read ? own.in * call->element_size : 0,
                         call_gives_result_to(call, rank) ? own.out * call->element_size : 0};
 }

@@ -5,7 +5,6 @@
 #include "kernels/gpu_list_launch.h"
 #include "process_group/gpu/gpu.h"
 #include "process_group/lists/list_check.h"
-#include "process_group/lists/sharded.h"
 
 static c10d_status check_addresses(const struct tensor_list *list) {
   for (size_t i = 0; i < list->count; i++) {

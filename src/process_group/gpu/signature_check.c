@@ -50,7 +50,7 @@ static c10d_status take_votes(const struct request *request,
                                                 .out = (char *)votes,
                                                 .in = (const char *)votes,
                                                 .element_size = sizeof(uint64_t)});
-  call.signature.layout = 0; /* the votes cover it, and ranks that differ must still meet here */
+  call.signature.outer = 0; /* the votes cover it, and ranks that differ must still meet here */
   TRY(reduction_lower(&max, C10D_UINT64, C10D_CPU, &call.reduction));
   return backend_run(request->group->backends[C10D_DEVICE_CPU], &call);
 }

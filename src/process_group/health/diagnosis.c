@@ -161,8 +161,8 @@ static void compare_layouts(const struct census *census, const int ranks[2],
     while (i < length && a->entries[i] == b->entries[i])
       i++;
     if (i < length) {
-      describe_entries(difference, collective_is_list(call->collective), question.layout.start + i,
-                       (uint64_t[]){a->entries[i], b->entries[i]});
+      describe_entries(difference, collective_has(call->collective, ON_LIST),
+                       question.layout.start + i, (uint64_t[]){a->entries[i], b->entries[i]});
       return;
     }
     if (length == 0 &&
@@ -176,7 +176,7 @@ static void compare_layouts(const struct census *census, const int ranks[2],
 }
 
 static bool differ_in_layout(const struct signature *a, const struct signature *b) {
-  bool same_length = !collective_is_list(a->collective) || a->count == b->count;
+  bool same_length = !collective_has(a->collective, ON_LIST) || a->count == b->count;
   return a->collective == b->collective && a->dtype == b->dtype && a->layout != b->layout &&
          same_length;
 }

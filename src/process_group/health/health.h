@@ -17,7 +17,7 @@ struct health {
   const struct settings *settings;
   struct moment started;
   struct recorder recorder; /* of the numbered calls */
-  struct recorder messages; /* of sends and receives: `root` is the peer, and `layout` the tag */
+  struct recorder messages; /* of sends and receives */
 
   /* Under the service lock. */
   struct list lines;                    /* lifelines, and connections that bring a notice */

@@ -53,12 +53,6 @@ static int64_t wall_time(const struct moment *start, const struct moment *now, u
                                       (int64_t)(now->ticks - start->ticks));
 }
 
-static bool has_op(enum collective collective) {
-  enum collective each = collective_of_items(collective);
-  return each == COLLECTIVE_ALLREDUCE || each == COLLECTIVE_REDUCE ||
-         each == COLLECTIVE_REDUCE_SCATTER || collective_is_norm(each);
-}
-
 static void write_records(FILE *file, const char *label, const struct recorder *recorder,
                           const struct moment *start, const struct moment *now) {
   uint64_t latest = recorder->latest;
@@ -75,8 +69,9 @@ static void write_records(FILE *file, const char *label, const struct recorder *
             label, sequence,
             call->collective == COLLECTIVE_REFUSED ? "refused" : collective_name(call->collective),
             call->count, call->dtype ? c10d_dtype_name(call->dtype) : "-",
-            has_op(call->collective) ? c10d_op_kind_name(call->op_kind) : "-", call->root,
-            call->device_type ? "cuda" : "cpu", call->layout, wall_time(start, now, record.started),
+            collective_has(call->collective, REDUCES) ? c10d_op_kind_name(call->op_kind) : "-",
+            call->root, call->device_type ? "cuda" : "cpu", call->layout,
+            wall_time(start, now, record.started),
             running ? now->wall_time : wall_time(start, now, record.ended),
             running ? "running" : c10d_status_name((c10d_status)record.outcome));
   }

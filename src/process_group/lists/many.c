@@ -13,9 +13,9 @@ static c10d_status describe_item(const struct mesh *mesh, const struct lists *li
                                  struct list_item *items) {
   const c10d_tensor *out = &lists->outs[index], *in = &lists->ins[index];
   struct list_item *item = &items[index];
-  TRY(lists->collective == COLLECTIVE_ALLREDUCE_MANY
+  TRY(!collective_has(lists->collective, SPLITS | JOINS)
           ? check_same_shape(out, in)
-          : check_part_and_whole(mesh, out, in, lists->collective == COLLECTIVE_ALLGATHER_MANY));
+          : check_part_and_whole(mesh, out, in, collective_has(lists->collective, JOINS)));
   if (!device_equal(in->device, lists->ins[0].device))
     return FAIL(C10D_E_TYPE, "it is on %s, but the first is on %s", device_name(in->device).text,
                 device_name(lists->ins[0].device).text);

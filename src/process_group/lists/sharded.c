@@ -2,30 +2,9 @@
  * the totals. */
 #include "process_group/lists/sharded.h"
 
+#include "collectives/composite.h"
 #include "process_group/gpu/gpu.h"
 #include "process_group/lists/list_check.h"
-
-/* Squares order as their bits do, and NCCL's MAX of floats would drop a NaN. The outer signature
- * goes into `layout`, so that the allreduce's first message compares it. */
-c10d_status join_ranks_totals(struct backend *backend, const struct call *call,
-                              struct squares *total) {
-  c10d_dtype dtype = call->signature.op_kind == C10D_OP_MAX ? C10D_UINT64 : C10D_FLOAT64;
-  c10d_reduce_op op = c10d_reduce_op_of(call->signature.op_kind, C10D_NO_FACTOR);
-  struct call inner = {.signature = call->signature,
-                       .out = (char *)total,
-                       .in = (const char *)total,
-                       .element_size = sizeof *total->in,
-                       .stream = call->stream,
-                       .wait = call->wait};
-  uint64_t outer = hash_add(hash_add(0, call->signature.count),
-                            (uint64_t)call->signature.collective << 8 | call->signature.dtype);
-  inner.signature.layout = (uint32_t)outer | 1;
-  inner.signature.collective = COLLECTIVE_ALLREDUCE;
-  inner.signature.count = RANGES;
-  inner.signature.dtype = (uint8_t)dtype;
-  TRY(reduction_lower(&op, dtype, C10D_CPU, &inner.reduction));
-  return backend_run(backend, &inner);
-}
 
 static c10d_status perform_on_cpu(struct request *request) {
   const struct norm_task *task = request->arguments;
@@ -53,7 +32,7 @@ static c10d_status describe_task(struct request *request, struct norm_task *task
   request->perform = perform_on_cpu;
   request->perform_on_gpu = &gpu_sharded_procedure;
   request->call = (struct call){
-      .signature = {.count = double_to_bits(task->max_norm),
+      .signature = {.max_norm = task->max_norm,
                     .collective = task->clips ? COLLECTIVE_SHARDED_CLIP : COLLECTIVE_SHARDED_NORM,
                     .dtype = (uint8_t)task->norm.dtype,
                     .op_kind = task->kind == C10D_NORM_MAX ? C10D_OP_MAX : C10D_OP_SUM}};

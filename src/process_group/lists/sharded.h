@@ -4,10 +4,6 @@
 #include "collectives/backend.h"
 #include "kernels/list.h"
 
-/* Joins all ranks' totals in place, within `call`. They are in the backend's memory. */
-c10d_status join_ranks_totals(struct backend *backend, const struct call *call,
-                              struct squares *total);
-
 /* Checks the task and makes the call. */
 c10d_status submit_norm_task(c10d_group *group, struct norm_task task, const c10d_call *options,
                              const char *function);
