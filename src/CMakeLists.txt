@@ -34,6 +34,7 @@ add_library(c10d_internal STATIC
   transport/dial.c
   transport/handshake.c
   transport/link.c
+  transport/listener.c
   transport/mesh.c
   transport/wait.c
   transport/reach.c

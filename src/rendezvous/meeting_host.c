@@ -2,201 +2,190 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "rendezvous/meeting.h"
+#include "transport/listener.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 
-enum { SPARE_SEATS = 64 }; /* for connections that turn out not to be ranks */
+enum { SPARE_CONNECTIONS = 64 }; /* for those that turn out not to be ranks */
 
+/* It is trusted once its rank is registered. */
 struct guest {
+  struct connection connection;
   struct application application;
   uint64_t challenge;
   size_t got;
-  uint64_t ticket; /* the order of arrival */
 };
 
-struct hall {
+struct host {
   struct rendezvous *meeting;
+  struct listener listener;
   int present;
-  int seats, used;
-  uint64_t tickets;
-  struct pollfd *polls; /* seat 0 is the listener's */
-  struct guest *guests;
+  uint64_t accepted;
+  struct pollfd *polls; /* the first is the listening socket's */
+  struct guest **polled;
 };
 
-static bool is_introduced(const struct guest *guest) {
-  return guest->got == sizeof guest->application;
+static void drop(struct connection *connection) {
+  descriptor_close(&connection->watch.fd);
+  connection_free(connection);
 }
 
-static void show_out(struct hall *hall, int seat) {
-  descriptor_close(&hall->polls[seat].fd);
-  hall->used--;
-  hall->polls[seat] = hall->polls[hall->used];
-  hall->guests[seat] = hall->guests[hall->used];
-}
-
-static bool show_out_oldest_stranger(struct hall *hall) {
-  int oldest = 0;
-  for (int seat = 1; seat < hall->used; seat++)
-    if (!is_introduced(&hall->guests[seat]) &&
-        (oldest == 0 || hall->guests[seat].ticket < hall->guests[oldest].ticket))
-      oldest = seat;
-  if (oldest > 0)
-    show_out(hall, oldest);
-  return oldest > 0;
-}
-
-static c10d_status seat_guest(struct hall *hall) {
-  int fd = socket_accept(hall->meeting->fd);
-  if (fd < 0)
-    return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR ||
-                   (errno == EMFILE && show_out_oldest_stranger(hall))
-               ? C10D_OK
-               : FAIL_ERRNO("rank 0 cannot accept another rank");
-  if (!meeting_peer_is_trusted(hall->meeting, fd)) {
-    descriptor_close(&fd);
+static c10d_status accept_guest(struct host *host) {
+  struct connection *connection;
+  TRY(error_within("rank 0", listener_accept(&host->listener, host->meeting->fd, &connection)));
+  if (!connection)
+    return C10D_OK;
+  if (!meeting_peer_is_trusted(host->meeting, connection->watch.fd)) {
+    drop(connection);
     return C10D_OK;
   }
-  if (hall->used == hall->seats)
-    show_out_oldest_stranger(hall);
-  struct welcome welcome = {MEETING_MAGIC, 0, card_name(&hall->meeting->cards[0], 0)};
+  struct welcome welcome = {MEETING_MAGIC, 0, card_name(&host->meeting->cards[0], 0)};
   c10d_status status = random_bytes(&welcome.challenge, sizeof welcome.challenge);
-  socket_write_all(fd, &welcome, sizeof welcome, 0);
-  hall->polls[hall->used] = (struct pollfd){fd, POLLIN, 0};
-  hall->guests[hall->used++] =
-      (struct guest){.challenge = welcome.challenge, .ticket = hall->tickets++};
+  socket_write_all(connection->watch.fd, &welcome, sizeof welcome, 0);
+  ((struct guest *)connection)->challenge = welcome.challenge;
+  host->accepted++;
   return status;
 }
 
-static c10d_status check_time(const struct hall *hall) {
-  union address address = address_of_socket(hall->meeting->fd);
-  return rendezvous_check_time(hall->meeting, hall->meeting->launch.place.host[0]
+static c10d_status check_time(const struct host *host) {
+  union address address = address_of_socket(host->meeting->fd);
+  return rendezvous_check_time(host->meeting, host->meeting->launch.place.host[0]
                                                   ? address_text(&address).text
                                                   : "the job's socket");
 }
 
 /* One without the secret is turned away, and the job goes on. */
-static c10d_status register_rank(struct hall *hall, int seat) {
-  const struct introduction *introduction = &hall->guests[seat].application.introduction;
-  struct application expected = {*introduction, hall->guests[seat].challenge, {0}};
-  application_seal(&expected, &hall->meeting->settings->secret);
-  if (!seals_equal(expected.seal, hall->guests[seat].application.seal)) {
+static c10d_status register_rank(struct host *host, struct guest *guest) {
+  const struct introduction *introduction = &guest->application.introduction;
+  struct application expected = {*introduction, guest->challenge, {0}};
+  application_seal(&expected, &host->meeting->settings->secret);
+  if (!seals_equal(expected.seal, guest->application.seal)) {
     struct saved_error refusal = {
         C10D_E_RENDEZVOUS, "rank 0 refused this process: it has another secret (C10D_SECRET)"};
-    socket_write_all(hall->polls[seat].fd, &refusal, sizeof refusal, 0);
-    show_out(hall, seat);
+    socket_write_all(guest->connection.watch.fd, &refusal, sizeof refusal, 0);
+    drop(&guest->connection);
     return C10D_OK;
   }
   int rank = introduction->rank;
   bool is_new =
-      rank > 0 && rank < hall->meeting->launch.size && hall->meeting->cards[rank].pid == 0;
-  TRY(rendezvous_admit(hall->meeting, introduction));
+      rank > 0 && rank < host->meeting->launch.size && host->meeting->cards[rank].pid == 0;
+  TRY(rendezvous_admit(host->meeting, introduction));
+  host->present += is_new;
   if (is_new)
-    hall->present++;
+    connection_trust(&guest->connection);
   else
-    show_out(hall, seat); /* a replay of a rank's own words */
+    drop(&guest->connection); /* a replay of a rank's own words */
   return C10D_OK;
 }
 
 /* An introduced guest speaks again only by giving up or by dying. */
-static c10d_status hear_again(struct hall *hall, int seat) {
-  const struct introduction *introduction = &hall->guests[seat].application.introduction;
+static c10d_status hear_again(struct host *host, struct guest *guest) {
+  const struct introduction *introduction = &guest->application.introduction;
   char byte;
   size_t got = 0;
-  switch (socket_read_more(hall->polls[seat].fd, &byte, 1, &got)) {
+  switch (socket_read_more(guest->connection.watch.fd, &byte, 1, &got)) {
   case PROGRESS_PENDING: return C10D_OK;
-  case PROGRESS_DONE: hall->meeting->deadline = 0; return check_time(hall);
+  case PROGRESS_DONE: host->meeting->deadline = 0; return check_time(host);
   default:
     return FAIL(C10D_E_PEER, "%s was lost during set-up",
                 card_name(&introduction->card, introduction->rank).text);
   }
 }
 
-static c10d_status hear_guest(struct hall *hall, int seat) {
-  struct guest *guest = &hall->guests[seat];
+static c10d_status hear_guest(struct host *host, struct guest *guest) {
   struct introduction *introduction = &guest->application.introduction;
-  if (is_introduced(guest))
-    return hear_again(hall, seat);
-  enum progress progress = socket_read_more(hall->polls[seat].fd, &guest->application,
+  if (guest->connection.is_trusted)
+    return hear_again(host, guest);
+  enum progress progress = socket_read_more(guest->connection.watch.fd, &guest->application,
                                             sizeof guest->application, &guest->got);
   bool has_head = guest->got >= offsetof(struct introduction, size);
   if (progress == PROGRESS_CLOSED || (has_head && introduction->magic != MEETING_MAGIC)) {
-    show_out(hall, seat);
+    drop(&guest->connection);
     return C10D_OK;
   }
   bool is_foreign = has_head && introduction->wire_version != WIRE_VERSION &&
-                    !hall->meeting->settings->secret.is_set;
+                    !host->meeting->settings->secret.is_set;
   if (is_foreign) /* whose introduction may have another length */
-    return rendezvous_admit(hall->meeting, introduction);
-  return progress == PROGRESS_DONE ? register_rank(hall, seat) : C10D_OK;
+    return rendezvous_admit(host->meeting, introduction);
+  return progress == PROGRESS_DONE ? register_rank(host, guest) : C10D_OK;
 }
 
-static c10d_status gather_guests(struct hall *hall) {
-  while (hall->present < hall->meeting->launch.size) {
-    int left = deadline_left_ms(hall->meeting->deadline);
-    TRY(check_time(hall));
-    if (poll(hall->polls, (nfds_t)hall->used, left < 250 ? left : 250) <= 0)
+static nfds_t list_polls(struct host *host) {
+  nfds_t used = 0;
+  const struct list lists[] = {host->listener.trusted, host->listener.strangers};
+  host->polls[used++] = (struct pollfd){host->meeting->fd, POLLIN, 0};
+  for (size_t i = 0; i < LENGTH(lists); i++) {
+    for (struct list_node *node = lists[i].first; node; node = node->next) {
+      host->polled[used] = (struct guest *)connection_of(node);
+      host->polls[used++] = (struct pollfd){connection_of(node)->watch.fd, POLLIN, 0};
+    }
+  }
+  return used;
+}
+
+static c10d_status gather_guests(struct host *host) {
+  while (host->present < host->meeting->launch.size) {
+    int left = deadline_left_ms(host->meeting->deadline);
+    TRY(check_time(host));
+    nfds_t used = list_polls(host);
+    if (poll(host->polls, used, left < 250 ? left : 250) <= 0)
       continue;
-    for (int seat = hall->used - 1; seat > 0; seat--)
-      if (hall->polls[seat].revents)
-        TRY(hear_guest(hall, seat));
-    if (hall->polls[0].revents)
-      TRY(seat_guest(hall));
+    while (--used > 0)
+      if (host->polls[used].revents)
+        TRY(hear_guest(host, host->polled[used]));
+    if (host->polls[0].revents)
+      TRY(accept_guest(host));
   }
   return C10D_OK;
 }
 
 /* A guest that cannot be told is found missing by the group's own checks. */
-static void tell_guests(struct hall *hall, const struct saved_error *verdict) {
-  c10d_status status = verdict->status;
-  int64_t deadline = deadline_in(hall->meeting->settings->timeout_ms);
-  for (int seat = 1; seat < hall->used; seat++) {
-    int *fd = &hall->polls[seat].fd;
-    if (status != C10D_OK || is_introduced(&hall->guests[seat]))
-      socket_write_all(*fd, verdict, sizeof *verdict, deadline);
-    if (status == C10D_OK && is_introduced(&hall->guests[seat]))
-      socket_write_all(*fd, hall->meeting->cards,
-                       (size_t)hall->present * sizeof *hall->meeting->cards, deadline);
-    descriptor_close(fd);
+static void tell_guests(struct host *host, const struct saved_error *verdict) {
+  int64_t deadline = deadline_in(host->meeting->settings->timeout_ms);
+  for (nfds_t used = list_polls(host), i = 1; i < used; i++) {
+    bool is_member = host->polled[i]->connection.is_trusted;
+    if (verdict->status != C10D_OK || is_member)
+      socket_write_all(host->polls[i].fd, verdict, sizeof *verdict, deadline);
+    if (verdict->status == C10D_OK && is_member)
+      socket_write_all(host->polls[i].fd, host->meeting->cards,
+                       (size_t)host->present * sizeof *host->meeting->cards, deadline);
   }
-  hall->used = 1;
+  listener_drop_all(&host->listener);
 }
 
 /* Ranks that come just after a failure would otherwise wait for rank 0 until their timeout. */
-static void tell_latecomers(struct hall *hall, const struct saved_error *verdict) {
+static void tell_latecomers(struct host *host, const struct saved_error *verdict) {
   int64_t deadline = deadline_in(LAST_WORD_MS);
-  while (hall->tickets + 1 < (uint64_t)hall->meeting->launch.size && clock_now() < deadline &&
-         socket_wait(hall->meeting->fd, POLLIN, deadline) && seat_guest(hall) == C10D_OK)
-    tell_guests(hall, verdict);
+  while (host->accepted + 1 < (uint64_t)host->meeting->launch.size && clock_now() < deadline &&
+         socket_wait(host->meeting->fd, POLLIN, deadline) && accept_guest(host) == C10D_OK)
+    tell_guests(host, verdict);
 }
 
-static c10d_status hold_meeting(struct hall *hall) {
-  if (!hall->polls || !hall->guests)
+static c10d_status hold_meeting(struct host *host) {
+  if (!host->polls || !host->polled)
     return FAIL_MEMORY("the meeting of the ranks");
-  hall->polls[0] = (struct pollfd){hall->meeting->fd, POLLIN, 0};
   struct saved_error verdict = {0};
-  error_save(&verdict, gather_guests(hall));
+  error_save(&verdict, gather_guests(host));
   /* Closed before the last answer, so that a quick rank's next c10d_group_create cannot reach this
    * meeting. */
-  if (verdict.status == C10D_OK || hall->tickets + 1 >= (uint64_t)hall->meeting->launch.size)
-    descriptor_close(&hall->meeting->fd);
-  tell_guests(hall, &verdict);
-  if (hall->meeting->fd >= 0)
-    tell_latecomers(hall, &verdict);
+  if (verdict.status == C10D_OK || host->accepted + 1 >= (uint64_t)host->meeting->launch.size)
+    descriptor_close(&host->meeting->fd);
+  tell_guests(host, &verdict);
+  if (host->meeting->fd >= 0)
+    tell_latecomers(host, &verdict);
   return error_restore(&verdict);
 }
 
 c10d_status meeting_host(struct rendezvous *meeting) {
-  int seats = meeting->launch.size + SPARE_SEATS;
-  struct hall hall = {.meeting = meeting,
+  size_t size = (size_t)meeting->launch.size, most = 2 * size + SPARE_CONNECTIONS;
+  struct host host = {.meeting = meeting,
+                      .listener = {size + SPARE_CONNECTIONS, sizeof(struct guest), .drop = drop},
                       .present = 1,
-                      .seats = seats,
-                      .used = 1,
-                      .polls = calloc((size_t)seats, sizeof *hall.polls),
-                      .guests = calloc((size_t)seats, sizeof *hall.guests)};
-  c10d_status status = hold_meeting(&hall);
-  free(hall.polls);
-  free(hall.guests);
+                      .polls = calloc(most, sizeof *host.polls),
+                      .polled = calloc(most, sizeof(struct guest *))};
+  c10d_status status = hold_meeting(&host);
+  free(host.polls);
+  free(host.polled);
   return status;
 }

@@ -1,50 +1,42 @@
-/* The listening half of mesh.h. A connection is a visitor until it has greeted and been claimed. */
+/* The listening half of mesh.h. */
 #include "transport/mesh.h"
 
 #include "base/descriptor.h"
-#include "base/numbers.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 
-struct visitor {
-  struct watch watch;
-  struct mesh *mesh;
-  struct visitor *next;
+/* A connection, until it has greeted and been claimed. */
+struct incoming {
+  struct connection connection;
   struct greeting greeting;
   size_t got;
   int passed;
-  bool parked;
 };
+
+static struct mesh *mesh_of(const struct incoming *incoming) {
+  return CONTAINER_OF(incoming->connection.listener, struct mesh, listener);
+}
 
 void arrival_close(struct arrival *arrival) {
   descriptor_close(&arrival->fd);
   descriptor_close(&arrival->passed);
 }
 
-/* Unlinks and frees the visitor, and leaves its descriptors to the caller. */
-static struct arrival take_visitor(struct visitor *visitor) {
-  struct mesh *mesh = visitor->mesh;
-  struct visitor **place = &mesh->visitors;
-  while (*place != visitor)
-    place = &(*place)->next;
-  *place = visitor->next;
-  if (visitor->parked) {
-    mesh->parked_count[visitor->greeting.purpose]--;
-  } else {
-    mesh->greeting_count--;
-    service_unwatch(&visitor->watch);
-  }
-  struct arrival arrival = {visitor->greeting.rank, visitor->watch.fd, visitor->passed,
-                            visitor->greeting.passes};
-  free(visitor);
+/* Frees it, and leaves its descriptors to the caller. */
+static struct arrival take_incoming(struct incoming *incoming) {
+  struct connection *connection = &incoming->connection;
+  if (connection->is_trusted)
+    mesh_of(incoming)->parked_count[incoming->greeting.purpose]--;
+  else
+    service_unwatch(&connection->watch);
+  struct arrival arrival = {incoming->greeting.rank, connection->watch.fd, incoming->passed,
+                            incoming->greeting.passes};
+  connection_free(connection);
   return arrival;
 }
 
-static void drop_visitor(struct visitor *visitor) {
-  struct arrival arrival = take_visitor(visitor);
+static void drop(struct connection *connection) {
+  struct arrival arrival = take_incoming((struct incoming *)connection);
   arrival_close(&arrival);
 }
 
@@ -54,86 +46,62 @@ static bool is_member(struct mesh *mesh, const struct greeting *greeting) {
 }
 
 /* A hail for another rank, who has this address on another host, gets a wrong answer at once. */
-static void answer_hail(struct visitor *visitor) {
-  const struct mesh *mesh = visitor->mesh;
+static void answer_hail(struct incoming *incoming) {
+  const struct mesh *mesh = mesh_of(incoming);
   unsigned char answer[SEAL_BYTES] = {0};
-  union address address = address_of_socket(visitor->watch.fd);
-  if (visitor->greeting.listener == mesh->own.nonce)
-    countersign(&mesh->own, &mesh->secret, visitor->greeting.stamp, &address, answer);
-  visitor->got = 0;
-  if (socket_write_all(visitor->watch.fd, answer, sizeof answer, 0) != PROGRESS_DONE)
-    drop_visitor(visitor);
+  union address address = address_of_socket(incoming->connection.watch.fd);
+  if (incoming->greeting.listener == mesh->own.nonce)
+    countersign(&mesh->own, &mesh->secret, incoming->greeting.stamp, &address, answer);
+  incoming->got = 0;
+  if (socket_write_all(incoming->connection.watch.fd, answer, sizeof answer, 0) != PROGRESS_DONE)
+    drop(&incoming->connection);
 }
 
-static void park(struct visitor *visitor) {
-  struct mesh *mesh = visitor->mesh;
-  service_unwatch(&visitor->watch);
-  visitor->parked = true;
-  mesh->greeting_count--;
-  mesh->parked_count[visitor->greeting.purpose]++;
-  doorbell_ring(visitor->greeting.purpose == PURPOSE_MAIL ? mesh->mail_doorbell : mesh->doorbell);
+static void park(struct incoming *incoming) {
+  struct mesh *mesh = mesh_of(incoming);
+  service_unwatch(&incoming->connection.watch);
+  connection_trust(&incoming->connection);
+  mesh->parked_count[incoming->greeting.purpose]++;
+  doorbell_ring(incoming->greeting.purpose == PURPOSE_MAIL ? mesh->mail_doorbell : mesh->doorbell);
 }
 
 static void read_greeting(struct watch *watch) {
-  struct visitor *visitor = (struct visitor *)watch;
-  struct mesh *mesh = visitor->mesh;
-  struct greeting *greeting = &visitor->greeting;
-  ssize_t moved = socket_read_passing(watch->fd, (char *)greeting + visitor->got,
-                                      sizeof *greeting - visitor->got, &visitor->passed);
-  if (moved != SOCKET_CLOSED && (visitor->got += (size_t)moved) < sizeof *greeting)
+  struct incoming *incoming = (struct incoming *)watch;
+  struct mesh *mesh = mesh_of(incoming);
+  struct greeting *greeting = &incoming->greeting;
+  ssize_t moved = socket_read_passing(watch->fd, (char *)greeting + incoming->got,
+                                      sizeof *greeting - incoming->got, &incoming->passed);
+  if (moved != SOCKET_CLOSED && (incoming->got += (size_t)moved) < sizeof *greeting)
     return;
   if (moved != SOCKET_CLOSED && greeting->purpose == PURPOSE_HAIL)
-    answer_hail(visitor);
+    answer_hail(incoming);
   else if (moved == SOCKET_CLOSED || !is_member(mesh, greeting))
-    drop_visitor(visitor);
+    drop(&incoming->connection);
   else if (greeting->purpose == PURPOSE_NOTICE)
-    mesh->handlers.on_notice(mesh->handlers.context, take_visitor(visitor));
+    mesh->handlers.on_notice(mesh->handlers.context, take_incoming(incoming));
   else
-    park(visitor);
+    park(incoming);
 }
 
-static bool drop_oldest_greeter(struct mesh *mesh) {
-  struct visitor *oldest = NULL;
-  for (struct visitor *visitor = mesh->visitors; visitor; visitor = visitor->next)
-    oldest = visitor->parked ? oldest : visitor;
-  if (oldest)
-    drop_visitor(oldest);
-  return oldest != NULL;
-}
-
-/* Silent strangers must not use up the descriptors. Ranks greet at once, so the oldest goes. */
-static void limit_greeters(struct mesh *mesh) {
+static c10d_status admit(struct mesh *mesh, int fd) {
+  struct connection *connection;
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_NOFILE, &limit);
-  if ((size_t)mesh->greeting_count >= min_size(64 + 2 * (size_t)mesh->size, limit.rlim_cur / 4))
-    drop_oldest_greeter(mesh);
-}
-
-static c10d_status admit_visitor(struct mesh *mesh, int listener) {
-  int fd = socket_accept(listener);
-  if (fd < 0) {
-    bool exhausted = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS;
-    return exhausted && !drop_oldest_greeter(mesh) ? FAIL_ERRNO("cannot accept a connection")
-                                                   : C10D_OK;
-  }
-  struct visitor *visitor = malloc(sizeof *visitor);
-  if (!visitor) {
-    descriptor_close(&fd);
-    return FAIL_MEMORY("a connection");
-  }
-  limit_greeters(mesh);
-  *visitor = (struct visitor){{fd, read_greeting}, mesh, mesh->visitors, .passed = -1};
-  mesh->visitors = visitor;
-  mesh->greeting_count++;
-  c10d_status status = service_watch(&visitor->watch);
+  mesh->listener.most_strangers = min_size(64 + 2 * (size_t)mesh->size, limit.rlim_cur / 4);
+  TRY(listener_accept(&mesh->listener, fd, &connection));
+  if (!connection)
+    return C10D_OK;
+  ((struct incoming *)connection)->passed = -1;
+  connection->watch.on_readable = read_greeting;
+  c10d_status status = service_watch(&connection->watch);
   if (status != C10D_OK)
-    drop_visitor(visitor);
+    drop(connection);
   return status;
 }
 
-static void accept_visitor(struct watch *watch) {
-  struct mesh *mesh = ((struct listener *)watch)->mesh;
-  c10d_status status = admit_visitor(mesh, watch->fd);
+static void accept_incoming(struct watch *watch) {
+  struct mesh *mesh = ((struct port *)watch)->mesh;
+  c10d_status status = admit(mesh, watch->fd);
   if (status != C10D_OK) {
     mesh->is_deaf = true;
     service_close(watch); /* frees a descriptor with which to tell the others */
@@ -141,17 +109,18 @@ static void accept_visitor(struct watch *watch) {
   }
 }
 
-static c10d_status listen_at(struct mesh *mesh, struct listener *listener, union address address,
+static c10d_status listen_at(struct mesh *mesh, struct port *port, union address address,
                              union address *out) {
-  *listener = (struct listener){{socket_listen(&address), accept_visitor}, mesh};
-  if (listener->watch.fd < 0)
+  *port = (struct port){{socket_listen(&address), accept_incoming}, mesh};
+  if (port->watch.fd < 0)
     return FAIL_ERRNO("cannot listen on %s", address_text(&address).text);
-  *out = address_of_socket(listener->watch.fd);
+  *out = address_of_socket(port->watch.fd);
   return out->family != AF_UNSPEC ? C10D_OK : FAIL_ERRNO("cannot find where this rank listens");
 }
 
 c10d_status mesh_listen(struct mesh *mesh, const struct reach *reach) {
   mesh->reach = *reach;
+  mesh->listener = (struct listener){.connection_bytes = sizeof(struct incoming), .drop = drop};
   TRY(service_acquire());
   mesh->serviced = true;
   union address bound;
@@ -185,22 +154,22 @@ void mesh_stop_accepting(struct mesh *mesh) {
   service_lock();
   service_close(&mesh->tcp.watch);
   service_close(&mesh->local.watch);
-  while (mesh->visitors)
-    drop_visitor(mesh->visitors);
+  listener_drop_all(&mesh->listener);
   service_unlock();
 }
 
 bool mesh_claim(struct mesh *mesh, int peer, enum purpose purpose, struct arrival *out) {
   if (mesh->parked_count[purpose] == 0)
     return false;
-  struct visitor *oldest = NULL;
+  struct incoming *oldest = NULL;
   service_lock();
-  for (struct visitor *visitor = mesh->visitors; visitor; visitor = visitor->next)
-    if (visitor->parked && visitor->greeting.purpose == purpose &&
-        (peer == NO_RANK || visitor->greeting.rank == peer))
-      oldest = visitor;
+  for (struct list_node *node = mesh->listener.trusted.first; node && !oldest; node = node->next) {
+    struct incoming *parked = (struct incoming *)connection_of(node);
+    if (parked->greeting.purpose == purpose && (peer == NO_RANK || parked->greeting.rank == peer))
+      oldest = parked;
+  }
   if (oldest)
-    *out = take_visitor(oldest);
+    *out = take_incoming(oldest);
   service_unlock();
   return oldest != NULL;
 }

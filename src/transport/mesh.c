@@ -6,7 +6,7 @@
 
 c10d_status mesh_open(struct mesh *mesh, const struct reach *reach,
                       const struct settings *settings) {
-  struct listener closed = {.watch.fd = -1};
+  struct port closed = {.watch.fd = -1};
   *mesh = (struct mesh){.doorbell = -1, .mail_doorbell = -1, .tcp = closed, .local = closed};
   TRY(card_describe_process(&mesh->own));
   TRY(doorbell_open(&mesh->doorbell));

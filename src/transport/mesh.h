@@ -5,7 +5,7 @@
 
 #include "base/settings.h"
 #include "transport/handshake.h"
-#include "transport/service.h"
+#include "transport/listener.h"
 #include "transport/wait.h"
 
 #include <poll.h>
@@ -32,7 +32,7 @@ struct arrival {
 
 void arrival_close(struct arrival *arrival);
 
-struct listener {
+struct port {
   struct watch watch;
   struct mesh *mesh;
 };
@@ -63,9 +63,8 @@ struct mesh {
   bool serviced;
   atomic_bool is_deaf; /* it has had to close a listener, and may pass for dead */
   struct mesh_handlers handlers;
-  struct listener tcp, local;
-  struct visitor *visitors; /* those still greeting and those parked, newest first */
-  int greeting_count;
+  struct port tcp, local;
+  struct listener listener; /* of both. Its trusted connections are the parked ones */
   atomic_int parked_count[PURPOSE_LIMIT];
 };
 

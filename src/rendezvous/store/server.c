@@ -1,41 +1,31 @@
 #include "rendezvous/store/server.h"
 
-#include "base/descriptor.h"
-#include "base/list.h"
 #include "base/log.h"
 #include "rendezvous/store/session.h"
-#include "transport/service.h"
+#include "transport/listener.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
-/* Connections that have not yet shown that they belong. Beyond this, the oldest is dropped. */
 enum { MOST_STRANGERS = 256 };
 
 struct server {
-  struct watch listener;
+  struct watch watch;
+  struct listener listener;
   struct secret secret;
   struct table table;
-  struct list clients; /* oldest first */
 };
 
 struct client {
-  struct watch watch;
-  struct list_node node;
+  struct connection connection;
   struct server *server;
   struct session session;
   bool is_writing;
 };
 
-static struct client *client_of(struct list_node *node) {
-  return CONTAINER_OF(node, struct client, node);
-}
-
-static void drop(struct client *client) {
-  list_remove(&client->server->clients, &client->node);
-  service_close(&client->watch);
-  session_free(&client->session);
-  free(client);
+static void drop(struct connection *connection) {
+  service_close(&connection->watch);
+  session_free(&((struct client *)connection)->session);
+  connection_free(connection);
 }
 
 /* While answers are waiting to be written, nothing more is read. */
@@ -46,15 +36,15 @@ static bool respond(struct client *client) {
   do {
     if (!session_advance(&client->session, &server->table, &server->secret))
       return false;
-    moved = output->size
-                ? socket_write(client->watch.fd, &(struct iovec){output->bytes, output->size}, 1)
-                : 0;
+    moved = output->size ? socket_write(client->connection.watch.fd,
+                                        &(struct iovec){output->bytes, output->size}, 1)
+                         : 0;
     if (moved == SOCKET_CLOSED)
       return false;
     buffer_drop_front(output, (size_t)moved);
   } while (moved > 0);
   if (client->is_writing != (output->size > 0))
-    service_await_writable(&client->watch, client->is_writing = output->size > 0);
+    service_await_writable(&client->connection.watch, client->is_writing = output->size > 0);
   return true;
 }
 
@@ -64,8 +54,8 @@ static bool receive(struct client *client) {
                     ? max_size(4 * KIB, input->size)
                     : 64;
   char *room = buffer_room(input, most);
-  ssize_t moved =
-      room ? socket_read(client->watch.fd, &(struct iovec){room, most}, 1) : SOCKET_CLOSED;
+  ssize_t moved = room ? socket_read(client->connection.watch.fd, &(struct iovec){room, most}, 1)
+                       : SOCKET_CLOSED;
   input->size += moved > 0 ? (size_t)moved : 0;
   return moved != SOCKET_CLOSED;
 }
@@ -75,60 +65,40 @@ static void serve_client(struct watch *watch) {
   struct server *server = client->server;
   uint64_t changes = server->table.changes;
   if ((!client->is_writing && !receive(client)) || !respond(client))
-    drop(client);
-  for (struct list_node *node = server->clients.first, *next;
+    drop(&client->connection);
+  else if (!client->connection.is_trusted && session_is_admitted(&client->session, &server->secret))
+    connection_trust(&client->connection);
+  for (struct list_node *node = server->listener.trusted.first, *next;
        node && changes != server->table.changes; node = next) {
+    struct client *other = (struct client *)connection_of(node);
     next = node->next;
-    if (client_of(node)->session.wait.size > 0 && !respond(client_of(node)))
-      drop(client_of(node));
+    if (other->session.wait.size > 0 && !respond(other))
+      drop(&other->connection);
   }
-}
-
-/* Drops the oldest stranger if there are more than `allowed`. */
-static bool limit_strangers(struct server *server, int allowed) {
-  struct client *oldest = NULL;
-  int strangers = 0;
-  for (struct list_node *node = server->clients.last; node; node = node->previous) {
-    if (!session_is_admitted(&client_of(node)->session, &server->secret)) {
-      oldest = client_of(node);
-      strangers++;
-    }
-  }
-  if (oldest && strangers > allowed)
-    drop(oldest);
-  return strangers > allowed;
 }
 
 static void accept_client(struct watch *watch) {
   struct server *server = (struct server *)watch;
-  int fd = socket_accept(watch->fd);
-  if (fd < 0 && (errno == EMFILE || errno == ENFILE) && !limit_strangers(server, 0)) {
-    log_warning(
-        "the store has run out of descriptors, and takes no more clients; raise `ulimit -n`");
+  struct connection *connection;
+  if (listener_accept(&server->listener, watch->fd, &connection) != C10D_OK) {
+    log_warning("the store has run out of descriptors or memory, and takes no more clients; raise "
+                "`ulimit -n`");
     service_close(watch);
   }
-  struct client *client = fd >= 0 ? calloc(1, sizeof *client) : NULL;
-  if (!client) {
-    descriptor_close(&fd);
+  if (!connection)
     return;
-  }
-  limit_strangers(server, MOST_STRANGERS);
-  client->watch = (struct watch){fd, serve_client};
-  client->server = server;
-  list_append(&server->clients, &client->node);
-  if (service_watch(&client->watch) != C10D_OK)
-    drop(client);
+  connection->watch.on_readable = serve_client;
+  ((struct client *)connection)->server = server;
+  if (service_watch(&connection->watch) != C10D_OK)
+    drop(connection);
 }
 
 void server_stop(struct server *server) {
   if (!server)
     return;
   service_lock();
-  service_close(&server->listener);
-  for (struct list_node *node = server->clients.first, *next; node; node = next) {
-    next = node->next;
-    drop(client_of(node));
-  }
+  service_close(&server->watch);
+  listener_drop_all(&server->listener);
   service_unlock();
   service_release();
   table_free(&server->table);
@@ -142,12 +112,13 @@ c10d_status server_start(struct place *place, const struct secret *secret, struc
     service_release();
     return FAIL_MEMORY("a store");
   }
-  server->listener = (struct watch){-1, accept_client};
+  server->watch = (struct watch){-1, accept_client};
+  server->listener = (struct listener){MOST_STRANGERS, sizeof(struct client), .drop = drop};
   server->secret = *secret;
-  TRY(place_listen(place, "the store", &server->listener.fd));
-  place->port = ntohs(address_of_socket(server->listener.fd).ipv4.sin_port);
+  TRY(place_listen(place, "the store", &server->watch.fd));
+  place->port = ntohs(address_of_socket(server->watch.fd).ipv4.sin_port);
   service_lock();
-  c10d_status status = service_watch(&server->listener);
+  c10d_status status = service_watch(&server->watch);
   service_unlock();
   return status;
 }
