@@ -34,15 +34,18 @@ add_library(c10d_internal STATIC
   transport/dial.c
   transport/handshake.c
   transport/link.c
+  transport/link_shm.c
+  transport/link_socket.c
   transport/listener.c
   transport/mesh.c
-  transport/wait.c
+  transport/poller.c
   transport/reach.c
   transport/ring.c
   transport/segment.c
   transport/service.c
   transport/signature.c
   transport/socket.c
+  transport/wait.c
   rendezvous/checks.c
   rendezvous/launcher.c
   rendezvous/meeting.c

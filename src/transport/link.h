@@ -1,21 +1,38 @@
-/* A two-way stream of bytes between two ranks. Near ranks get a pair of rings in shared memory, and
- * their socket only wakes a sleeper and shows when the peer is gone. Others use the socket itself.
- */
+/* A two-way stream of bytes between two ranks. Its kind is chosen for each peer. */
 #pragma once
 
+#include "base/hints.h"
 #include "transport/mesh.h"
-#include "transport/ring.h"
-#include "transport/segment.h"
 
-#include <poll.h>
+struct link;
 
-struct link {
-  int fd;
-  struct segment segment; /* none on a plain socket */
-  struct ring out, in;
-  atomic_uint *own_asleep, *peer_asleep;
-  bool peer_gone;
+struct link_type {
+  /* These move what they can without waiting, and return the bytes moved or SOCKET_CLOSED. */
+  ssize_t (*write)(struct link *link, const struct iovec *pieces, int count);
+  ssize_t (*read)(struct link *link, const struct iovec *pieces, int count);
+
+  /* For the poller. The first turns POLLIN and POLLOUT into the socket's events that show them, and
+   * returns false if one holds already. These three may be NULL. */
+  bool (*prepare_sleep)(struct link *link, short *events);
+  void (*finish_sleep)(struct link *link);
+  void (*release)(struct link *link);
 };
+
+/* Each kind's struct starts with this. */
+struct link {
+  const struct link_type *type;
+  int fd;
+  bool has_woken; /* its socket ended the poller's last sleep */
+};
+
+/* ---- The kinds. The caller gives each link its socket. ---- */
+
+c10d_status link_socket_create(struct link **out);
+
+/* For near ranks. The dialler's makes the memory, whose descriptor the other's takes. */
+c10d_status link_shm_create(const struct mesh *mesh, bool is_dialler, int *fd, struct link **out);
+
+/* ---- Opening and closing. ---- */
 
 c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
                       struct link **out);
@@ -38,12 +55,22 @@ static inline bool frame_done(const struct frame *frame) {
   return frame->moved == frame->header_bytes + frame->payload_bytes;
 }
 
-/* These move what they can of an unfinished frame without waiting, and return the bytes moved or
- * SOCKET_CLOSED. */
-ssize_t link_write(struct link *link, struct frame *frame);
-ssize_t link_read(struct link *link, struct frame *frame);
+ALWAYS_INLINE ssize_t link_move(struct link *link, struct frame *frame, bool writing) {
+  size_t of_header = min_size(frame->moved, frame->header_bytes), done = frame->moved - of_header;
+  struct iovec pieces[] = {
+      {(char *)frame->header + of_header, frame->header_bytes - of_header},
+      {done ? (char *)frame->payload + done : frame->payload, frame->payload_bytes - done}};
+  bool skips = pieces[0].iov_len == 0;
+  ssize_t moved = (writing ? link->type->write : link->type->read)(link, pieces + skips, 2 - skips);
+  frame->moved += moved > 0 ? (size_t)moved : 0;
+  return moved;
+}
 
-/* To sleep until the link is readable (POLLIN) or writable (POLLOUT): prepare, poll on `entry`
- * unless that returned false, and finish in either case. */
-bool link_prepare_sleep(struct link *link, short events, struct pollfd *entry);
-void link_finish_sleep(struct link *link, const struct pollfd *entry);
+/* These move what they can of an unfinished frame, as the link's type does. */
+static inline ssize_t link_write(struct link *link, struct frame *frame) {
+  return link_move(link, frame, true);
+}
+
+static inline ssize_t link_read(struct link *link, struct frame *frame) {
+  return link_move(link, frame, false);
+}

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collectives/backend.h"
-#include "transport/link.h"
+#include "transport/poller.h"
 
 struct gloo_tcp {
   struct backend backend;
@@ -17,7 +17,7 @@ struct gloo_tcp {
   /* Workspace of transfer.c. */
   struct lane *lanes;     /* one a rank */
   struct flight *flights; /* one a transfer */
-  struct pollfd *polls;   /* one a rank, and one for the mesh's doorbell */
+  struct poller poller;
   uint64_t sweeps;
 };
 

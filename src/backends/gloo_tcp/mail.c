@@ -23,8 +23,7 @@ c10d_status mail_create(struct mesh *mesh, delivery_callback *on_delivery, struc
   mail->on_delivery = on_delivery;
   mail->full_allowance = max_size(4 * KIB, min_size(16 * MIB / size, 256 * KIB));
   mail->routes = calloc(size, sizeof *mail->routes);
-  mail->polls = calloc(2 * size + 1, sizeof *mail->polls);
-  if (!mail->routes || !mail->polls) {
+  if (!mail->routes || poller_open(&mail->poller, 2 * size, mesh->mail_doorbell) != C10D_OK) {
     mail_destroy(mail, 0);
     return FAIL_MEMORY("sends and receives");
   }
@@ -66,7 +65,7 @@ void mail_destroy(struct mail *mail, int64_t deadline) {
     for (struct list_node *stray; (stray = list_take(&mail->strays[bucket]));)
       free(stray);
   free(mail->routes);
-  free(mail->polls);
+  poller_close(&mail->poller);
   free(mail);
 }
 

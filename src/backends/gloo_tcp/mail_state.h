@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/gloo_tcp/mail.h"
-#include "transport/link.h"
+#include "transport/poller.h"
 
 enum packet_kind {
   PACKET_MESSAGE, /* a small message, with its data */
@@ -67,7 +67,7 @@ struct mail {
   int first_heard; /* moves past each rank that a receive from any serves, so none starves */
   size_t letters, unmatched, from_anyone; /* pending letters, and receives among them */
   struct route *routes;                   /* one a rank */
-  struct pollfd *polls;
+  struct poller poller;
   struct list receives[BUCKETS], strays[BUCKETS]; /* by tag, oldest first */
   struct list offered[BUCKETS];                   /* sends, by offer */
 };

@@ -232,31 +232,20 @@ static bool is_watched(const struct route *route) {
   return route->out && !route->out_ended && route->letters > 0;
 }
 
-/* Returns whether nothing is ready. A peer never writes on the outgoing link, which so turns
- * readable only when it ends. */
-static bool prepare_sleep(struct mail *mail, nfds_t *used) {
-  bool idle = true;
-  for (struct route *route = mail->routes; route < mail->routes + mail->mesh->size; route++) {
+/* A peer never writes on the outgoing link, which so turns readable only when it ends. */
+static void sleep_on_links(struct mail *mail, int most_ms) {
+  struct route *end = mail->routes + mail->mesh->size;
+  for (struct route *route = mail->routes; route < end; route++) {
     if (is_read(mail, route))
-      idle &= link_prepare_sleep(route->in, POLLIN, &mail->polls[(*used)++]);
+      poller_add(&mail->poller, route->in, POLLIN);
     if (is_watched(route))
-      idle &= link_prepare_sleep(route->out, route->writing ? POLLIN | POLLOUT : POLLIN,
-                                 &mail->polls[(*used)++]);
+      poller_add(&mail->poller, route->out, route->writing ? POLLIN | POLLOUT : POLLIN);
   }
-  return idle;
-}
-
-static void finish_sleep(struct mail *mail, const struct pollfd *entry) {
-  for (struct route *route = mail->routes; route < mail->routes + mail->mesh->size; route++) {
-    if (is_read(mail, route))
-      link_finish_sleep(route->in, entry++);
-    if (!is_watched(route))
-      continue;
-    link_finish_sleep(route->out, entry);
-    char byte;
-    if (entry++->revents && link_read(route->out, &(struct frame){&byte, NULL, 1, 0, 0}) != 0)
+  poller_sleep(&mail->poller, most_ms);
+  for (struct route *route = mail->routes; route < end; route++)
+    if (is_watched(route) && route->out->has_woken &&
+        link_read(route->out, &(struct frame){&(char){0}, NULL, 1, 0, 0}) != 0)
       note_end(route, &route->out_ended);
-  }
 }
 
 c10d_status mail_sleep(struct mail *mail, struct wait *wait) {
@@ -267,12 +256,6 @@ c10d_status mail_sleep(struct mail *mail, struct wait *wait) {
     if (route->letters > 0 && route->gone_at != 0 && drained && now > route->gone_at + GRACE)
       return wait_lost(wait, peer);
   }
-  nfds_t used = 1;
-  mail->polls[0] = (struct pollfd){mail->mesh->mail_doorbell, POLLIN, 0};
-  bool idle = prepare_sleep(mail, &used);
-  poll(mail->polls, used, idle ? wait_nap_ms(wait) : 0);
-  if (mail->polls[0].revents)
-    doorbell_silence(mail->mesh->mail_doorbell);
-  finish_sleep(mail, mail->polls + 1);
+  sleep_on_links(mail, wait_nap_ms(wait));
   return C10D_OK;
 }

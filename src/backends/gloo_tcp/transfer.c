@@ -1,7 +1,5 @@
 #include "backends/gloo_tcp/transfer.h"
 
-#include "base/descriptor.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -32,8 +30,8 @@ c10d_status transfers_init(struct gloo_tcp *self) {
   size_t size = (size_t)self->backend.size, most = TRANSFERS_PER_RANK * size;
   self->lanes = calloc(size, sizeof *self->lanes);
   self->flights = calloc(most, sizeof *self->flights);
-  self->polls = calloc(size + 1, sizeof *self->polls);
-  return self->lanes && self->flights && self->polls ? C10D_OK : FAIL_MEMORY("a backend");
+  TRY(poller_open(&self->poller, size, self->mesh->doorbell));
+  return self->lanes && self->flights ? C10D_OK : FAIL_MEMORY("a backend");
 }
 
 void transfers_release(struct gloo_tcp *self, int64_t deadline) {
@@ -44,7 +42,7 @@ void transfers_release(struct gloo_tcp *self, int64_t deadline) {
   }
   free(self->lanes);
   free(self->flights);
-  free(self->polls);
+  poller_close(&self->poller);
 }
 
 /* The higher rank dials. The lower one may find no link yet, and goes on with its other peers. */
@@ -126,19 +124,10 @@ static c10d_status nap(const struct run *run) {
   struct wait *wait = run->call->wait;
   const struct lane *end = self->lanes + self->backend.size;
   TRY(wait_check(wait, run->transfers[run->first].peer));
-  bool idle = true;
-  nfds_t used = 1;
-  self->polls[0] = (struct pollfd){self->mesh->doorbell, POLLIN, 0};
   for (const struct lane *lane = self->lanes; lane < end; lane++)
     if (awaited_events(self, lane))
-      idle &= link_prepare_sleep(lane->link, awaited_events(self, lane), &self->polls[used++]);
-  poll(self->polls, used, idle ? wait_nap_ms(wait) : 0);
-  if (self->polls[0].revents)
-    doorbell_silence(self->mesh->doorbell);
-  used = 1;
-  for (const struct lane *lane = self->lanes; lane < end; lane++)
-    if (awaited_events(self, lane))
-      link_finish_sleep(lane->link, &self->polls[used++]);
+      poller_add(&self->poller, lane->link, awaited_events(self, lane));
+  poller_sleep(&self->poller, wait_nap_ms(wait));
   return C10D_OK;
 }
 

@@ -1,0 +1,110 @@
+/* A link between near ranks: a pair of rings in shared memory. Its socket only wakes a sleeper, and
+ * shows when the peer is gone. */
+#include "base/descriptor.h"
+#include "transport/link.h"
+#include "transport/ring.h"
+#include "transport/segment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct shm_link {
+  struct link link;
+  struct segment segment;
+  struct ring out, in;
+  atomic_uint *own_asleep, *peer_asleep;
+  bool peer_gone;
+};
+
+/* The head of a link's segment. Index 0 is the dialler's: its flag, and the ring that it writes. */
+struct link_head {
+  struct ring_counts counts[2];
+  struct {
+    _Alignas(2 * CACHE_LINE) atomic_uint flag;
+  } asleep[2];
+};
+
+#define HEAD_BYTES (4 * KIB)
+_Static_assert(sizeof(struct link_head) <= HEAD_BYTES, "the rings come after it");
+
+/* Smaller on a crowded host, so that a rank's rings stay within a few megabytes. */
+static size_t ring_capacity(const struct mesh *mesh) {
+  size_t share = power_of_two_within(4 * MIB / (size_t)mesh->local_size);
+  return max_size(8 * KIB, min_size(share, 256 * KIB));
+}
+
+static size_t segment_bytes(const struct mesh *mesh) {
+  return HEAD_BYTES + 2 * ring_capacity(mesh);
+}
+
+static c10d_status map_rings(struct shm_link *link, const struct mesh *mesh, int fd, int side) {
+  TRY(segment_map(fd, segment_bytes(mesh), &link->segment));
+  struct link_head *head = (struct link_head *)link->segment.memory;
+  size_t capacity = ring_capacity(mesh);
+  char *rings = link->segment.memory + HEAD_BYTES;
+  link->out = ring_end(&head->counts[side], rings + side * capacity, capacity, true);
+  link->in = ring_end(&head->counts[!side], rings + !side * capacity, capacity, false);
+  link->own_asleep = &head->asleep[side].flag;
+  link->peer_asleep = &head->asleep[!side].flag;
+  return C10D_OK;
+}
+
+/* The peer sets its flag and then looks at the counts; this side moves a count and then looks at
+ * the flag. With both in sequential order, one of the two sees the other. */
+static ssize_t after_move(struct shm_link *self, struct ring *ring, size_t moved) {
+  if (moved == 0)
+    return self->peer_gone ? SOCKET_CLOSED : 0;
+  atomic_store(ring->own_count, ring->position);
+  if (atomic_load(self->peer_asleep) && atomic_exchange(self->peer_asleep, 0))
+    socket_write(self->link.fd, &(struct iovec){"!", 1}, 1);
+  return (ssize_t)moved;
+}
+
+static ssize_t write_ring(struct link *link, const struct iovec *pieces, int count) {
+  struct shm_link *self = (struct shm_link *)link;
+  return after_move(self, &self->out, self->peer_gone ? 0 : ring_move(&self->out, pieces, count));
+}
+
+static ssize_t read_ring(struct link *link, const struct iovec *pieces, int count) {
+  struct shm_link *self = (struct shm_link *)link;
+  return after_move(self, &self->in, ring_move(&self->in, pieces, count));
+}
+
+static bool prepare_sleep(struct link *link, short *events) {
+  struct shm_link *self = (struct shm_link *)link;
+  short wanted = *events;
+  *events = POLLIN;
+  atomic_store(self->own_asleep, 1);
+  return !(wanted & POLLIN && ring_available(&self->in)) &&
+         !(wanted & POLLOUT && ring_available(&self->out));
+}
+
+static void finish_sleep(struct link *link) {
+  struct shm_link *self = (struct shm_link *)link;
+  char rings[64];
+  atomic_store(self->own_asleep, 0);
+  if (link->has_woken &&
+      socket_read(link->fd, &(struct iovec){rings, sizeof rings}, 1) == SOCKET_CLOSED)
+    self->peer_gone = true;
+}
+
+static void release(struct link *link) {
+  segment_unmap(&((struct shm_link *)link)->segment);
+}
+
+c10d_status link_shm_create(const struct mesh *mesh, bool is_dialler, int *fd, struct link **out) {
+  static const struct link_type type = {write_ring, read_ring, prepare_sleep, finish_sleep,
+                                        release};
+  struct shm_link link = {.link = {&type, -1, false}};
+  if (is_dialler) {
+    TRY(segment_create(segment_bytes(mesh), fd));
+    TRY(segment_reserve(*fd, 0, segment_bytes(mesh)));
+  }
+  TRY(map_rings(&link, mesh, *fd, !is_dialler));
+  if (!(*out = malloc(sizeof link))) {
+    release(&link.link);
+    return FAIL_MEMORY("a link");
+  }
+  memcpy(*out, &link, sizeof link);
+  return C10D_OK;
+}
