@@ -5,7 +5,6 @@ add_library(c10d_internal STATIC
   base/descriptor.c
   base/error.c
   base/log.c
-  base/lookout.c
   base/rank_list.c
   base/secret.c
   base/settings.c
@@ -13,7 +12,8 @@ add_library(c10d_internal STATIC
   base/text.c
   base/thread.c
   base/version.c
-  base/worker.c
+  exec/executor.c
+  exec/work.c
   tensor/allocation.c
   tensor/dlpack.c
   tensor/dtype.c
@@ -46,6 +46,8 @@ add_library(c10d_internal STATIC
   transport/signature.c
   transport/socket.c
   transport/wait.c
+  p2p/endpoint.c
+  p2p/wire.c
   rendezvous/checks.c
   rendezvous/launcher.c
   rendezvous/meeting.c
@@ -75,8 +77,6 @@ add_library(c10d_internal STATIC
   collectives/rooted.c
   collectives/sliced.c
   backends/gloo_tcp/gloo_tcp.c
-  backends/gloo_tcp/mail.c
-  backends/gloo_tcp/mail_wire.c
   backends/gloo_tcp/transfer.c
   backends/gpu/settings.c
   backends/shm/board.c
@@ -87,7 +87,6 @@ add_library(c10d_internal STATIC
   backends/shm/share.c
   backends/shm/shm.c
   process_group/collectives.c
-  process_group/courier.c
   process_group/create.c
   process_group/describe.c
   process_group/draft.c
@@ -95,14 +94,16 @@ add_library(c10d_internal STATIC
   process_group/from_ranks.c
   process_group/group.c
   process_group/group_calls.c
+  process_group/group_checks.c
   process_group/group_memory.c
+  process_group/messages.c
   process_group/procedure.c
+  process_group/request.c
   process_group/send_recv.c
   process_group/shrink.c
   process_group/split.c
   process_group/submit.c
   process_group/values.c
-  process_group/work.c
   process_group/health/agreement.c
   process_group/health/diagnosis.c
   process_group/health/health.c
@@ -156,10 +157,12 @@ if(C10D_HAVE_CUDA)
     backends/nccl/plan.c
     backends/nccl/reductions.c
     backends/staged/staged.c
+    process_group/gpu/batch.c
     process_group/gpu/bind.c
     process_group/gpu/calls.c
     process_group/gpu/launch.c
     process_group/gpu/lists.c
+    process_group/gpu/make.c
     process_group/gpu/memory.c
     process_group/gpu/queue.c
     process_group/gpu/send_recv.c

@@ -3,8 +3,10 @@
     tests/layers.py BUILD
 
 A use is an #include, or a call: the public headers would let a low folder call a high one unseen.
+It also checks that no files of the library call each other in a circle.
 """
 
+import graphlib
 import re
 import subprocess
 import sys
@@ -51,10 +53,22 @@ def calls(build):
     return [(source, definers[name], f"uses {name}") for source, name in needs if name in definers]
 
 
+def circles(uses):
+    order = graphlib.TopologicalSorter()
+    for source, used, _ in uses:
+        order.add(source, used)
+    try:
+        order.prepare()
+    except graphlib.CycleError as error:
+        yield "a circle of calls: " + " -> ".join(map(str, reversed(error.args[1])))
+
+
 def main():
     faults = [f"{source} is in no layer" for source in sources() if not layer_of(source)]
     if not faults:
-        for source, used, how in [*includes(), *calls(Path(sys.argv[1]))]:
+        uses = calls(Path(sys.argv[1]))
+        faults += circles(uses)
+        for source, used, how in [*includes(), *uses]:
             if TOP_DOWN.index(layer_of(used)) < TOP_DOWN.index(layer_of(source)):
                 faults.append(f"{source} {how}, of {layer_of(used)}, which is above it")
     return "\n".join(faults) or None

@@ -1,4 +1,4 @@
-/* c10d_group_from_ranks: the members mail their cards to the first, which mails back all. */
+/* c10d_group_from_ranks: the members send their cards to the first, which sends back all. */
 #include "process_group/draft.h"
 
 #include <stdlib.h>
@@ -23,16 +23,16 @@ static c10d_status check_list(const c10d_group *parent, const int *ranks, size_t
   return status;
 }
 
-static c10d_status mail_cards(c10d_group *parent, uint64_t tag, int peer, bool sending,
+static c10d_status move_cards(c10d_group *parent, uint64_t tag, int peer, bool sending,
                               struct card *cards, int count) {
-  struct letter letter = {
+  struct message message = {
       .tensor = {cards, (size_t)count * sizeof *cards, C10D_UINT8, C10D_CPU},
       .peer = peer,
       .sending = sending,
       .tag = tag,
   };
-  struct errand errand = {.letters = &letter, .count = 1, .timeout_ms = group_timeout(parent, 0)};
-  return courier_run(&parent->courier, &errand);
+  return messages_run(&parent->messages, &(struct message_request){
+                                             &message, 1, .timeout_ms = group_timeout(parent, 0)});
 }
 
 static c10d_status share_cards(c10d_group *parent, struct draft *draft, int count) {
@@ -42,14 +42,14 @@ static c10d_status share_cards(c10d_group *parent, struct draft *draft, int coun
   for (int i = 0; i < count; i++)
     tag = hash_add(tag, (uint64_t)members[i]) | UINT64_C(1) << 63;
   if (members[0] != parent->mesh.rank) {
-    TRY(mail_cards(parent, tag, members[0], true, own, 1));
-    return mail_cards(parent, tag, members[0], false, draft->cards, count);
+    TRY(move_cards(parent, tag, members[0], true, own, 1));
+    return move_cards(parent, tag, members[0], false, draft->cards, count);
   }
   draft->cards[0] = *own;
   for (int i = 1; i < count; i++)
-    TRY(mail_cards(parent, tag, members[i], false, &draft->cards[i], 1));
+    TRY(move_cards(parent, tag, members[i], false, &draft->cards[i], 1));
   for (int i = 1; i < count; i++)
-    TRY(mail_cards(parent, tag, members[i], true, draft->cards, count));
+    TRY(move_cards(parent, tag, members[i], true, draft->cards, count));
   return C10D_OK;
 }
 

@@ -1,3 +1,4 @@
+/* Opening, connecting and closing a group. */
 #include "process_group/group.h"
 
 #include "backends/shm/shm.h"
@@ -6,42 +7,6 @@
 #include "process_group/health/trace.h"
 
 #include <stdlib.h>
-
-c10d_status space_reserve(struct space *space, size_t bytes) {
-  if (space->memory && bytes <= space->bytes)
-    return C10D_OK;
-  free(space->memory);
-  *space = (struct space){malloc(bytes + 1), bytes};
-  return space->memory ? C10D_OK : FAIL_MEMORY("the call's lists");
-}
-
-/* ---- Checks. ---- */
-
-c10d_status group_explain_unusable(const c10d_group *group, const char *function) {
-  if (!group)
-    return FAIL(C10D_E_ARGUMENT, "%s: the group is NULL", function);
-  if (!group_is_ours(group))
-    return FAIL(C10D_E_ARGUMENT, "%s: a forked child cannot use its parent's group", function);
-  return health_check(&group->health);
-}
-
-c10d_status group_check_gpu(const c10d_group *group, c10d_device device) {
-  if (device.type != C10D_DEVICE_CUDA)
-    return FAIL(C10D_E_ARGUMENT, "the device must be C10D_CUDA(index)");
-  if (group->gpu_queue && device.index != group->gpu)
-    return FAIL(C10D_E_ARGUMENT, "cuda:%d is not this rank's GPU: the group is bound to cuda:%d",
-                device.index, group->gpu);
-  return C10D_OK;
-}
-
-c10d_status group_check_bound(const c10d_group *group, c10d_device device) {
-  if (!group->gpu_queue)
-    return FAIL(C10D_E_ARGUMENT,
-                "the group has no GPU yet; call c10d_group_bind on all ranks first");
-  return group_check_gpu(group, device);
-}
-
-/* ---- Closing, opening and connecting. ---- */
 
 static void let_go(c10d_group *group) {
   while (group && atomic_fetch_sub(&group->holders, 1) == 1) {
@@ -57,9 +22,9 @@ void group_close(c10d_group *group) {
   struct supervision supervision;
   if (group->gpu_queue)
     gpu_unbind(group);
-  worker_stop(&group->worker);
-  courier_stop(&group->courier,
-               health_has_failed(&group->health) ? 0 : deadline_in(group_closing_time(group)));
+  executor_stop(group->worker);
+  messages_close(&group->messages,
+                 health_has_failed(&group->health) ? 0 : deadline_in(group_closing_time(group)));
   group_supervise(group, &supervision, group_closing_time(group));
   supervision.activity = "c10d_group_destroy";
   group_memory_release(group);
@@ -94,9 +59,9 @@ c10d_status group_open(const struct settings *settings, bool reproducible,
   group->health.mesh = &group->mesh;
   group->health.settings = &group->settings;
   group->health.started = moment_now();
-  worker_init(&group->worker);
-  courier_init(&group->courier, &group->health);
   TRY(group_close_if_failed(group, mesh_open(&group->mesh, reach, settings)));
+  TRY(group_close_if_failed(group, executor_create(&serial_executor, NULL, &group->worker)));
+  TRY(group_close_if_failed(group, messages_open(&group->messages)));
   group->generation = fork_generation;
   group->mesh.own.algorithm = (uint8_t)settings->algorithm;
   group->mesh.own.reproducible = reproducible;
@@ -148,8 +113,8 @@ c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank,
   TRY(mesh_set_cards(&group->mesh, rank, size, cards));
   TRY(check_settings_agree(&group->mesh));
   group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
-  group->courier.may_spin = group->may_spin;
-  group->courier.timeout_ms = group->settings.timeout_ms;
+  group_supervise(group, &group->messages.supervision, 0);
+  group->messages.supervision.activity = "a send or a receive";
   group_supervise(group, &group->supervision, 0);
   struct supervision supervision;
   group_supervise(group, &supervision, 0);

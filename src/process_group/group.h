@@ -3,10 +3,9 @@
 
 #include "backends/gpu/types.h"
 #include "base/descriptor.h"
-#include "base/worker.h"
 #include "collectives/backend.h"
-#include "process_group/courier.h"
-#include "process_group/health/supervision.h"
+#include "process_group/messages.h"
+#include "process_group/options.h"
 
 #include <c10d/collectives.h>
 
@@ -37,8 +36,8 @@ struct c10d_group {
   atomic_int holders;      /* the caller, and a successor that needs its sockets to stay open */
   c10d_group *predecessor; /* the failed group that this one holds, or NULL */
   struct supervision supervision; /* of the numbered calls, which run one at a time */
-  struct worker worker;
-  struct courier courier;
+  struct executor *worker;        /* runs those that have a work */
+  struct messages messages;
   struct settings settings;
   struct mesh mesh;
   struct health health;
@@ -96,12 +95,6 @@ static inline int64_t group_timeout(const c10d_group *group, int64_t timeout_ms)
 static inline void group_supervise(c10d_group *group, struct supervision *supervision,
                                    int64_t timeout_ms) {
   supervision_start(supervision, &group->health, group_timeout(group, timeout_ms), group->may_spin);
-}
-
-/* A blocking call runs after the queued ones, each of which has a deadline of its own. */
-static inline void group_await_queue(c10d_group *group) {
-  if (worker_is_busy(&group->worker))
-    worker_drain(&group->worker, NEVER);
 }
 
 /* How long each stage of destroying the group may take. It is never forever. */

@@ -74,8 +74,8 @@ c10d_status c10d_group_sync(c10d_group *group) {
   if (!group_is_ours(group))
     return group_admit(group, __func__);
   drain_gpu(group, NEVER);
-  group_await_queue(group);
-  courier_drain(&group->courier, NEVER);
+  executor_drain(group->worker, NEVER);
+  executor_drain(group->messages.executor, NEVER);
   return health_check(&group->health);
 }
 
@@ -93,18 +93,18 @@ void c10d_group_abort(c10d_group *group) {
 static c10d_status finish_pending_calls(c10d_group *group) {
   int64_t deadline = deadline_in(group_closing_time(group));
   bool had_failed = health_has_failed(&group->health);
-  bool was_idle = !worker_is_busy(&group->worker) && courier_drain(&group->courier, 0) &&
+  bool was_idle = !executor_is_busy(group->worker) && !executor_is_busy(group->messages.executor) &&
                   (!group->gpu_queue || gpu_is_idle(group));
-  bool gpu_drained = drain_gpu(group, deadline); /* first, as its calls need the courier */
-  courier_wind_down(&group->courier);
-  if (!gpu_drained || !worker_drain(&group->worker, deadline) ||
-      !courier_drain(&group->courier, deadline))
+  bool gpu_drained = drain_gpu(group, deadline); /* first, as its calls need messages */
+  messages_wind_down(&group->messages);
+  if (!gpu_drained || !executor_drain(group->worker, deadline) ||
+      !executor_drain(group->messages.executor, deadline))
     health_fail(&group->health,
                 FAIL(C10D_E_ABORTED,
                      "rank %d destroyed the group with calls that did not end in time",
                      group->mesh.rank));
-  worker_drain(&group->worker, NEVER);
-  courier_drain(&group->courier, NEVER);
+  executor_drain(group->worker, NEVER);
+  executor_drain(group->messages.executor, NEVER);
   return had_failed || was_idle ? C10D_OK : health_check(&group->health);
 }
 

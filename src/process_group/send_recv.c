@@ -1,4 +1,4 @@
-/* The public sends and receives: each checks its arguments, and gives the courier an errand. */
+/* The public sends and receives: each checks its arguments, and makes a request. */
 #include "process_group/gpu/gpu.h"
 #include "process_group/lists/overlap.h"
 
@@ -69,44 +69,40 @@ static c10d_status check_exchange(const c10d_group *group, const struct exchange
   return count > 1 ? check_overlap(exchange) : C10D_OK;
 }
 
-static void write_letters(const struct exchange *exchange, struct letter *letters) {
+static void list_messages(const struct exchange *exchange, struct message *list) {
   for (size_t i = 0; i < exchange_count(exchange); i++) {
     const c10d_transfer *transfer = exchange_at(exchange, i);
-    letters[i] = (struct letter){.tensor = transfer->tensor,
-                                 .peer = transfer->peer,
-                                 .sending = exchange_sends_at(exchange, i),
-                                 .tag = (uint64_t)transfer->tag};
+    list[i] = (struct message){.tensor = transfer->tensor,
+                               .peer = transfer->peer,
+                               .sending = exchange_sends_at(exchange, i),
+                               .tag = (uint64_t)transfer->tag};
   }
 }
 
 static c10d_status run_now(c10d_group *group, const struct exchange *exchange, int64_t timeout_ms,
                            const char *function) {
   size_t count = exchange_count(exchange);
-  struct letter few[FEW], *letters = count <= FEW ? few : calloc(count, sizeof *letters);
-  if (!letters)
+  struct message few[FEW], *list = count <= FEW ? few : calloc(count, sizeof *list);
+  if (!list)
     return error_within(function, FAIL_MEMORY("the list of transfers"));
-  write_letters(exchange, letters);
-  struct errand errand = {
-      .letters = letters, .count = count, .timeout_ms = timeout_ms, .sender = exchange->sender};
-  errand_record_as(&errand, exchange);
-  group_await_queue(group);
-  c10d_status status = courier_run(&group->courier, &errand);
-  if (letters != few)
-    free(letters);
+  list_messages(exchange, list);
+  struct message_request request = {list, count, timeout_ms, exchange->sender,
+                                    .record = exchange_record(exchange)};
+  executor_drain(group->worker, NEVER);
+  c10d_status status = messages_run(&group->messages, &request);
+  if (list != few)
+    free(list);
   return status;
 }
 
 static c10d_status run_in_background(c10d_group *group, const struct exchange *exchange,
                                      int64_t timeout_ms, c10d_work **out) {
-  struct errand *errand;
-  TRY(errand_create(exchange_count(exchange), timeout_ms, &errand));
-  c10d_work *work = errand->work;
-  write_letters(exchange, errand->letters);
-  errand_record_as(errand, exchange);
-  errand->sender = exchange->sender;
-  atomic_init(&work->unannounced, work_wait_is_expected());
-  TRY(courier_hand_over(&group->courier, errand));
-  work_hand_out(work, out);
+  struct message_request *request;
+  TRY(messages_prepare(&group->messages, exchange_count(exchange), timeout_ms, &request));
+  list_messages(exchange, request->list);
+  request->record = exchange_record(exchange);
+  request->sender = exchange->sender;
+  work_hand_out(messages_start(request), true, out);
   return C10D_OK;
 }
 

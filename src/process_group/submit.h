@@ -87,6 +87,9 @@ c10d_status request_run_in_turn(struct request *request, bool background);
 /* The blocking half of submit, for a request that is complete. */
 c10d_status request_run_now(struct request *request);
 
+/* The other half, which takes no number if it fails. */
+c10d_status request_enqueue(struct request *request, c10d_work **out);
+
 /* Returns `verdict`, a failure, with the function's name in its message. The call takes its number
  * all the same, so that it is never paired with the next one. */
 __attribute__((cold)) c10d_status request_refuse(const struct request *refused,
@@ -104,7 +107,7 @@ c10d_status submit_in_full(struct request *request, c10d_status verdict);
 ALWAYS_INLINE c10d_status submit(struct request *request, c10d_status verdict) {
   c10d_group *group = request->group;
   if (UNLIKELY(verdict != C10D_OK || request->options || !device_equal(request->device, C10D_CPU) ||
-               worker_is_busy(&group->worker)))
+               executor_is_busy(group->worker)))
     return submit_in_full(request, verdict);
   request->call.stream = NULL;
   request_take_number(group, request);

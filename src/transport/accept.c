@@ -62,7 +62,8 @@ static void park(struct incoming *incoming) {
   service_unwatch(&incoming->connection.watch);
   connection_trust(&incoming->connection);
   mesh->parked_count[incoming->greeting.purpose]++;
-  doorbell_ring(incoming->greeting.purpose == PURPOSE_MAIL ? mesh->mail_doorbell : mesh->doorbell);
+  doorbell_ring(incoming->greeting.purpose == PURPOSE_MESSAGES ? mesh->message_doorbell
+                                                               : mesh->doorbell);
 }
 
 static void read_greeting(struct watch *watch) {

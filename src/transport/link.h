@@ -25,14 +25,11 @@ struct link {
   bool has_woken; /* its socket ended the poller's last sleep */
 };
 
-/* ---- The kinds. The caller gives each link its socket. ---- */
-
+/* The kinds. The caller gives each link its socket. */
 c10d_status link_socket_create(struct link **out);
 
 /* For near ranks. The dialler's makes the memory, whose descriptor the other's takes. */
 c10d_status link_shm_create(const struct mesh *mesh, bool is_dialler, int *fd, struct link **out);
-
-/* ---- Opening and closing. ---- */
 
 c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
                       struct link **out);

@@ -7,10 +7,10 @@
 c10d_status mesh_open(struct mesh *mesh, const struct reach *reach,
                       const struct settings *settings) {
   struct port closed = {.watch.fd = -1};
-  *mesh = (struct mesh){.doorbell = -1, .mail_doorbell = -1, .tcp = closed, .local = closed};
+  *mesh = (struct mesh){.doorbell = -1, .message_doorbell = -1, .tcp = closed, .local = closed};
   TRY(card_describe_process(&mesh->own));
   TRY(doorbell_open(&mesh->doorbell));
-  TRY(doorbell_open(&mesh->mail_doorbell));
+  TRY(doorbell_open(&mesh->message_doorbell));
   mesh->own.transport = (uint8_t)settings->transport;
   mesh->secret = settings->secret;
   return reach ? mesh_listen(mesh, reach) : C10D_OK;
@@ -35,7 +35,7 @@ void mesh_close(struct mesh *mesh) {
   if (mesh->serviced)
     service_release();
   descriptor_close(&mesh->doorbell);
-  descriptor_close(&mesh->mail_doorbell);
+  descriptor_close(&mesh->message_doorbell);
   free(mesh->cards);
   free(mesh->contacts);
   free(mesh->stamps);

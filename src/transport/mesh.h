@@ -15,7 +15,7 @@ enum { MAX_GROUP_SIZE = 1 << 20 };
 
 enum purpose {
   PURPOSE_COLLECTIVES, /* the link between two ranks for collectives */
-  PURPOSE_MAIL,        /* the link on which the dialler sends */
+  PURPOSE_MESSAGES,    /* the link on which the dialler sends */
   PURPOSE_SEGMENT,     /* only carries a descriptor */
   PURPOSE_LIFELINE,    /* stays open, so that its end shows a death */
   PURPOSE_NOTICE,      /* one exchange with the service thread; never parked */
@@ -56,9 +56,9 @@ struct mesh {
   struct card own, *cards;
   struct reach reach;
   struct secret secret;
-  struct contact *contacts;    /* one a rank */
-  struct stamps *stamps;       /* one a rank; under the service lock */
-  int doorbell, mail_doorbell; /* one rings when a connection is parked; each has one listener */
+  struct contact *contacts;       /* one a rank */
+  struct stamps *stamps;          /* one a rank; under the service lock */
+  int doorbell, message_doorbell; /* one rings when a connection is parked; each has one listener */
 
   bool serviced;
   atomic_bool is_deaf; /* it has had to close a listener, and may pass for dead */

@@ -15,8 +15,8 @@ struct gloo_tcp {
   } scratch[SCRATCH_USES];
 
   /* Workspace of transfer.c. */
-  struct lane *lanes;     /* one a rank */
-  struct flight *flights; /* one a transfer */
+  struct peer_link *peers;          /* one a rank */
+  struct pending_transfer *pending; /* one a transfer */
   struct poller poller;
   uint64_t sweeps;
 };

@@ -9,12 +9,12 @@ struct message_header {
   uint64_t pair_count;
 };
 
-struct lane {
+struct peer_link {
   struct link *link;
   uint64_t held[2]; /* by direction: the last sweep in which an unfinished message had the link */
 };
 
-struct flight {
+struct pending_transfer {
   struct frame frame;
   struct message_header header;
 };
@@ -28,20 +28,20 @@ struct run {
 
 c10d_status transfers_init(struct gloo_tcp *self) {
   size_t size = (size_t)self->backend.size, most = TRANSFERS_PER_RANK * size;
-  self->lanes = calloc(size, sizeof *self->lanes);
-  self->flights = calloc(most, sizeof *self->flights);
+  self->peers = calloc(size, sizeof *self->peers);
+  self->pending = calloc(most, sizeof *self->pending);
   TRY(poller_open(&self->poller, size, self->mesh->doorbell));
-  return self->lanes && self->flights ? C10D_OK : FAIL_MEMORY("a backend");
+  return self->peers && self->pending ? C10D_OK : FAIL_MEMORY("a backend");
 }
 
 void transfers_release(struct gloo_tcp *self, int64_t deadline) {
-  for (int peer = 0; self->lanes && peer < self->backend.size; peer++) {
-    if (self->lanes[peer].link)
-      link_flush(self->lanes[peer].link, deadline);
-    link_close(self->lanes[peer].link);
+  for (int peer = 0; self->peers && peer < self->backend.size; peer++) {
+    if (self->peers[peer].link)
+      link_flush(self->peers[peer].link, deadline);
+    link_close(self->peers[peer].link);
   }
-  free(self->lanes);
-  free(self->flights);
+  free(self->peers);
+  free(self->pending);
   poller_close(&self->poller);
 }
 
@@ -75,31 +75,31 @@ static c10d_status check_header(const struct run *run, const struct transfer *tr
 
 static c10d_status advance(const struct run *run, size_t index, bool *progressed) {
   const struct transfer *transfer = &run->transfers[index];
-  struct flight *flight = &run->self->flights[index];
-  struct link **link = &run->self->lanes[transfer->peer].link;
+  struct pending_transfer *pending = &run->self->pending[index];
+  struct link **link = &run->self->peers[transfer->peer].link;
   if (!*link)
     TRY(open_link(run, transfer->peer, link));
   if (!*link)
     return C10D_OK;
-  bool had_header = flight->frame.moved >= sizeof flight->header;
-  ssize_t moved = (transfer->sending ? link_write : link_read)(*link, &flight->frame);
+  bool had_header = pending->frame.moved >= sizeof pending->header;
+  ssize_t moved = (transfer->sending ? link_write : link_read)(*link, &pending->frame);
   if (moved == SOCKET_CLOSED)
     return wait_lost(run->call->wait, transfer->peer);
   *progressed |= moved > 0;
-  if (!transfer->sending && !had_header && flight->frame.moved >= sizeof flight->header)
-    return check_header(run, transfer, &flight->header);
+  if (!transfer->sending && !had_header && pending->frame.moved >= sizeof pending->header)
+    return check_header(run, transfer, &pending->header);
   return C10D_OK;
 }
 
 static bool is_done(const struct run *run, size_t index) {
-  return frame_done(&run->self->flights[index].frame);
+  return frame_done(&run->self->pending[index].frame);
 }
 
 /* Gives each link's oldest unfinished message in each direction a turn. */
 static c10d_status sweep(struct run *run, bool *progressed) {
   uint64_t sweep = ++run->self->sweeps;
   for (size_t i = run->first; i < run->count; i++) {
-    uint64_t *held = &run->self->lanes[run->transfers[i].peer].held[run->transfers[i].sending];
+    uint64_t *held = &run->self->peers[run->transfers[i].peer].held[run->transfers[i].sending];
     if (is_done(run, i) || *held == sweep)
       continue;
     TRY(advance(run, i, progressed));
@@ -112,21 +112,21 @@ static c10d_status sweep(struct run *run, bool *progressed) {
 }
 
 /* What the last sweep left this link waiting for. */
-static short awaited_events(const struct gloo_tcp *self, const struct lane *lane) {
-  if (!lane->link)
+static short awaited_events(const struct gloo_tcp *self, const struct peer_link *peer_link) {
+  if (!peer_link->link)
     return 0;
-  return (short)((lane->held[false] == self->sweeps ? POLLIN : 0) |
-                 (lane->held[true] == self->sweeps ? POLLOUT : 0));
+  return (short)((peer_link->held[false] == self->sweeps ? POLLIN : 0) |
+                 (peer_link->held[true] == self->sweeps ? POLLOUT : 0));
 }
 
 static c10d_status nap(const struct run *run) {
   struct gloo_tcp *self = run->self;
   struct wait *wait = run->call->wait;
-  const struct lane *end = self->lanes + self->backend.size;
+  const struct peer_link *end = self->peers + self->backend.size;
   TRY(wait_check(wait, run->transfers[run->first].peer));
-  for (const struct lane *lane = self->lanes; lane < end; lane++)
-    if (awaited_events(self, lane))
-      poller_add(&self->poller, lane->link, awaited_events(self, lane));
+  for (const struct peer_link *peer_link = self->peers; peer_link < end; peer_link++)
+    if (awaited_events(self, peer_link))
+      poller_add(&self->poller, peer_link->link, awaited_events(self, peer_link));
   poller_sleep(&self->poller, wait_nap_ms(wait));
   return C10D_OK;
 }
@@ -135,10 +135,10 @@ c10d_status transfers_run(struct backend *backend, const struct call *call,
                           const struct transfer *transfers, size_t count) {
   struct run run = {(struct gloo_tcp *)backend, call, transfers, 0, count};
   for (size_t i = 0; i < count; i++) {
-    struct flight *flight = &run.self->flights[i];
-    flight->header = (struct message_header){call->signature, transfers[i].pair_count};
-    flight->frame = (struct frame){&flight->header, transfers[i].data, sizeof flight->header,
-                                   transfers[i].bytes, 0};
+    struct pending_transfer *pending = &run.self->pending[i];
+    pending->header = (struct message_header){call->signature, transfers[i].pair_count};
+    pending->frame = (struct frame){&pending->header, transfers[i].data, sizeof pending->header,
+                                    transfers[i].bytes, 0};
   }
   struct backoff backoff = {0};
   while (run.first < count) {

@@ -11,7 +11,7 @@
  * copies while the host carries. That thread makes no CUDA call, since one could queue behind a
  * cudaFree of the program's that is itself waiting for the stream. */
 #include "backends/gpu/gpu_backend.h"
-#include "base/worker.h"
+#include "exec/executor.h"
 
 #include <stdlib.h>
 
@@ -32,7 +32,7 @@ struct lane {
 struct staged {
   struct gpu_backend gpu;
   struct gpu_hosts hosts;
-  struct worker worker;
+  struct executor *worker;
   atomic_bool stopped;
   struct pinned *pinned;
   size_t chunk_bytes;
@@ -129,7 +129,8 @@ static c10d_status start_round(struct staged *self, const struct call *call, siz
     round->chunks[i] = ends_on_gpu(self, number)[i];
     round->chunks[i].data = pinned_chunk(self, number, i);
   }
-  worker_add(&self->worker, &round->task);
+  executor_add(self->worker, &round->task);
+  executor_hurry(self->worker);
   TRY(copy_chunks(self, call, number, count, true));
   return CUDA(cuStreamWriteValue32, call->stream, (uintptr_t)&self->pinned->filled, number, 0);
 }
@@ -181,7 +182,7 @@ static void destroy(struct backend *backend, bool failed, struct wait *wait) {
   struct staged *self = staged_of(gpu_backend_of(backend));
   (void)failed, (void)wait;
   stop(&self->gpu);
-  worker_stop(&self->worker);
+  executor_stop(self->worker);
   gpu_backend_dismantle(&self->gpu);
 }
 
@@ -198,7 +199,8 @@ static c10d_status prepare(struct staged *self) {
            CU_MEMHOSTALLOC_DEVICEMAP));
   self->pinned = pinned;
   self->pinned->filled = self->pinned->carried = 0;
-  return worker_start(&self->worker);
+  TRY(executor_create(&serial_executor, NULL, &self->worker));
+  return executor_start_thread(self->worker);
 }
 
 static c10d_status create(int gpu, const struct gpu_facts *facts, const struct gpu_hosts *hosts,
@@ -208,7 +210,6 @@ static c10d_status create(int gpu, const struct gpu_facts *facts, const struct g
     return FAIL_MEMORY("the staged backend");
   *out = &self->gpu;
   self->hosts = *hosts;
-  worker_init(&self->worker);
   TRY(gpu_backend_init(&self->gpu, gpu_type_of(staged_backend_type()), gpu, facts));
   return prepare(self);
 }

@@ -34,17 +34,7 @@ c10d_status c10d_batch_end(void) {
 }
 
 /* The rest are never reached, as no group is bound. */
-
 const struct gpu_procedure gpu_sharded_procedure = {0};
-
-void gpu_work_announce(c10d_work *work) {
-  (void)work;
-}
-
-c10d_status gpu_work_wait_stream(c10d_work *work, void *stream) {
-  (void)work, (void)stream;
-  return device_check(0);
-}
 
 c10d_status gpu_exchange(c10d_group *group, const struct exchange *exchange,
                          const c10d_call *options, const char *function) {

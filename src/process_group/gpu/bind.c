@@ -99,22 +99,23 @@ static struct gpu_facts facts_of(const c10d_group *group, const struct gpu_profi
 
 /* A chunk's size is part of its tag. So where calls differ the chunks do not meet, and it is the
  * call's signature check that reports it. */
-static c10d_status carry_by_mail(void *context, const struct transfer *chunks, size_t count,
-                                 int64_t timeout_ms) {
+static c10d_status carry_as_messages(void *context, const struct transfer *chunks, size_t count,
+                                     int64_t timeout_ms) {
   c10d_group *group = context;
-  struct letter *letters = calloc(count, sizeof *letters);
-  if (!letters)
+  struct message *messages = calloc(count, sizeof *messages);
+  if (!messages)
     return health_fail(&group->health, FAIL_MEMORY("a round of staging"));
   for (size_t i = 0; i < count; i++)
-    letters[i] = (struct letter){.tensor = {chunks[i].data, chunks[i].bytes, C10D_UINT8, C10D_CPU},
-                                 .peer = chunks[i].peer,
-                                 .sending = chunks[i].sending,
-                                 .tag = TAG_STAGED + chunks[i].bytes};
-  struct errand errand = {.letters = letters,
-                          .count = count,
-                          .timeout_ms = timeout_extended(timeout_ms, CARRYING_SLACK_MS)};
-  c10d_status status = courier_run(&group->courier, &errand);
-  free(letters);
+    messages[i] =
+        (struct message){.tensor = {chunks[i].data, chunks[i].bytes, C10D_UINT8, C10D_CPU},
+                         .peer = chunks[i].peer,
+                         .sending = chunks[i].sending,
+                         .tag = TAG_STAGED + chunks[i].bytes};
+  struct message_request request = {.list = messages,
+                                    .count = count,
+                                    .timeout_ms = timeout_extended(timeout_ms, CARRYING_SLACK_MS)};
+  c10d_status status = messages_run(&group->messages, &request);
+  free(messages);
   return status;
 }
 
@@ -132,8 +133,9 @@ static c10d_status start_backend(struct binding *binding, const struct gpu_backe
   struct request *request = binding->request;
   c10d_group *group = request->group;
   struct gpu_facts facts = facts_of(group, binding->ranks);
-  struct gpu_hosts hosts = {carry_by_mail, group, agree, broadcast, request, request->call.wait};
-  c10d_status status = worker_start(&group->worker);
+  struct gpu_hosts hosts = {carry_as_messages, group,   agree,
+                            broadcast,         request, request->call.wait};
+  c10d_status status = executor_start_thread(group->worker);
   if (status == C10D_OK)
     status = type->create(request->device.index, &facts, &hosts, &binding->backend);
   TRY(request_agree(request, status));

@@ -20,6 +20,12 @@ struct gpu_exchange {
   } * notes;
 };
 
+struct gpu_work {
+  c10d_work work;
+  struct gpu_call *call; /* until it has ended */
+  int gpu;
+};
+
 struct gpu_call {
   struct gpu_call *_Atomic next; /* the group's next call, once that is made */
   uint64_t serial;
@@ -36,14 +42,14 @@ struct gpu_call {
   /* Its signature check: a collective's, */
   struct task check;
   atomic_bool is_being_checked;
-  bool is_matched;    /* in an earlier call's batch */
-  c10d_work *mailing; /* or that of sends and receives */
+  bool is_matched;  /* in an earlier call's batch */
+  c10d_work *notes; /* or that of sends and receives */
 
   struct gpu_call *next_spare, *next_in_batch;
 
   /* What reuse keeps. */
   CUevent end;
-  c10d_work *work;
+  struct gpu_work *work;
   struct space space; /* holds the request's arguments */
 };
 

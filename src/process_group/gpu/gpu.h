@@ -14,12 +14,6 @@ c10d_status gpu_submit(struct request *request);
 c10d_status gpu_bind(c10d_group *group, c10d_device device, const struct gpu_settings *settings,
                      int64_t timeout_ms, const char *function);
 
-/* Says that a thread wants to see the end of this CUDA call's work soon. */
-void gpu_work_announce(c10d_work *work);
-
-/* c10d_work_wait_stream, for a CUDA call's work. */
-c10d_status gpu_work_wait_stream(c10d_work *work, void *stream);
-
 /* The local calls of foreach.h, for a checked list of CUDA tensors. */
 c10d_status gpu_scale_list(const struct tensor_list *list, const struct scaling *scaling,
                            void *stream);
@@ -60,5 +54,5 @@ c10d_status gpu_register(c10d_group *group, const c10d_tensor *tensor);
 /* Undoes gpu_allocate or gpu_register. */
 c10d_status gpu_release(c10d_group *group, const void *data, bool is_allocated);
 
-/* Frees all that binding made. The courier and the worker must still be running. */
+/* Frees all that binding made. The executors must still be running. */
 void gpu_unbind(c10d_group *group);

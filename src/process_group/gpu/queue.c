@@ -117,9 +117,10 @@ void gpu_queue_publish(struct gpu_queue *queue, struct gpu_call *call) {
 
 static void start_checks(struct gpu_queue *queue) {
   struct health *health = &queue->group->health;
-  worker_announce(&queue->group->worker);
+  if (queue->group->worker->deferred)
+    executor_hurry(queue->group->worker);
   for (struct gpu_call *call; (call = queue->last_seen->next); queue->last_seen = call) {
-    c10d_status status = gpu_call_is_collective(call) ? C10D_OK : signature_check_mail(call);
+    c10d_status status = gpu_call_is_collective(call) ? C10D_OK : signature_check_send_notes(call);
     if (status != C10D_OK)
       health_fail(health, status);
   }
@@ -127,12 +128,12 @@ static void start_checks(struct gpu_queue *queue) {
 
 static void end_next(struct gpu_queue *queue, c10d_status status) {
   struct gpu_call *before = queue->last_ended, *call = before->next;
-  c10d_work_release(call->mailing);
-  call->mailing = NULL;
+  c10d_work_release(call->notes);
+  call->notes = NULL;
   if (call->has_work) {
     pthread_mutex_lock(&gpu_works_lock);
-    call->work->gpu_call = NULL;
-    work_complete(call->work, status);
+    call->work->call = NULL;
+    work_complete(&call->work->work, status);
     pthread_mutex_unlock(&gpu_works_lock);
   }
   queue->last_ended = call;
@@ -256,8 +257,9 @@ c10d_status gpu_queue_open(c10d_group *group, struct gpu_backend *backend, struc
                               .backend = backend,
                               .turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
-  worker_init(&queue->batch.launcher);
-  c10d_status status = add_spares(queue, SPARE_CALLS + 1);
+  c10d_status status = executor_create(&serial_executor, NULL, &queue->batch.launcher);
+  if (status == C10D_OK)
+    status = add_spares(queue, SPARE_CALLS + 1);
   if (status != C10D_OK) {
     gpu_queue_close(queue);
     return status;
@@ -272,13 +274,13 @@ c10d_status gpu_queue_open(c10d_group *group, struct gpu_backend *backend, struc
 void gpu_queue_close(struct gpu_queue *queue) {
   bool has_events = !gpu_was_reset(&queue->backend->context);
   timeline_withdraw(&queue->backend->timeline);
-  worker_stop(&queue->batch.launcher);
+  executor_stop(queue->batch.launcher);
   if (queue->last_ended)
     gpu_queue_put_back(queue, queue->last_ended);
   for (struct gpu_call *call; (call = pop_spare(queue));) {
     if (has_events)
       driver.cuEventDestroy(call->end);
-    c10d_work_release(call->work);
+    c10d_work_release((c10d_work *)call->work);
     free(call->space.memory);
     free(call);
   }

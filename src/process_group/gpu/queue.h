@@ -41,7 +41,7 @@ struct gpu_queue {
     struct gpu_call *first, *last;
     struct gpu_queue *next;
     struct task task;
-    struct worker launcher;
+    struct executor *launcher;
   } batch;
 };
 
@@ -72,7 +72,7 @@ bool gpu_queue_drain(struct gpu_queue *queue, int64_t deadline);
 
 void gpu_queue_ring_bell(struct gpu_queue *queue);
 
-/* Guards each work's `gpu_call`, since a work may outlive its queue. */
+/* Guards each work's `call`, since a work may outlive its queue. */
 extern pthread_mutex_t gpu_works_lock;
 
 /* Makes the messages of a supervision name this call. It borrows the signature. */

@@ -108,27 +108,27 @@ static void run_check(struct task *task) {
 
 void signature_check_defer(struct gpu_call *call) {
   call->check.run = run_check;
-  worker_defer(&call->request.group->worker, &call->check);
+  executor_defer(call->request.group->worker, &call->check);
 }
 
 /* ---- Sends and receives. ---- */
 
-static struct letter letter_of(c10d_transfer *note, int peer, bool mailing, bool of_a_send) {
-  return (struct letter){.tensor = {note, sizeof *note, C10D_UINT8, C10D_CPU},
-                         .peer = peer,
-                         .sending = mailing,
-                         .tag = of_a_send ? TAG_NOTE_OF_SEND : TAG_NOTE_OF_RECEIVE};
+static struct message message_of(c10d_transfer *note, int peer, bool sending, bool of_a_send) {
+  return (struct message){.tensor = {note, sizeof *note, C10D_UINT8, C10D_CPU},
+                          .peer = peer,
+                          .sending = sending,
+                          .tag = of_a_send ? TAG_NOTE_OF_SEND : TAG_NOTE_OF_RECEIVE};
 }
 
-c10d_status signature_check_mail(struct gpu_call *call) {
+c10d_status signature_check_send_notes(struct gpu_call *call) {
   const struct gpu_exchange *copy = call->request.arguments;
   const struct exchange *exchange = &copy->exchange;
   c10d_group *group = call->request.group;
-  struct errand *errand;
-  TRY(errand_create(2 * exchange_count(exchange),
-                    timeout_extended(call->request.timeout_ms, CHECK_DELAY_MS), &errand));
-  errand_record_as(errand, exchange);
-  errand->count = 0;
+  struct message_request *request;
+  TRY(messages_prepare(&group->messages, 2 * exchange_count(exchange),
+                       timeout_extended(call->request.timeout_ms, CHECK_DELAY_MS), &request));
+  request->record = exchange_record(exchange);
+  request->count = 0;
   for (size_t i = 0; i < exchange_count(exchange); i++) {
     struct note_pair *pair = &copy->notes[i];
     bool sending = exchange_sends_at(exchange, i);
@@ -136,12 +136,11 @@ c10d_status signature_check_mail(struct gpu_call *call) {
     pair->own.tensor.data = NULL;
     if (pair->own.peer == group->mesh.rank)
       continue;
-    errand->letters[errand->count++] = letter_of(&pair->theirs, pair->own.peer, false, !sending);
-    errand->letters[errand->count++] = letter_of(&pair->own, pair->own.peer, true, sending);
+    request->list[request->count++] = message_of(&pair->theirs, pair->own.peer, false, !sending);
+    request->list[request->count++] = message_of(&pair->own, pair->own.peer, true, sending);
   }
-  c10d_work *work = errand->work;
-  TRY(courier_hand_over(&group->courier, errand));
-  call->mailing = work;
+  call->notes = messages_start(request);
+  executor_hurry(group->messages.executor);
   return C10D_OK;
 }
 
@@ -160,13 +159,13 @@ c10d_status transfers_compare(const c10d_transfer *send, int sender, const c10d_
 /* ---- Either. ---- */
 
 bool signature_check_has_ended(const struct gpu_call *call) {
-  return call->mailing ? work_has_ended(call->mailing) : !call->is_being_checked;
+  return call->notes ? work_has_ended(call->notes) : !call->is_being_checked;
 }
 
 c10d_status signature_check_compare(const struct gpu_call *call) {
-  if (!call->mailing)
+  if (!call->notes)
     return C10D_OK;
-  TRY(error_restore(&call->mailing->outcome));
+  TRY(error_restore(&call->notes->outcome));
   const struct gpu_exchange *copy = call->request.arguments;
   int rank = call->request.group->mesh.rank;
   for (size_t i = 0; i < exchange_count(&copy->exchange); i++) {

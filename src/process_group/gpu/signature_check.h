@@ -3,7 +3,7 @@
  *
  * A collective's check has its place in the order of the group's worker, like a CPU call with a
  * work, and so meets the CPU's checks and messages. It takes the calls behind it along, as far as
- * all ranks have made them. The two ends of a send mail each other its tag, count and dtype. */
+ * all ranks have made them. The two ends of a send tell each other its tag, count and dtype. */
 #pragma once
 
 #include "process_group/gpu/call.h"
@@ -15,7 +15,7 @@ enum { CHECK_DELAY_MS = 50 };
 void signature_check_defer(struct gpu_call *call);
 
 /* Starts that of sends and receives. If this fails, the caller must fail the group. */
-c10d_status signature_check_mail(struct gpu_call *call);
+c10d_status signature_check_send_notes(struct gpu_call *call);
 
 /* It has a deadline, and one that ends badly has failed the group, except as the next says. */
 bool signature_check_has_ended(const struct gpu_call *call);

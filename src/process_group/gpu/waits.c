@@ -1,6 +1,8 @@
 /* Waiting for CUDA calls, on the host or on a stream. */
 #include "process_group/gpu/launch.h"
 
+#include <stdlib.h>
+
 bool gpu_drain(c10d_group *group, int64_t deadline) {
   gpu_batch_flush();
   return gpu_queue_drain(group->gpu_queue, deadline);
@@ -12,10 +14,10 @@ bool gpu_is_idle(c10d_group *group) {
   return queue->ended == queue->made && replays.ended >= replays.begun;
 }
 
-void gpu_work_announce(c10d_work *work) {
+static void hurry(c10d_work *work) {
   gpu_batch_flush();
   pthread_mutex_lock(&gpu_works_lock);
-  const struct gpu_call *call = work->gpu_call;
+  const struct gpu_call *call = ((struct gpu_work *)work)->call;
   struct gpu_queue *queue = call ? call->request.group->gpu_queue : NULL;
   if (queue && queue->awaited < call->serial) {
     queue->awaited = call->serial;
@@ -35,18 +37,30 @@ static c10d_status follow_call(const struct gpu_call *call, CUstream stream) {
   }
 }
 
-c10d_status gpu_work_wait_stream(c10d_work *work, void *stream) {
+static c10d_status wait_stream(c10d_work *work, void *stream) {
+  const struct gpu_work *self = (struct gpu_work *)work;
   gpu_batch_flush();
   /* A default stream is that of the caller's current GPU, or else of the call's. */
   CUcontext current = NULL;
   TRY(CUDA(cuCtxGetCurrent, &current));
   if (!current)
-    TRY(gpu_enter(work->device.index));
+    TRY(gpu_enter(self->gpu));
   pthread_mutex_lock(&gpu_works_lock);
-  c10d_status status =
-      work->gpu_call ? follow_call(work->gpu_call, stream) : error_restore(&work->outcome);
+  c10d_status status = self->call ? follow_call(self->call, stream) : error_restore(&work->outcome);
   pthread_mutex_unlock(&gpu_works_lock);
   if (!current)
     gpu_leave();
   return status;
+}
+
+c10d_status gpu_work_renew(struct gpu_work **kept) {
+  static const struct work_type type = {hurry, wait_stream};
+  if (*kept && (*kept)->work.holders > 1) {
+    c10d_work_release(&(*kept)->work);
+    *kept = NULL;
+  }
+  if (!*kept && !(*kept = malloc(sizeof **kept)))
+    return FAIL_MEMORY("a work");
+  work_init(&(*kept)->work, &type, NULL);
+  return C10D_OK;
 }

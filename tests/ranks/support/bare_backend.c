@@ -19,21 +19,21 @@ struct bare {
 enum { DATA_TAG = 1 << 30, RECEIPT_TAG };
 
 /* Not c10d_exchange, which would wait for the queued call that this is part of. */
-static c10d_status mail(struct bare *self, const struct transfer *transfers, size_t count,
-                        bool receipts) {
-  struct letter *letters = must_allocate(count * sizeof *letters);
+static c10d_status move_messages(struct bare *self, const struct transfer *transfers, size_t count,
+                                 bool receipts) {
+  struct message *messages = must_allocate(count * sizeof *messages);
   for (size_t i = 0; i < count; i++) {
     const struct transfer *transfer = &transfers[i];
     EXPECT(transfer->peer != self->backend.rank);
-    letters[i] = (struct letter){
+    messages[i] = (struct message){
         .tensor = {transfer->data, receipts ? 0 : transfer->bytes, C10D_UINT8, C10D_CPU},
         .peer = transfer->peer,
         .sending = transfer->sending != receipts,
         .tag = receipts ? RECEIPT_TAG : DATA_TAG};
   }
-  struct errand errand = {.letters = letters, .count = count, .timeout_ms = 60000};
-  c10d_status status = courier_run(&self->group->courier, &errand);
-  free(letters);
+  struct message_request request = {.list = messages, .count = count, .timeout_ms = 60000};
+  c10d_status status = messages_run(&self->group->messages, &request);
+  free(messages);
   return status;
 }
 
@@ -41,8 +41,8 @@ static c10d_status transfer(struct backend *backend, const struct call *call,
                             const struct transfer *transfers, size_t count) {
   (void)call;
   EXPECT(count <= TRANSFERS_PER_RANK * (size_t)backend->size);
-  TRY(mail((struct bare *)backend, transfers, count, false));
-  return mail((struct bare *)backend, transfers, count, true);
+  TRY(move_messages((struct bare *)backend, transfers, count, false));
+  return move_messages((struct bare *)backend, transfers, count, true);
 }
 
 static c10d_status fold(struct backend *backend, const struct call *call, const struct fold *what) {

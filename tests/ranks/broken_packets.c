@@ -1,7 +1,7 @@
-/* Rank 0 writes packets of its own making on a mail link, as a faulty peer might. */
+/* Rank 0 writes packets of its own making on a endpoint link, as a faulty peer might. */
 #include "ranks/support/rank.h"
 
-#include "backends/gloo_tcp/mail_state.h"
+#include "p2p/channel.h"
 #include "process_group/group.h"
 
 enum { AWAITED_TAG = 1, OTHER_TAG };
@@ -13,9 +13,9 @@ static const struct breach {
 } breaches[] = {
     {{.kind = PACKET_CREDIT + 1}, 1, 1},
     {{.kind = PACKET_CREDIT, .credit = 1}, 1, 1}, /* nothing was sent to return it for */
-    {{.kind = PACKET_MESSAGE, .dtype = DTYPE_LIMIT}, 1, 1},
-    {{.kind = PACKET_MESSAGE, .dtype = C10D_INT64, .count = UINT64_C(1) << 61}, 1, 1}, /* 0 bytes */
-    {{.kind = PACKET_MESSAGE, .dtype = C10D_INT8, .tag = OTHER_TAG},
+    {{.kind = PACKET_EAGER, .dtype = DTYPE_LIMIT}, 1, 1},
+    {{.kind = PACKET_EAGER, .dtype = C10D_INT64, .count = UINT64_C(1) << 61}, 1, 1}, /* 0 bytes */
+    {{.kind = PACKET_EAGER, .dtype = C10D_INT8, .tag = OTHER_TAG},
      256 * KIB / MESSAGE_OVERHEAD + 1,
      1},
     {{.kind = PACKET_OFFER, .dtype = C10D_INT8, .tag = OTHER_TAG}, MOST_OFFERS + 1, 1},
@@ -43,7 +43,7 @@ static void commit(const struct rank *self, const struct breach *breach) {
   if (self->rank == 0) {
     struct wait wait = {.timeout_ms = 60000};
     for (int i = 0; i < breach->links; i++)
-      EXPECT_OK(link_dial(&pair->mesh, 1, PURPOSE_MAIL, &wait, &links[i]));
+      EXPECT_OK(link_dial(&pair->mesh, 1, PURPOSE_MESSAGES, &wait, &links[i]));
     write_copies(links[0], breach->packet, breach->copies);
   } else {
     c10d_tensor byte = c10d_tensor_wrap(&(char){0}, 1, C10D_INT8, C10D_CPU);

@@ -1,0 +1,27 @@
+/* A call's options, which may be NULL. */
+#pragma once
+
+#include "base/error.h"
+
+#include <c10d/work.h>
+
+static inline c10d_status call_options_check(const c10d_call *options) {
+  if (!options)
+    return C10D_OK;
+  const uint64_t *reserved = options->reserved;
+  if (reserved[0] | reserved[1] | reserved[2] | reserved[3] | reserved[4])
+    return FAIL(C10D_E_ARGUMENT, "the c10d_call's reserved members are not zero; start from {0}");
+  if (options->timeout_ms < 0)
+    return FAIL(C10D_E_ARGUMENT, "the call's timeout_ms is negative; use 0 or C10D_FOREVER");
+  return C10D_OK;
+}
+
+static inline c10d_work **call_options_work(const c10d_call *options) {
+  return options ? options->work : NULL;
+}
+
+/* The first step of each call, so that any failure leaves no work. */
+static inline void call_options_clear_work(const c10d_call *options) {
+  if (call_options_work(options))
+    *options->work = NULL;
+}
