@@ -7,6 +7,8 @@ It prints Markdown, and saves the samples. docs/performance.md has the method. T
   tcp          allreduce with everyone on TCP
   crowded      allreduce with twice as many ranks as cores, against Open MPI
   collectives  the other collectives
+  messages     a swap and a ping-pong, against the MPIs
+  listening    a ping-pong while a receive with `work` is pending, against a plain one
   ops          AVG, PREMUL_SUM, bfloat16 and float16, against float32 SUM
   work         a call with `work`, against a blocking one
   cliffs       sizes between the powers of two, with 2 to 9 ranks

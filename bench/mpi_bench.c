@@ -70,8 +70,23 @@ static int run_many(const struct trial *trial) {
   return status;
 }
 
+static int run_pair(const struct trial *trial) {
+  void *out = trial->out.data, *in = trial->in.data;
+  int count = (int)trial->in.count, partner = partner_of(trial);
+  MPI_Comm world = MPI_COMM_WORLD;
+  if (trial->options->benchmark == BENCH_SWAP || partner == trial->rank)
+    return MPI_Sendrecv(in, count, MPI_FLOAT, partner, 0, out, count, MPI_FLOAT, partner, 0, world,
+                        MPI_STATUS_IGNORE);
+  if (trial->rank < partner)
+    MPI_Send(in, count, MPI_FLOAT, partner, 0, world);
+  int status = MPI_Recv(out, count, MPI_FLOAT, partner, 0, world, MPI_STATUS_IGNORE);
+  return trial->rank < partner ? status : MPI_Send(in, count, MPI_FLOAT, partner, 0, world);
+}
+
 static bool call(const struct trial *trial) {
   const struct bench_options *options = trial->options;
+  if (benchmarks[options->benchmark].paired)
+    return run_pair(trial) == MPI_SUCCESS;
   return (options->many     ? run_many
           : options->uneven ? run_uneven
                             : run_collective)(trial) == MPI_SUCCESS;
@@ -79,7 +94,7 @@ static bool call(const struct trial *trial) {
 
 static bool supports(const struct bench_options *options) {
   bool good = options->dtype == C10D_FLOAT32 && options->op_kind == C10D_OP_SUM && !options->cuda &&
-              !options->group_memory && !options->work;
+              !options->group_memory && !options->work && !options->listens;
   for (size_t i = 0; i < options->size_count; i++)
     good &= options->sizes[i] <= INT_MAX;
   if (!good)

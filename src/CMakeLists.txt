@@ -12,7 +12,9 @@ add_library(c10d_internal STATIC
   base/text.c
   base/thread.c
   base/version.c
+  exec/coroutine.c
   exec/executor.c
+  exec/serial.c
   exec/work.c
   tensor/allocation.c
   tensor/dlpack.c
@@ -47,6 +49,8 @@ add_library(c10d_internal STATIC
   transport/socket.c
   transport/wait.c
   p2p/endpoint.c
+  p2p/matcher.c
+  p2p/protocol.c
   p2p/wire.c
   rendezvous/checks.c
   rendezvous/launcher.c
@@ -96,8 +100,10 @@ add_library(c10d_internal STATIC
   process_group/group_calls.c
   process_group/group_checks.c
   process_group/group_memory.c
+  process_group/message_deadlines.c
   process_group/messages.c
   process_group/procedure.c
+  process_group/queued.c
   process_group/request.c
   process_group/send_recv.c
   process_group/shrink.c
@@ -128,6 +134,13 @@ add_library(c10d_internal STATIC
 )
 target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)
+# A small message passes through these in structs of a few words. GCC would clear those with `rep`,
+# which is slow to start, and load pairs of their members that were just stored apart, which stalls.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_source_files_properties(exec/executor.c p2p/endpoint.c p2p/matcher.c p2p/protocol.c p2p/wire.c
+    process_group/messages.c process_group/send_recv.c transport/ring.c
+    PROPERTIES COMPILE_OPTIONS "-mstringop-strategy=libcall;-fno-tree-slp-vectorize")
+endif()
 set(linked Threads::Threads ${CMAKE_DL_LIBS})
 if(C10D_HAVE_SODIUM)
   list(APPEND linked ${SODIUM_LIBRARY})

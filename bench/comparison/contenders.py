@@ -183,6 +183,7 @@ class Field:
         lacks = tuple(
             f"{name}_uneven" for name in ("reduce_scatter", "allgather", "gather", "scatter")
         )
+        lacks += ("swap", "ping_pong")
         launcher, settings = (self.c10d_program, "run"), ("GLOO_SOCKET_IFNAME=lo",)
         bound = Contender(self.gloo, launcher, program, settings, ranks, lacks=lacks)
         return [bound, replace(bound, label=f"{self.gloo}, unbound", bound=False)]

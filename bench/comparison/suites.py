@@ -22,6 +22,7 @@ OPS = {
     "float16": "--dtype float16",
 }
 WORK = "with work"
+LISTENING = "with a receive pending"
 FINALISTS = 3
 HOPELESS = 4  # times slower than the fastest peer
 
@@ -86,6 +87,21 @@ def collectives(choices: Choices) -> Iterator[Heat]:
             yield Heat(Row(name, size), entries_of(contenders, Case(size, name)), True)
 
 
+def messages(choices: Choices) -> Iterator[Heat]:
+    ranks = choices.ranks or 2
+    c10d, peers = choices.field.c10d(ranks), choices.field.peers(ranks)
+    for name in ("swap", "ping_pong"):
+        for size in choices.sizes or SIZES:
+            yield Heat(Row(name, size), entries_of([c10d, *peers], Case(size, name)), True)
+
+
+def listening(choices: Choices) -> Iterator[Heat]:
+    c10d = choices.field.c10d(choices.ranks or 2)
+    for size in choices.sizes or SIZES[:3]:
+        cases = {OWN: Case(size, "ping_pong"), LISTENING: Case(size, "ping_pong", "--listen")}
+        yield Heat(Row("ping_pong", size), {label: (c10d, case) for label, case in cases.items()})
+
+
 def ops(choices: Choices) -> Iterator[Heat]:
     c10d = choices.field.c10d(choices.ranks or 2)
     for memory in ("own", "group"):
@@ -139,6 +155,8 @@ SUITES = {
     "tcp": Suite(tcp, 40),
     "crowded": Suite(crowded, 60),
     "collectives": Suite(collectives, 6),
+    "messages": Suite(messages, 30),
+    "listening": Suite(listening, 30),
     "ops": Suite(ops, 30),
     "work": Suite(work, 30),
     "cliffs": Suite(cliffs, 5),

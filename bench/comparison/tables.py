@@ -21,7 +21,7 @@ from .results import (
     ratio,
     size_text,
 )
-from .suites import OPS, WORK
+from .suites import LISTENING, OPS, WORK
 
 Blocks = Iterator[str]  # paragraphs and tables
 
@@ -113,7 +113,7 @@ def crowded(rows: list[Row]) -> Blocks:
     return allreduce(rows, {OWN: CROWDED_FLOORS})
 
 
-def collectives(rows: list[Row]) -> Blocks:
+def by_size(rows: list[Row], floor: Callable[[int], float], target: str, kind: str) -> Blocks:
     rows = [row for row in rows if row.peers()]
     if not rows:
         yield "No peer was measured."
@@ -121,10 +121,30 @@ def collectives(rows: list[Row]) -> Blocks:
     sizes = sorted({row.size for row in rows if row.size}) or [0]
     lines = []
     for topic, own in by_topic(rows).items():
-        cells = {row.size or sizes[0]: at_least(row.speed_up(OWN), 1) for row in own}
+        cells = {row.size or sizes[0]: at_least(row.speed_up(OWN), floor(row.size)) for row in own}
         lines.append([topic] + [cells.get(size, "") for size in sizes])
-    yield "Speed-up over the fastest peer. The target is 1. A barrier has no size."
-    yield table(["collective", *map(size_text, sizes)], lines)
+    yield f"Speed-up over the fastest peer. The target is {target}"
+    yield table([kind, *map(size_text, sizes)], lines)
+
+
+def collectives(rows: list[Row]) -> Blocks:
+    return by_size(rows, lambda _: 1, "1. A barrier has no size.", "collective")
+
+
+def messages(rows: list[Row]) -> Blocks:
+    target = "1.2 up to 16 KiB, and 1.1 above."
+    return by_size(rows, lambda size: 1.2 if size <= 16 * KIB else 1.1, target, "pattern")
+
+
+def listening(rows: list[Row]) -> Blocks:
+    def line(row: Row) -> list[str]:
+        both = [time_text(row.time(label)) for label in (OWN, LISTENING)]
+        slower = ratio(row.times[LISTENING], row.times[OWN])
+        return [size_text(row.size), *both, at_most(slower, 2)]
+
+    yield "A ping-pong's round trip."
+    heading = ["size", "plain (µs)", f"{LISTENING} (µs)", "ratio (at most 2)"]
+    yield table(heading, [line(row) for row in rows])
 
 
 def ops(rows: list[Row]) -> Blocks:
@@ -198,7 +218,7 @@ def large(rows: list[Row]) -> Blocks:
 
 
 def losses(suite: str, row: Row) -> Iterator[list[str]]:
-    case = row.topic if suite == "collectives" else f"allreduce, {suite}"
+    case = row.topic if suite in ("collectives", "messages") else f"allreduce, {suite}"
     for label in (OWN, GROUP):
         if label in row.times and (speed_up := row.speed_up(label)).median < 1:
             peer = row.peers()[0]
@@ -209,7 +229,7 @@ def losses(suite: str, row: Row) -> Iterator[list[str]]:
 def where_a_peer_wins(results: Results) -> Blocks:
     races = [
         (suite, row)
-        for suite in ("host", "tcp", "crowded", "collectives")
+        for suite in ("host", "tcp", "crowded", "collectives", "messages")
         for row in results.suites.get(suite, [])
         if row.peers()
     ]
@@ -225,6 +245,8 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Blocks]]] = {
     "tcp": ("TCP on loopback", tcp),
     "crowded": ("More ranks than cores", crowded),
     "collectives": ("The other collectives", collectives),
+    "messages": ("Messages", messages),
+    "listening": ("Messages beside a pending receive", listening),
     "ops": ("Ops and dtypes", ops),
     "work": ("Calls with work", work),
     "cliffs": ("Cliffs", cliffs),

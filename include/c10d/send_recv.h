@@ -4,6 +4,9 @@
  * receive whose count or dtype is not the message's gives C10D_E_MISMATCH, and fails the group.
  * Tags are not negative. A rank may send to itself, with a work or within a c10d_exchange.
  *
+ * On the CPU, a blocking call starts at once unless a queued collective's tensors overlap its own.
+ * It returns only after the queued collectives have ended. A call with a work waits for neither.
+ *
  * CUDA tensors need a bound group, and run in order with its other CUDA calls. They match in order
  * whatever their tags, so a wrong tag is a mismatch too, and a rank can send itself one only within
  * a c10d_exchange. */
@@ -28,6 +31,33 @@ C10D_API c10d_status c10d_recv(c10d_group *group, c10d_tensor tensor, int from, 
  * tensor. */
 C10D_API c10d_status c10d_recv_any(c10d_group *group, c10d_tensor tensor, int *from, int tag,
                                    const c10d_call *call);
+
+/* As the sender or the tag, in c10d_recv_up_to and c10d_probe. */
+#define C10D_ANY (-1)
+
+/* What was sent. */
+typedef struct c10d_message {
+  int from, tag;
+  size_t count;
+  c10d_dtype dtype;
+  int reserved[3];
+} c10d_message;
+
+C10D_STATIC_ASSERT(sizeof(c10d_message) == 32 && offsetof(c10d_message, count) == 8 &&
+                   offsetof(c10d_message, dtype) == 16);
+
+/* Receives a message of the tensor's dtype and of at most its count, and leaves the rest of the
+ * tensor alone. It sets *got, unless that is NULL, when it ends well. With any tag, a sender's
+ * messages come in the order in which they were sent. Pairwise; blocks as `call` says.
+ * Fails: argument and group errors; C10D_E_UNSUPPORTED for a CUDA tensor. */
+C10D_API c10d_status c10d_recv_up_to(c10d_group *group, c10d_tensor tensor, int from, int tag,
+                                     c10d_message *got, const c10d_call *call);
+
+/* Describes the message that such a receive would get, and leaves it there. `got` may be NULL. It
+ * sees only messages of CPU tensors. Local; blocks for up to `wait_ms`, which may be 0 or
+ * C10D_FOREVER. Fails: argument and group errors. Finding none is no failure. */
+C10D_API c10d_status c10d_probe(c10d_group *group, int from, int tag, int64_t wait_ms,
+                                c10d_message *got, bool *found);
 
 /* One send or receive of a c10d_exchange. */
 typedef struct c10d_transfer {

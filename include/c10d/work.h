@@ -4,7 +4,8 @@
 
 #include <c10d/status.h>
 
-/* One call under way. Wait or release frees it, and nothing else does; it may outlive its group. */
+/* One call under way. A wait or a release frees it, and nothing else does; it may outlive its
+ * group. */
 typedef struct c10d_work c10d_work;
 
 /* A call on CPU tensors blocks, or with `work` returns at once. A call on CUDA tensors is enqueued
@@ -39,6 +40,21 @@ C10D_API void c10d_work_release(c10d_work *work);
  * Local; blocks for up to `wait_ms`; 0 means not at all. Fails: with the call's own status, once it
  * has ended. *done is set even then, and is false after an argument error. */
 C10D_API c10d_status c10d_work_test(c10d_work *work, int64_t wait_ms, bool *done);
+
+/* Waits for one of the works, frees it, and sets its entry to NULL and *index to its place. It
+ * skips NULL entries; if all are NULL, *index is n. They may be of any calls and groups. Local;
+ * blocks. Fails: with that call's own status. After an argument error *index is n. */
+C10D_API c10d_status c10d_work_wait_any(c10d_work **works, size_t n, size_t *index);
+
+/* The same, but it frees nothing, and *index is n also if none has ended in time.
+ * Local; blocks for up to `wait_ms`. Fails: as c10d_work_wait_any. */
+C10D_API c10d_status c10d_work_test_any(c10d_work *const *works, size_t n, int64_t wait_ms,
+                                        size_t *index);
+
+/* Ends a receive that nothing has matched, whose status is then C10D_E_ABORTED. The group goes on,
+ * and the work must still be freed. Any other call on CPU tensors goes on, with *cancelled false.
+ * Local; does not wait for a peer. Fails: C10D_E_UNSUPPORTED for a call on CUDA tensors. */
+C10D_API c10d_status c10d_work_cancel(c10d_work *work, bool *cancelled);
 
 /* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. It does not free the work. If
  * the call fails later, the stream goes on with undefined outputs, so the program must still ask

@@ -31,6 +31,14 @@ static c10d_status run_on_cpu(struct request *request) {
 
 static const struct gpu_procedure run_on_gpu = {NULL, run};
 
+static bool pairs_overlap(const struct request *request, const c10d_tensor *tensor) {
+  const struct pair_list *list = request->arguments;
+  for (const struct redistribution *pair = list->pairs; pair < list->pairs + list->count; pair++)
+    if (tensors_overlap(&pair->in.local, tensor) || tensors_overlap(&pair->out.local, tensor))
+      return true;
+  return false;
+}
+
 /* ---- What a list adds. ---- */
 
 enum { EXTENTS_EACH = 3 }; /* at most, a pair's output and two factors */
@@ -138,6 +146,7 @@ static c10d_status describe(struct request *request, const c10d_dtensor *outs,
   }
   request->device = ins->local.device;
   request->perform = run_on_cpu;
+  request->overlaps = pairs_overlap;
   request->perform_on_gpu = &run_on_gpu;
   request->call = n == 1 ? list->pairs->call : describe_list(list, items);
   if (n == 1)

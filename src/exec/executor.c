@@ -82,7 +82,7 @@ static bool is_over(const struct until *until) {
 }
 
 static void count_callers(struct executor *self, int change) {
-  atomic_store_explicit(&self->callers, self->callers + change, memory_order_release);
+  atomic_store_explicit(&self->callers, self->callers + change, memory_order_relaxed);
 }
 
 /* ---- The progress thread. ---- */
@@ -147,6 +147,10 @@ void executor_hurry(struct executor *self) {
 
 void executor_help(struct executor *self, struct task *task, const struct until *until) {
   pthread_mutex_lock(&self->lock);
+  if (self->is_stopping) { /* the works that lead here have ended, and the owner may be gone */
+    pthread_mutex_unlock(&self->lock);
+    return;
+  }
   if (task)
     self->added++;
   if (task && (self->is_driven || self->queue.first)) {
@@ -211,16 +215,6 @@ void executor_finish(struct executor *self) {
   pthread_mutex_unlock(&self->lock);
 }
 
-static void run_in_order(struct executor *self, const struct until *until) {
-  self->is_thread_driving = !until->counter;
-  for (struct task *task; !until_is_reached(until) && (task = executor_take(self));) {
-    task->run(task);
-    executor_finish(self);
-  }
-}
-
-const struct executor_type serial_executor = {"c10d-worker", run_in_order, NULL};
-
 /* ---- Beginning and end. ---- */
 
 c10d_status executor_create(const struct executor_type *type, void *owner, struct executor **out) {
@@ -249,6 +243,8 @@ void executor_stop(struct executor *self) {
 }
 
 void executor_release(struct executor *self) {
-  if (atomic_fetch_sub(&self->holders, 1) == 1)
-    free(self);
+  if (atomic_fetch_sub(&self->holders, 1) > 1)
+    return;
+  coroutine_free(self->coroutine);
+  free(self);
 }

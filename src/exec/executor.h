@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/thread.h"
+#include "exec/coroutine.h"
 
 struct task {
   struct list_node node;
@@ -37,7 +38,8 @@ struct executor_type {
   void (*wake_driver)(struct executor *executor);
 };
 
-/* Each task has ended when `run` returns. */
+/* Each task has ended when `run` returns. A helper with a deadline must give 0: it runs one task.
+ */
 extern const struct executor_type serial_executor;
 
 struct executor {
@@ -51,12 +53,15 @@ struct executor {
   pthread_cond_t changed, thread_is_needed;
   struct list queue, sleepers;
   atomic_bool has_queue, has_sleepers;
-  atomic_int callers;     /* that drive, or wait to */
-  unsigned taken;         /* these two are the driver's */
-  bool is_thread_driving; /* a serial executor */
+  atomic_int callers; /* that drive, or wait to */
   int hurry, naps_left;
   bool is_driven, has_thread, is_thread_asleep, is_stopping;
   pthread_t thread;
+
+  /* The driver's. All but the first are for a serial executor. */
+  unsigned taken;
+  struct coroutine *coroutine;
+  bool is_suspended, is_thread_driving;
 };
 
 c10d_status executor_create(const struct executor_type *type, void *owner, struct executor **out);

@@ -9,6 +9,7 @@
 struct work_type {
   void (*hurry)(c10d_work *work); /* a thread wants its end, and there is no executor to help */
   c10d_status (*wait_stream)(c10d_work *work, void *stream);
+  c10d_status (*cancel)(c10d_work *work, bool *cancelled);
 };
 
 enum { WORK_RUNNING, WORK_AWAITED, WORK_DONE };
@@ -21,6 +22,7 @@ struct c10d_work {
   struct executor *executor;
   unsigned generation;    /* fork_generation in the process that made it */
   atomic_bool owes_hurry; /* to its executor, if the wait that is expected does not come */
+  bool is_short;          /* it takes little time, unless it has to wait for a peer */
   struct saved_error outcome;
 };
 

@@ -1,52 +1,26 @@
-/* What endpoint.c (matching) and wire.c (links) share. */
+/* The inside of an endpoint: what endpoint.c, wire.c (links) and protocol.c (matches) share. */
 #pragma once
 
 #include "p2p/endpoint.h"
+#include "p2p/matcher.h"
+#include "tensor/tensor.h"
 #include "transport/poller.h"
 
-enum packet_kind {
-  PACKET_EAGER,  /* a small message, with its data */
-  PACKET_OFFER,  /* a message without its data */
-  PACKET_ACCEPT, /* the receiver wants an offer's data */
-  PACKET_DATA,   /* that data; these come in the order of the accepts */
-  PACKET_CREDIT, /* only returns allowance */
-};
-
-struct packet {
-  uint64_t tag, count;
-  uint64_t offer;
-  uint32_t credit; /* allowance that the packet's sender has freed */
-  uint16_t kind, dtype;
-};
-
-enum {
-  BUCKETS = 256,
-  MOST_OFFERS = 65536,    /* from one rank, unanswered */
-  MESSAGE_OVERHEAD = 128, /* what a stored message costs beside its data */
-};
-
-/* A message that no receive has asked for yet. */
-struct unexpected {
-  struct list_node node;
-  int from;
-  struct packet packet;
-  struct message *own_send; /* the send, if this rank made the offer to itself */
-  char data[];
-};
+enum { MESSAGE_OVERHEAD = 128 }; /* what a stored message costs beside its data */
 
 /* All that goes on with one peer. */
 struct channel {
   struct link *out, *in;
-  size_t messages; /* pending ones that name this peer */
-  int64_t gone_at; /* when a link to it ended, or 0 */
+  size_t messages, optional; /* pending ones that name this peer, and how many of them are */
+  int64_t gone_at;           /* when a link to it ended, or 0 */
   bool out_ended, in_ended;
 
   /* Messages, by what each is waiting for. */
-  struct list to_announce, to_accept, to_transmit, awaiting_data;
+  struct list to_announce, to_clear, to_transmit, awaiting_data;
 
-  size_t allowance;     /* what this rank may still send unasked */
-  size_t stored, freed; /* of the peer's allowance: in use here, and not yet returned */
-  size_t offers_out, offers_in;
+  size_t credit;        /* what this rank may still send eagerly */
+  size_t stored, freed; /* of the peer's credit: in use here, and not yet returned */
+  size_t rendezvous_out, rendezvous_in; /* not yet cleared */
 
   bool writing;
   struct packet written;
@@ -55,47 +29,81 @@ struct channel {
 
   struct packet read;
   struct frame in_frame;
-  struct message *in_message; /* where the frame's payload goes: a receive, or else a unexpected */
+  struct message *in_message; /* where the frame's payload goes: one of these two */
   struct unexpected *in_unexpected;
+
+  struct link *dialled; /* becomes `out` */
+  struct dial dial;
 };
 
 struct endpoint {
   struct mesh *mesh;
   delivery_callback *on_delivery;
-  size_t full_allowance;
-  uint64_t offers_made;
+  size_t full_credit;
+  uint64_t rendezvous_made;
   int first_heard; /* moves past each rank that a receive from any serves, so none starves */
   size_t messages, unmatched, from_anyone; /* pending messages, and receives among them */
   struct channel *channels;                /* one a rank */
+  struct matcher matcher;
   struct poller poller;
-  struct list receives[BUCKETS], unexpected[BUCKETS]; /* by tag, oldest first */
-  struct list offered[BUCKETS];                       /* sends, by offer */
 };
 
-static inline struct message *message_of(struct list_node *node) {
-  return node ? CONTAINER_OF(node, struct message, node) : NULL;
+static inline size_t packet_bytes(const struct packet *packet) {
+  return packet->count * dtype_size(packet->dtype);
 }
 
-/* What a message takes of its sender's allowance. */
-static inline size_t message_cost(size_t bytes) {
+/* What an eager message takes of its sender's credit. */
+static inline size_t eager_cost(size_t bytes) {
   return bytes + MESSAGE_OVERHEAD;
 }
 
-/* The packet that announces a send: a message if the allowance has room, which it then takes. */
-struct packet endpoint_announce(struct endpoint *endpoint, struct message *send);
+static inline bool can_be_eager(const struct endpoint *endpoint, const struct message *send) {
+  size_t bytes = tensor_bytes(&send->tensor);
+  return bytes <= endpoint->full_credit / 4 &&
+         eager_cost(bytes) <= endpoint->channels[send->peer].credit;
+}
 
-/* Takes the oldest receive that wants this packet, if there is one. */
-c10d_status endpoint_match(struct endpoint *endpoint, int from, const struct packet *packet,
-                           struct message **out);
+/* Adds a message to the pending ones, or with -1 takes it from them. */
+static inline void count_message(struct endpoint *endpoint, const struct message *message,
+                                 int change) {
+  endpoint->messages += change;
+  if (message->peer == NO_RANK) {
+    endpoint->from_anyone += change;
+  } else {
+    endpoint->channels[message->peer].messages += change;
+    endpoint->channels[message->peer].optional += message->is_optional ? change : 0;
+  }
+}
 
-/* For a receive that has been matched with an offer. */
-void endpoint_accept(struct channel *channel, struct message *receive, uint64_t offer);
+static inline void deliver(struct endpoint *endpoint, struct message *message) {
+  count_message(endpoint, message, -1);
+  endpoint->on_delivery(message);
+}
 
-c10d_status endpoint_make_unexpected(int from, const struct packet *packet,
+/* ---- protocol.c ---- */
+
+/* The packet that announces a send. An eager one takes its credit. */
+void protocol_announce(struct endpoint *endpoint, struct message *send, struct packet *out);
+
+/* Takes the oldest receive that wants this packet, if there is one. If the message is `whole`, it
+ * answers the probes that come before that; otherwise a probe leaves *out NULL. */
+c10d_status protocol_match(struct endpoint *endpoint, int from, const struct packet *packet,
+                           bool whole, struct message **out);
+
+/* For a receive that has been matched with a request to send. */
+void protocol_clear(struct channel *channel, struct message *receive, uint64_t rendezvous);
+
+c10d_status protocol_make_unexpected(int from, const struct packet *packet,
                                      struct unexpected **out);
 
-/* Gives a whole message or an offer to a receive, or keeps it for one. Takes over the unexpected.
- */
-c10d_status endpoint_file_unexpected(struct endpoint *endpoint, struct unexpected *unexpected);
+/* Gives it to a receive, or keeps it for one. Takes it over. */
+c10d_status protocol_file(struct endpoint *endpoint, struct unexpected *unexpected);
 
-void endpoint_deliver(struct endpoint *endpoint, struct message *message);
+/* Gives a receive, or shows a probe, a message that the matcher keeps. */
+c10d_status protocol_take(struct endpoint *endpoint, struct message *receive,
+                          struct unexpected *unexpected);
+
+/* ---- wire.c ---- */
+
+/* Writes what the channel has to say, as far as its link takes it. */
+c10d_status wire_write(struct endpoint *endpoint, struct channel *channel, bool *progressed);

@@ -1,221 +1,142 @@
-/* Matching messages with receives. */
 #include "p2p/channel.h"
 
-#include "tensor/tensor.h"
-
-#include <inttypes.h>
 #include <stdlib.h>
 
-static size_t bucket_of(uint64_t tag) {
-  return hash_add(0, tag) % BUCKETS;
+/* A peer that has left may have sent what is wanted just before, on a link not yet accepted. */
+#define GRACE (100 * MILLISECOND)
+
+static size_t full_credit(const struct mesh *mesh) {
+  return max_size(4 * KIB, min_size(16 * MIB / (size_t)mesh->size, 256 * KIB));
 }
 
-static size_t bytes_of(const struct packet *packet) {
-  return packet->count * dtype_size(packet->dtype);
+size_t endpoint_eager_limit(const struct mesh *mesh) {
+  return full_credit(mesh) / 4;
 }
 
 c10d_status endpoint_create(struct mesh *mesh, delivery_callback *on_delivery,
                             struct endpoint **out) {
   size_t size = (size_t)mesh->size;
-  struct endpoint *endpoint = calloc(1, sizeof *endpoint);
-  if (!endpoint)
+  struct endpoint *self = malloc(sizeof *self);
+  if (!self)
     return FAIL_MEMORY("sends and receives");
-  endpoint->mesh = mesh;
-  endpoint->on_delivery = on_delivery;
-  endpoint->full_allowance = max_size(4 * KIB, min_size(16 * MIB / size, 256 * KIB));
-  endpoint->channels = calloc(size, sizeof *endpoint->channels);
-  if (!endpoint->channels ||
-      poller_open(&endpoint->poller, 2 * size, mesh->message_doorbell) != C10D_OK) {
-    endpoint_destroy(endpoint, 0);
+  *self = (struct endpoint){mesh, on_delivery, full_credit(mesh),
+                            .channels = calloc(size, sizeof *self->channels)};
+  if (!self->channels || poller_open(&self->poller, 2 * size, mesh->message_doorbell) != C10D_OK) {
+    endpoint_destroy(self, 0);
     return FAIL_MEMORY("sends and receives");
   }
   for (size_t peer = 0; peer < size; peer++)
-    endpoint->channels[peer].allowance = endpoint->full_allowance;
-  *out = endpoint;
+    self->channels[peer].credit = self->full_credit;
+  *out = self;
   return C10D_OK;
 }
 
-static bool has_unsent(const struct endpoint *endpoint) {
-  for (int peer = 0; peer < endpoint->mesh->size; peer++)
-    if (endpoint->channels[peer].out && socket_has_unsent(endpoint->channels[peer].out->fd))
+static bool has_unsent(const struct endpoint *self) {
+  for (int peer = 0; peer < self->mesh->size; peer++)
+    if (self->channels[peer].out && socket_has_unsent(self->channels[peer].out->fd))
       return true;
   return false;
 }
 
 /* Incoming links close first: a peer may be waiting, as this rank is about to, for its last bytes
  * to be taken. */
-static void close_links(struct endpoint *endpoint, int64_t deadline) {
-  for (int peer = 0; peer < endpoint->mesh->size; peer++) {
-    link_close(endpoint->channels[peer].in);
-    free(endpoint->channels[peer].in_unexpected);
+static void close_links(struct endpoint *self, int64_t deadline) {
+  for (int peer = 0; peer < self->mesh->size; peer++) {
+    struct channel *channel = &self->channels[peer];
+    link_close(channel->in);
+    free(channel->in_unexpected);
+    if (channel->dialled)
+      link_close(link_end_dial(channel->dialled, &channel->dial));
   }
-  while (has_unsent(endpoint) && clock_now() < deadline) {
-    for (struct arrival arrival; mesh_claim(endpoint->mesh, NO_RANK, PURPOSE_MESSAGES, &arrival);)
+  while (has_unsent(self) && clock_now() < deadline) {
+    for (struct arrival arrival; mesh_claim(self->mesh, NO_RANK, PURPOSE_MESSAGES, &arrival);)
       arrival_close(&arrival);
     clock_nap(MILLISECOND);
   }
-  for (int peer = 0; peer < endpoint->mesh->size; peer++)
-    link_close(endpoint->channels[peer].out);
+  for (int peer = 0; peer < self->mesh->size; peer++)
+    link_close(self->channels[peer].out);
 }
 
-void endpoint_destroy(struct endpoint *endpoint, int64_t deadline) {
-  if (!endpoint)
+void endpoint_destroy(struct endpoint *self, int64_t deadline) {
+  if (!self)
     return;
-  if (endpoint->channels)
-    close_links(endpoint, deadline);
-  for (size_t bucket = 0; bucket < BUCKETS; bucket++)
-    for (struct list_node *unexpected; (unexpected = list_take(&endpoint->unexpected[bucket]));)
-      free(unexpected);
-  free(endpoint->channels);
-  poller_close(&endpoint->poller);
-  free(endpoint);
+  if (self->channels)
+    close_links(self, deadline);
+  matcher_free(&self->matcher);
+  poller_close(&self->poller);
+  free(self->channels);
+  free(self);
 }
 
-bool endpoint_is_only_listening(const struct endpoint *endpoint) {
-  return endpoint->messages == endpoint->unmatched;
-}
+/* ---- Posting. ---- */
 
-void endpoint_deliver(struct endpoint *endpoint, struct message *message) {
-  endpoint->messages--;
-  endpoint->channels[message->peer].messages--;
-  endpoint->on_delivery(message);
-}
-
-struct packet endpoint_announce(struct endpoint *endpoint, struct message *send) {
-  struct channel *channel = &endpoint->channels[send->peer];
-  struct packet packet = {send->tag, send->tensor.count, .dtype = (uint16_t)send->tensor.dtype};
-  size_t bytes = tensor_bytes(&send->tensor);
-  if (bytes <= endpoint->full_allowance / 4 && message_cost(bytes) <= channel->allowance) {
-    channel->allowance -= message_cost(bytes);
-    packet.kind = PACKET_EAGER;
-  } else {
-    packet.kind = PACKET_OFFER;
-    packet.offer = send->offer = ++endpoint->offers_made;
+static c10d_status post_receive(struct endpoint *self, struct message *receive) {
+  struct unexpected *found = matcher_find_unexpected(&self->matcher, receive->peer, receive->tag);
+  if (!found) {
+    self->unmatched++;
+    return matcher_post(&self->matcher, receive, receive->tag);
   }
-  return packet;
+  /* Senders whose messages are still in their links must get their places in the turns. */
+  if (receive->peer == NO_RANK)
+    TRY(endpoint_progress(self, &(bool){false}));
+  struct channel *channel = &self->channels[found->from];
+  TRY(protocol_take(self, receive, found));
+  return wire_write(self, channel, &(bool){false});
 }
 
-/* Ties a receive to a message. */
-static c10d_status pair(struct endpoint *endpoint, struct message *receive, int from,
-                        const struct packet *packet) {
-  if (receive->peer == NO_RANK) {
-    endpoint->from_anyone--;
-    endpoint->channels[from].messages++;
-    endpoint->first_heard = from + 1;
-    receive->peer = from;
-  }
-  const c10d_tensor *tensor = &receive->tensor;
-  if (tensor->count == packet->count && tensor->dtype == packet->dtype)
-    return C10D_OK;
-  return FAIL(C10D_E_MISMATCH,
-              "a send and its receive differ in %s (tag %" PRIu64 "): rank %d sends %" PRIu64
-              " %s, but rank %d expects %zu %s",
-              tensor->dtype == packet->dtype ? "count" : "dtype", packet->tag, from, packet->count,
-              c10d_dtype_name(packet->dtype), endpoint->mesh->rank, tensor->count,
-              c10d_dtype_name(tensor->dtype));
-}
-
-static bool wants(const struct message *receive, int from, uint64_t tag) {
-  return receive->tag == tag && (receive->peer == from || receive->peer == NO_RANK);
-}
-
-c10d_status endpoint_match(struct endpoint *endpoint, int from, const struct packet *packet,
-                           struct message **out) {
-  struct list *receives = &endpoint->receives[bucket_of(packet->tag)];
-  struct list_node *node = receives->first;
-  while (node && !wants(message_of(node), from, packet->tag))
-    node = node->next;
-  *out = message_of(node);
-  if (!node)
-    return C10D_OK;
-  list_remove(receives, node);
-  endpoint->unmatched--;
-  return pair(endpoint, *out, from, packet);
-}
-
-c10d_status endpoint_make_unexpected(int from, const struct packet *packet,
-                                     struct unexpected **out) {
-  *out = malloc(sizeof **out + (packet->kind == PACKET_EAGER ? bytes_of(packet) : 0));
-  if (!*out)
-    return FAIL_MEMORY("a message that has no receive yet");
-  **out = (struct unexpected){.from = from, .packet = *packet};
-  return C10D_OK;
-}
-
-void endpoint_accept(struct channel *channel, struct message *receive, uint64_t offer) {
-  receive->offer = offer;
-  list_append(&channel->to_accept, &receive->node);
-}
-
-static void hand_to_receive(struct endpoint *endpoint, const struct unexpected *unexpected,
-                            struct message *receive) {
-  struct channel *channel = &endpoint->channels[unexpected->from];
-  size_t bytes = bytes_of(&unexpected->packet);
-  if (unexpected->own_send) {
-    copy_bytes(receive->tensor.data, unexpected->own_send->tensor.data, bytes);
-    endpoint_deliver(endpoint, unexpected->own_send);
-  } else if (unexpected->packet.kind == PACKET_EAGER) {
-    copy_bytes(receive->tensor.data, unexpected->data, bytes);
-    *(unexpected->from == endpoint->mesh->rank ? &channel->allowance : &channel->freed) +=
-        message_cost(bytes);
-  } else {
-    endpoint_accept(channel, receive, unexpected->packet.offer);
-    return;
-  }
-  endpoint_deliver(endpoint, receive);
-}
-
-c10d_status endpoint_file_unexpected(struct endpoint *endpoint, struct unexpected *unexpected) {
-  struct message *receive;
-  c10d_status status = endpoint_match(endpoint, unexpected->from, &unexpected->packet, &receive);
-  if (!receive) {
-    list_append(&endpoint->unexpected[bucket_of(unexpected->packet.tag)], &unexpected->node);
-    return C10D_OK;
-  }
-  if (status == C10D_OK)
-    hand_to_receive(endpoint, unexpected, receive);
-  free(unexpected);
-  return status;
-}
-
-static c10d_status post_receive(struct endpoint *endpoint, struct message *receive) {
-  struct list *bucket = &endpoint->unexpected[bucket_of(receive->tag)];
-  for (struct list_node *node = bucket->first; node; node = node->next) {
-    struct unexpected *unexpected = (struct unexpected *)node;
-    if (!wants(receive, unexpected->from, unexpected->packet.tag))
-      continue;
-    TRY(pair(endpoint, receive, unexpected->from, &unexpected->packet));
-    list_remove(bucket, node);
-    hand_to_receive(endpoint, unexpected, receive);
-    free(unexpected);
-    return C10D_OK;
-  }
-  list_append(&endpoint->receives[bucket_of(receive->tag)], &receive->node);
-  endpoint->unmatched++;
-  return C10D_OK;
-}
-
-static c10d_status send_to_self(struct endpoint *endpoint, struct message *send) {
-  struct packet packet = endpoint_announce(endpoint, send);
+static c10d_status send_to_self(struct endpoint *self, struct message *send) {
+  struct packet packet;
   struct unexpected *unexpected;
-  TRY(endpoint_make_unexpected(send->peer, &packet, &unexpected));
-  if (packet.kind == PACKET_OFFER) {
+  protocol_announce(self, send, &packet);
+  TRY(protocol_make_unexpected(send->peer, &packet, &unexpected));
+  if (packet.kind == PACKET_REQUEST_TO_SEND) {
     unexpected->own_send = send;
   } else {
-    copy_bytes(unexpected->data, send->tensor.data, bytes_of(&packet));
-    endpoint_deliver(endpoint, send);
+    copy_bytes(unexpected->data, send->tensor.data, packet_bytes(&packet));
+    deliver(self, send);
   }
-  return endpoint_file_unexpected(endpoint, unexpected);
+  return protocol_file(self, unexpected);
 }
 
-c10d_status endpoint_post(struct endpoint *endpoint, struct message *message) {
-  endpoint->messages++;
-  *(message->peer == NO_RANK ? &endpoint->from_anyone
-                             : &endpoint->channels[message->peer].messages) += 1;
+c10d_status endpoint_post(struct endpoint *self, struct message *message) {
+  count_message(self, message, 1);
   if (!message->sending)
-    return post_receive(endpoint, message);
-  if (message->peer == endpoint->mesh->rank)
-    return send_to_self(endpoint, message);
-  list_append(&endpoint->channels[message->peer].to_announce, &message->node);
-  return C10D_OK;
+    return post_receive(self, message);
+  if (message->peer == self->mesh->rank)
+    return send_to_self(self, message);
+  struct channel *channel = &self->channels[message->peer];
+  list_append(&channel->to_announce, &message->node);
+  /* Otherwise the incoming link is read first, as it may bring credit. */
+  return can_be_eager(self, message) ? wire_write(self, channel, &(bool){false}) : C10D_OK;
+}
+
+void endpoint_withdraw(struct endpoint *self, struct message *receive) {
+  matcher_withdraw(&self->matcher, receive);
+  self->unmatched--;
+  count_message(self, receive, -1);
+}
+
+/* ---- Questions. ---- */
+
+bool endpoint_is_only_listening(const struct endpoint *self) {
+  return self->messages == self->unmatched;
+}
+
+int endpoint_find_departed(const struct endpoint *self) {
+  for (int peer = 0; peer < self->mesh->size; peer++) {
+    const struct channel *channel = &self->channels[peer];
+    bool drained = !channel->in || channel->in_ended;
+    if (channel->messages > channel->optional && channel->gone_at != 0 && drained &&
+        clock_now() > channel->gone_at + GRACE)
+      return peer;
+  }
+  return NO_RANK;
+}
+
+int endpoint_find_blocked(const struct endpoint *self) {
+  for (int peer = 0; peer < self->mesh->size && self->unmatched > 0; peer++)
+    if (self->channels[peer].rendezvous_in == MOST_RENDEZVOUS &&
+        self->channels[peer].messages + self->from_anyone > 0)
+      return peer;
+  return NO_RANK;
 }

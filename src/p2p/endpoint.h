@@ -1,28 +1,17 @@
 /* Sends and receives of CPU tensors, on links of their own. One thread at a time drives this, and
- * no function but endpoint_sleep waits for a peer's program.
+ * no function but endpoint_sleep waits.
  *
- * A rank writes all that it has to say to a peer on the link that it dialled. A small message goes
- * at once, while the peer's allowance for unasked-for messages lasts. Any other is only offered,
- * and goes when the peer has a receive for it. So a receiver's memory is bounded, and no message
- * waits behind another tag's. */
+ * A rank writes all that it has to say to a peer on the link that it dialled. A small message is
+ * eager: it goes at once, while the peer's credit lasts. Any other is a rendezvous: its header
+ * goes, and its data when the peer has a receive for it. So a receiver's memory is bounded, and no
+ * message waits behind another tag's. */
 #pragma once
 
-#include "base/list.h"
+#include "p2p/message.h"
 #include "transport/mesh.h"
 
-#include <c10d/tensor.h>
-
-/* One send or receive. The caller keeps it until it is delivered. */
-struct message {
-  c10d_tensor tensor;
-  int peer; /* NO_RANK receives from any, and is replaced by the sender */
-  bool sending;
-  uint64_t tag;
-  void *owner; /* for the caller */
-
-  struct list_node node;
-  uint64_t offer; /* its number, once it has been offered */
-};
+/* The headers that a rank holds from one sender. Further sends wait at the sender, in order. */
+enum { MOST_RENDEZVOUS = 1 << 18 };
 
 struct endpoint;
 
@@ -34,12 +23,27 @@ c10d_status endpoint_create(struct mesh *mesh, delivery_callback *on_delivery,
 /* Peers first get what was sent to them, until the deadline. Pending messages are forgotten. */
 void endpoint_destroy(struct endpoint *endpoint, int64_t deadline);
 
-/* After any failure of these three, only endpoint_destroy may follow. */
+/* After any failure of these two, only endpoint_destroy may follow. */
 c10d_status endpoint_post(struct endpoint *endpoint, struct message *message);
-c10d_status endpoint_progress(struct endpoint *endpoint, struct wait *wait, bool *progressed);
+c10d_status endpoint_progress(struct endpoint *endpoint, bool *progressed);
 
-/* Sleeps until there may be progress or the endpoint doorbell rings, for one nap at most. */
-c10d_status endpoint_sleep(struct endpoint *endpoint, struct wait *wait);
+/* Sleeps until there may be progress, or the mesh's message doorbell rings. */
+void endpoint_sleep(struct endpoint *endpoint, int most_ms);
 
-/* Whether all pending messages are receives that no message has matched. */
+static inline bool message_is_unmatched(const struct message *message) {
+  return !message->sending && message->queue;
+}
+
+/* For a message that is unmatched. */
+void endpoint_withdraw(struct endpoint *endpoint, struct message *receive);
+
+/* Whether all pending messages are unmatched. */
 bool endpoint_is_only_listening(const struct endpoint *endpoint);
+
+/* The most bytes that an eager message has in this group. */
+size_t endpoint_eager_limit(const struct mesh *mesh);
+
+/* A rank that pending messages wait for in vain, or NO_RANK: it has left, or it can send nothing
+ * more before this rank has received some of its MOST_RENDEZVOUS. */
+int endpoint_find_departed(const struct endpoint *endpoint);
+int endpoint_find_blocked(const struct endpoint *endpoint);

@@ -1,11 +1,13 @@
 /* Moving the endpoint's packets through links. */
 #include "p2p/channel.h"
 
-#include "base/descriptor.h"
-#include "tensor/tensor.h"
+/* A dial's socket is not polled, but looked at this often. */
+enum { DIAL_NAP_MS = 2 };
 
-/* A peer that has left may have sent what is wanted just before, on a link not yet accepted. */
-#define GRACE (100 * MILLISECOND)
+/* A send that awaits its clearance is posted in the matcher, under a tag of its own. */
+static uint64_t clearance_tag(uint64_t rendezvous) {
+  return ANY_TAG | rendezvous;
+}
 
 static void note_end(struct channel *channel, bool *ended) {
   *ended = true;
@@ -15,58 +17,68 @@ static void note_end(struct channel *channel, bool *ended) {
 
 /* ---- Writing. ---- */
 
-/* `message`'s data follows the packet, unless that is NULL. */
-static void start_packet(struct channel *channel, struct packet packet, struct message *message) {
-  packet.credit = (uint32_t)channel->freed;
+/* Sends `written`, and after it the message's data, unless that is NULL. */
+static void start_packet(struct channel *channel, struct message *message) {
+  channel->written.credit = (uint32_t)channel->freed;
   channel->stored -= channel->freed;
   channel->freed = 0;
-  channel->written = packet;
   channel->out_frame =
-      (struct frame){&channel->written, message ? message->tensor.data : NULL, sizeof packet,
-                     message ? tensor_bytes(&message->tensor) : 0, 0};
+      (struct frame){&channel->written, message ? message->tensor.data : NULL,
+                     sizeof channel->written, message ? tensor_bytes(&message->tensor) : 0, 0};
   channel->out_message = message;
   channel->writing = true;
 }
 
-static void announce(struct endpoint *endpoint, struct channel *channel, struct message *send) {
-  struct packet packet = endpoint_announce(endpoint, send);
-  start_packet(channel, packet, packet.kind == PACKET_EAGER ? send : NULL);
-  if (packet.kind == PACKET_OFFER) {
-    channel->offers_out++;
-    list_append(&endpoint->offered[send->offer % BUCKETS], &send->node);
-  }
+static void start_reply(struct channel *channel, enum packet_kind kind, struct message *message) {
+  channel->written = (struct packet){.rendezvous = message ? message->rendezvous : 0, .kind = kind};
+  start_packet(channel, kind == PACKET_DATA ? message : NULL);
 }
 
-/* Accepts go first, as they start data in the other direction. False if there is nothing to say. */
-static bool start_next_packet(struct endpoint *endpoint, struct channel *channel) {
+static c10d_status announce(struct endpoint *endpoint, struct channel *channel,
+                            struct message *send) {
+  protocol_announce(endpoint, send, &channel->written);
+  bool is_eager = channel->written.kind == PACKET_EAGER;
+  start_packet(channel, is_eager ? send : NULL);
+  if (is_eager)
+    return C10D_OK;
+  channel->rendezvous_out++;
+  return matcher_post(&endpoint->matcher, send, clearance_tag(send->rendezvous));
+}
+
+/* Clearances go first, as they start data in the other direction. There may be nothing to say. */
+static c10d_status start_next_packet(struct endpoint *endpoint, struct channel *channel) {
   struct message *message;
-  if ((message = message_of(list_take(&channel->to_accept)))) {
-    channel->offers_in--;
+  if ((message = message_of(list_take(&channel->to_clear)))) {
+    channel->rendezvous_in--;
     list_append(&channel->awaiting_data, &message->node);
-    start_packet(channel, (struct packet){.offer = message->offer, .kind = PACKET_ACCEPT}, NULL);
-  } else if (channel->to_announce.first && channel->offers_out < MOST_OFFERS) {
-    announce(endpoint, channel, message_of(list_take(&channel->to_announce)));
+    start_reply(channel, PACKET_CLEAR_TO_SEND, message);
+  } else if (channel->to_announce.first && channel->rendezvous_out < MOST_RENDEZVOUS) {
+    return announce(endpoint, channel, message_of(list_take(&channel->to_announce)));
   } else if ((message = message_of(list_take(&channel->to_transmit)))) {
-    start_packet(channel, (struct packet){.offer = message->offer, .kind = PACKET_DATA}, message);
-  } else if (channel->freed >= endpoint->full_allowance / 2) {
-    start_packet(channel, (struct packet){.kind = PACKET_CREDIT}, NULL);
+    start_reply(channel, PACKET_DATA, message);
+  } else if (channel->freed >= endpoint->full_credit / 2) {
+    start_reply(channel, PACKET_CREDIT, NULL);
   }
-  return channel->writing;
+  return C10D_OK;
 }
 
-static void write_channel(struct endpoint *endpoint, struct channel *channel, bool *progressed) {
-  while (channel->out && !channel->out_ended &&
-         (channel->writing || start_next_packet(endpoint, channel))) {
+c10d_status wire_write(struct endpoint *endpoint, struct channel *channel, bool *progressed) {
+  while (channel->out && !channel->out_ended) {
+    if (!channel->writing)
+      TRY(start_next_packet(endpoint, channel));
+    if (!channel->writing)
+      break;
     ssize_t moved = link_write(channel->out, &channel->out_frame);
     *progressed |= moved > 0;
     if (moved == SOCKET_CLOSED)
       note_end(channel, &channel->out_ended);
     if (!frame_done(&channel->out_frame))
-      return;
+      break;
     channel->writing = false;
     if (channel->out_message)
-      endpoint_deliver(endpoint, channel->out_message);
+      deliver(endpoint, channel->out_message);
   }
+  return C10D_OK;
 }
 
 /* ---- Reading. Nothing in a packet is trusted. ---- */
@@ -80,52 +92,50 @@ static void expect_payload(struct channel *channel, void *data, size_t bytes) {
   channel->in_frame.payload_bytes = bytes;
 }
 
-static c10d_status open_message(struct endpoint *endpoint, struct channel *channel, int from) {
+static c10d_status open_eager(struct endpoint *endpoint, struct channel *channel, int from) {
   const struct packet *packet = &channel->read;
-  if (packet->count > endpoint->full_allowance)
+  if (packet->count > endpoint->full_credit)
     return broken_packet(from);
-  size_t bytes = packet->count * dtype_size(packet->dtype);
-  channel->stored += message_cost(bytes);
-  if (channel->stored > endpoint->full_allowance)
+  size_t bytes = packet_bytes(packet);
+  channel->stored += eager_cost(bytes);
+  if (channel->stored > endpoint->full_credit)
     return broken_packet(from);
-  TRY(endpoint_match(endpoint, from, packet, &channel->in_message));
+  TRY(protocol_match(endpoint, from, packet, false, &channel->in_message));
   if (channel->in_message) {
-    channel->freed += message_cost(bytes);
+    channel->freed += eager_cost(bytes);
     expect_payload(channel, channel->in_message->tensor.data, bytes);
     return C10D_OK;
   }
-  TRY(endpoint_make_unexpected(from, packet, &channel->in_unexpected));
+  TRY(protocol_make_unexpected(from, packet, &channel->in_unexpected));
   expect_payload(channel, channel->in_unexpected->data, bytes);
   return C10D_OK;
 }
 
-static c10d_status open_offer(struct endpoint *endpoint, struct channel *channel, int from) {
+static c10d_status open_request(struct endpoint *endpoint, struct channel *channel, int from) {
   struct message *receive;
-  if (++channel->offers_in > MOST_OFFERS)
+  if (++channel->rendezvous_in > MOST_RENDEZVOUS)
     return broken_packet(from);
-  TRY(endpoint_match(endpoint, from, &channel->read, &receive));
+  TRY(protocol_match(endpoint, from, &channel->read, false, &receive));
   if (!receive)
-    return endpoint_make_unexpected(from, &channel->read, &channel->in_unexpected);
-  endpoint_accept(channel, receive, channel->read.offer);
+    return protocol_make_unexpected(from, &channel->read, &channel->in_unexpected);
+  protocol_clear(channel, receive, channel->read.rendezvous);
   return C10D_OK;
 }
 
-static c10d_status open_accept(struct endpoint *endpoint, struct channel *channel, int from) {
-  struct list *offered = &endpoint->offered[channel->read.offer % BUCKETS];
-  struct list_node *node = offered->first;
-  while (node && message_of(node)->offer != channel->read.offer)
-    node = node->next;
-  if (!node || message_of(node)->peer != from)
+static c10d_status open_clearance(struct endpoint *endpoint, struct channel *channel, int from) {
+  struct message *send =
+      matcher_find_posted(&endpoint->matcher, from, clearance_tag(channel->read.rendezvous));
+  if (!send || !send->sending)
     return broken_packet(from);
-  list_remove(offered, node);
-  list_append(&channel->to_transmit, node);
-  channel->offers_out--;
+  matcher_withdraw(&endpoint->matcher, send);
+  list_append(&channel->to_transmit, &send->node);
+  channel->rendezvous_out--;
   return C10D_OK;
 }
 
 static c10d_status open_data(struct channel *channel, int from) {
   struct message *receive = message_of(list_take(&channel->awaiting_data));
-  if (!receive || receive->offer != channel->read.offer)
+  if (!receive || receive->rendezvous != channel->read.rendezvous)
     return broken_packet(from);
   channel->in_message = receive;
   expect_payload(channel, receive->tensor.data, tensor_bytes(&receive->tensor));
@@ -135,14 +145,15 @@ static c10d_status open_data(struct channel *channel, int from) {
 /* Acts on a packet's header, and says where its payload goes. */
 static c10d_status open_packet(struct endpoint *endpoint, struct channel *channel, int from) {
   const struct packet *packet = &channel->read;
-  channel->allowance += packet->credit;
-  if (channel->allowance > endpoint->full_allowance ||
-      (packet->kind <= PACKET_OFFER && !dtype_valid(packet->dtype)))
+  channel->credit += packet->credit;
+  if (channel->credit > endpoint->full_credit ||
+      (packet->kind <= PACKET_REQUEST_TO_SEND &&
+       (!dtype_valid(packet->dtype) || packet->tag >> 62 == ANY_TAG >> 62)))
     return broken_packet(from);
   switch (packet->kind) {
-  case PACKET_EAGER: return open_message(endpoint, channel, from);
-  case PACKET_OFFER: return open_offer(endpoint, channel, from);
-  case PACKET_ACCEPT: return open_accept(endpoint, channel, from);
+  case PACKET_EAGER: return open_eager(endpoint, channel, from);
+  case PACKET_REQUEST_TO_SEND: return open_request(endpoint, channel, from);
+  case PACKET_CLEAR_TO_SEND: return open_clearance(endpoint, channel, from);
   case PACKET_DATA: return open_data(channel, from);
   case PACKET_CREDIT: return C10D_OK;
   default: return broken_packet(from);
@@ -160,8 +171,8 @@ static c10d_status close_packet(struct endpoint *endpoint, struct channel *chann
   struct unexpected *unexpected = channel->in_unexpected;
   expect_packet(channel);
   if (receive)
-    endpoint_deliver(endpoint, receive);
-  return unexpected ? endpoint_file_unexpected(endpoint, unexpected) : C10D_OK;
+    deliver(endpoint, receive);
+  return unexpected ? protocol_file(endpoint, unexpected) : C10D_OK;
 }
 
 /* What nobody is waiting for stays in the link. */
@@ -206,26 +217,41 @@ static c10d_status accept_links(struct endpoint *endpoint) {
 }
 
 /* A receiver dials too, even with nothing to say: the link's end shows that the peer has left. */
-static c10d_status dial_if_needed(struct endpoint *endpoint, int peer, struct wait *wait) {
-  struct channel *channel = &endpoint->channels[peer];
-  if (channel->out || channel->out_ended || (channel->messages == 0 && channel->freed == 0))
+static c10d_status dial(const struct mesh *mesh, struct channel *channel, int peer,
+                        bool *progressed) {
+  enum progress progress;
+  if (!channel->dialled) {
+    channel->dial = dial_to(peer, PURPOSE_MESSAGES, -1);
+    TRY(link_start_dial(mesh, &channel->dial, &channel->dialled));
+  }
+  TRY(mesh_dial_step(mesh, &channel->dial, &progress));
+  if (progress == PROGRESS_PENDING)
     return C10D_OK;
-  c10d_status status = link_dial(endpoint->mesh, peer, PURPOSE_MESSAGES, wait, &channel->out);
-  if (status != C10D_E_PEER)
-    return status;
-  note_end(channel, &channel->out_ended);
+  struct link *link = link_end_dial(channel->dialled, &channel->dial);
+  channel->dialled = NULL;
+  if (progress == PROGRESS_DONE) {
+    channel->out = link;
+    *progressed = true;
+  } else {
+    link_close(link);
+    note_end(channel, &channel->out_ended);
+  }
   return C10D_OK;
 }
 
-c10d_status endpoint_progress(struct endpoint *endpoint, struct wait *wait, bool *progressed) {
+c10d_status endpoint_progress(struct endpoint *endpoint, bool *progressed) {
+  const struct mesh *mesh = endpoint->mesh;
   TRY(accept_links(endpoint));
-  for (int turn = 0, first = endpoint->first_heard; turn < endpoint->mesh->size; turn++) {
-    int peer = (first + turn) % endpoint->mesh->size;
-    if (peer == endpoint->mesh->rank)
+  for (int turn = 0, peer = endpoint->first_heard; turn < mesh->size; turn++, peer++) {
+    peer = peer < mesh->size ? peer : 0;
+    struct channel *channel = &endpoint->channels[peer];
+    if (peer == mesh->rank)
       continue;
     TRY(read_channel(endpoint, peer, progressed));
-    TRY(dial_if_needed(endpoint, peer, wait));
-    write_channel(endpoint, &endpoint->channels[peer], progressed);
+    if (!channel->out && !channel->out_ended &&
+        (channel->messages > 0 || channel->freed > 0 || channel->dialled))
+      TRY(dial(mesh, channel, peer, progressed));
+    TRY(wire_write(endpoint, channel, progressed));
   }
   return C10D_OK;
 }
@@ -235,9 +261,11 @@ static bool is_watched(const struct channel *channel) {
 }
 
 /* A peer never writes on the outgoing link, which so turns readable only when it ends. */
-static void sleep_on_links(struct endpoint *endpoint, int most_ms) {
+void endpoint_sleep(struct endpoint *endpoint, int most_ms) {
   struct channel *end = endpoint->channels + endpoint->mesh->size;
   for (struct channel *channel = endpoint->channels; channel < end; channel++) {
+    if (channel->dialled && most_ms > DIAL_NAP_MS)
+      most_ms = DIAL_NAP_MS;
     if (is_read(endpoint, channel))
       poller_add(&endpoint->poller, channel->in, POLLIN);
     if (is_watched(channel))
@@ -248,16 +276,4 @@ static void sleep_on_links(struct endpoint *endpoint, int most_ms) {
     if (is_watched(channel) && channel->out->has_woken &&
         link_read(channel->out, &(struct frame){&(char){0}, NULL, 1, 0, 0}) != 0)
       note_end(channel, &channel->out_ended);
-}
-
-c10d_status endpoint_sleep(struct endpoint *endpoint, struct wait *wait) {
-  int64_t now = clock_now();
-  for (int peer = 0; peer < endpoint->mesh->size; peer++) {
-    const struct channel *channel = &endpoint->channels[peer];
-    bool drained = !channel->in || channel->in_ended;
-    if (channel->messages > 0 && channel->gone_at != 0 && drained && now > channel->gone_at + GRACE)
-      return wait_lost(wait, peer);
-  }
-  sleep_on_links(endpoint, wait_nap_ms(wait));
-  return C10D_OK;
 }

@@ -56,6 +56,7 @@ c10d_status group_open(const struct settings *settings, bool reproducible,
   group->settings = *settings;
   group->reproducible = reproducible;
   group->holders = 1;
+  pthread_mutex_init(&group->queued_lock, NULL);
   group->health.mesh = &group->mesh;
   group->health.settings = &group->settings;
   group->health.started = moment_now();
@@ -114,7 +115,7 @@ c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank,
   TRY(check_settings_agree(&group->mesh));
   group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
   group_supervise(group, &group->messages.supervision, 0);
-  group->messages.supervision.activity = "a send or a receive";
+  group->messages.supervision.activity = ANY_MESSAGE;
   group_supervise(group, &group->supervision, 0);
   struct supervision supervision;
   group_supervise(group, &supervision, 0);

@@ -37,6 +37,8 @@ struct c10d_group {
   c10d_group *predecessor; /* the failed group that this one holds, or NULL */
   struct supervision supervision; /* of the numbered calls, which run one at a time */
   struct executor *worker;        /* runs those that have a work */
+  pthread_mutex_t queued_lock;
+  struct list queued; /* those among them that are on CPU tensors, until they end */
   struct messages messages;
   struct settings settings;
   struct mesh mesh;

@@ -2,36 +2,21 @@
 
 #include "base/descriptor.h"
 
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-enum { LAST_LISTEN_MS = 1000 };
+enum { LAST_LISTEN_MS = 1000, NAP_MS = 50 };
 
-static struct message_request *request_of(struct list_node *node) {
-  return node ? CONTAINER_OF(node, struct message_request, task.node) : NULL;
-}
+/* A driver that never has to sleep looks at the clock after this many turns. */
+enum { TURNS = 64 };
+
+struct message_work {
+  c10d_work work;
+  struct message_request request;
+  struct message list[];
+};
 
 static struct health *health_of(const struct messages *self) {
   return self->supervision.health;
-}
-
-struct signature exchange_record(const struct exchange *exchange) {
-  size_t count = exchange_count(exchange);
-  struct signature record = {.count = count, .collective = COLLECTIVE_EXCHANGE};
-  if (count == 0)
-    return record;
-  const c10d_transfer *first = exchange_at(exchange, 0);
-  record.device_type = (uint8_t)first->tensor.device.type;
-  if (count > 1)
-    return record;
-  record.collective = exchange_sends_at(exchange, 0) ? COLLECTIVE_SEND : COLLECTIVE_RECV;
-  record.count = first->tensor.count;
-  record.dtype = (uint8_t)first->tensor.dtype;
-  record.peer = first->peer;
-  record.tag = (uint32_t)first->tag;
-  return record;
 }
 
 /* ---- A request's life, on the driver's thread. ---- */
@@ -41,8 +26,12 @@ static void end_request(struct message_request *request, c10d_status status) {
   list_remove(&self->posted, &request->task.node);
   if (request->record.sequence)
     recorder_end(&health_of(self)->messages, request->record.sequence, status);
+  const struct message *first = request->list;
   if (status == C10D_OK && request->sender)
-    *request->sender = request->list[0].peer;
+    *request->sender = first->peer;
+  if (status == C10D_OK && request->got)
+    *request->got =
+        (c10d_message){first->peer, (int)first->tag, first->tensor.count, first->tensor.dtype, {0}};
   request->status = status;
   if (request->work)
     work_complete(request->work, status);
@@ -59,32 +48,46 @@ static void count_down(struct message_request *request) {
 static void on_delivery(struct message *message) {
   struct message_request *request = message->owner;
   message->owner = NULL;
+  request->messages->has_progressed = true;
   count_down(request);
 }
 
-static c10d_status post(struct messages *self, struct message_request *request) {
-  TRY(health_check(health_of(self)));
-  if (!self->endpoint)
-    TRY(endpoint_create(health_of(self)->mesh, on_delivery, &self->endpoint));
-  for (size_t i = 0; i < request->count; i++) {
-    request->list[i].owner = request;
-    TRY(endpoint_post(self->endpoint, &request->list[i]));
+static c10d_status post_each(struct messages *self, struct message_request *request, bool sending) {
+  for (struct message *message = request->list; message < request->list + request->count;
+       message++) {
+    if (message->sending != sending)
+      continue;
+    message->owner = request;
+    TRY(endpoint_post(self->endpoint, message));
   }
-  count_down(request);
   return C10D_OK;
 }
 
+static c10d_status post_sends(struct messages *self, struct message_request *request) {
+  TRY(health_check(health_of(self)));
+  if (!self->endpoint)
+    TRY(endpoint_create(health_of(self)->mesh, on_delivery, &self->endpoint));
+  return post_each(self, request, true);
+}
+
+/* The sends come before all else, as peers may be waiting. */
 static void start_request(struct task *task) {
   struct message_request *request = request_of(&task->node);
   struct messages *self = request->messages;
   struct recorder *recorder = &health_of(self)->messages;
+  list_append(&self->posted, &task->node);
+  request->undelivered = request->count + 1; /* one more, so that it outlives its posting */
+  self->failure = post_sends(self, request);
   if (request->record.collective) {
     request->record.sequence = recorder->latest + 1;
     recorder_start(recorder, &request->record);
   }
-  list_append(&self->posted, &task->node);
-  request->undelivered = request->count + 1; /* one more, so that it outlives its posting */
-  self->failure = post(self, request);
+  if (request->timeout_ms == 0)
+    self->turns_left = 0;
+  if (self->failure == C10D_OK)
+    self->failure = post_each(self, request, false);
+  if (self->failure == C10D_OK)
+    count_down(request);
 }
 
 /* The endpoint is not touched again, so it does not matter that it still has their messages. */
@@ -93,101 +96,147 @@ static void end_posted(struct messages *self, c10d_status status) {
     end_request(request_of(self->posted.first), status);
 }
 
+/* False unless all its messages are unmatched receives. */
+static bool withdraw(struct message_request *request) {
+  for (size_t i = 0; i < request->count; i++)
+    if (!message_is_unmatched(&request->list[i]))
+      return false;
+  for (size_t i = 0; i < request->count; i++)
+    endpoint_withdraw(request->messages->endpoint, &request->list[i]);
+  return true;
+}
+
 /* ---- Driving. ---- */
 
-static void describe_message(struct messages *self, const struct message *message) {
-  char peer[24] = "any rank";
-  if (message->peer != NO_RANK)
-    snprintf(peer, sizeof peer, "rank %d", message->peer);
-  if (message->tag > INT64_MAX)
-    snprintf(self->activity, sizeof self->activity,
-             "the wait for all members to pass the same list, in the same order,");
-  else if (message->tag > INT_MAX)
-    snprintf(self->activity, sizeof self->activity, "a transfer of a CUDA tensor with %s", peer);
-  else
-    snprintf(self->activity, sizeof self->activity, "a %s %s with tag %" PRIu64,
-             message->sending ? "send to" : "receive from", peer, message->tag);
-  self->supervision.activity = self->activity;
-}
-
-/* Waits on behalf of the request whose deadline is nearest. */
-static c10d_status nap(struct messages *self) {
-  struct wait *wait = &self->supervision.wait;
-  struct message_request *urgent = NULL;
-  int64_t now = clock_now();
-  for (struct list_node *node = self->posted.first; node; node = node->next) {
-    struct message_request *request = request_of(node);
-    request->started = request->started ? request->started : now;
-    if (!urgent || deadline_after(request->started, request->timeout_ms) <
-                       deadline_after(urgent->started, urgent->timeout_ms))
-      urgent = request;
-  }
-  if (!urgent)
-    return C10D_OK;
-  const struct message *message = urgent->list;
-  while (!message->owner)
-    message++;
-  describe_message(self, message);
-  wait->started = urgent->started;
-  wait->timeout_ms = urgent->timeout_ms;
-  self->supervision.warned = urgent->warned; /* an request may see many drives */
-  TRY(wait_check(wait, message->peer == health_of(self)->mesh->rank ? NO_RANK : message->peer));
-  urgent->warned = self->supervision.warned;
-  return endpoint_sleep(self->endpoint, wait);
-}
-
-static c10d_status idle(struct messages *self) {
-  bool only_listening = endpoint_is_only_listening(self->endpoint);
-  if (!only_listening || clock_now() < self->listen_until) {
-    c10d_status status = nap(self);
-    /* While both ranks destroy the group, it is no failure that the other was first. */
-    if (status != C10D_E_PEER || !only_listening || self->listen_until == NEVER ||
-        health_has_failed(health_of(self)))
-      return status;
-  }
+/* While both ranks destroy the group, it is no failure that the other was first. */
+static c10d_status stop_listening_if_due(struct messages *self, c10d_status status, int64_t now) {
+  bool is_due = status == C10D_OK ? now >= self->listen_until
+                                  : status == C10D_E_PEER && self->listen_until != NEVER &&
+                                        !health_has_failed(health_of(self));
+  if (!is_due || !endpoint_is_only_listening(self->endpoint))
+    return status;
   end_posted(self, FAIL(C10D_E_ABORTED, "the group was destroyed before the message came"));
   return C10D_OK;
 }
 
+static c10d_status look_at_clock(struct messages *self, const struct until *until, int64_t now,
+                                 bool is_idle) {
+  struct message_request *expired;
+  self->turns_left = TURNS;
+  do {
+    TRY(messages_check_time(self, now, &expired));
+    if (expired && withdraw(expired))
+      end_request(expired, C10D_E_TIMEOUT);
+  } while (expired);
+  if (!self->posted.first || (!is_idle && now - self->last_supervision < NAP_MS * MILLISECOND))
+    return C10D_OK;
+  return stop_listening_if_due(self, messages_supervise(self, until, now), now);
+}
+
+/* Whoever wants the driver's attention says so and then looks at `is_asleep`. */
+static void nap(struct messages *self, const struct until *until) {
+  int64_t wake =
+      until->deadline && until->deadline < self->next_due ? until->deadline : self->next_due;
+  int most_ms = deadline_left_ms(wake);
+  self->is_asleep = true;
+  if (!self->executor->has_queue && executor_should_drive(self->executor, until))
+    endpoint_sleep(self->endpoint, most_ms < NAP_MS ? most_ms : NAP_MS);
+  self->is_asleep = false;
+}
+
+static void wake_driver(struct executor *executor) {
+  struct messages *self = executor->owner;
+  full_fence();
+  if (self->is_asleep)
+    doorbell_ring(health_of(self)->mesh->message_doorbell);
+}
+
+/* Starts a new request, or else goes over the links. */
+static c10d_status take_turn(struct messages *self, bool *started, bool *progressed) {
+  struct task *task = executor_take(self->executor);
+  *started = task != NULL;
+  if (task)
+    task->run(task);
+  if (task || !self->endpoint)
+    return self->failure;
+  TRY(health_check(health_of(self)));
+  TRY(endpoint_progress(self->endpoint, progressed));
+  self->has_progressed |= *progressed;
+  return C10D_OK;
+}
+
 static c10d_status take_turns(struct messages *self, const struct until *until) {
-  struct wait *wait = &self->supervision.wait;
-  for (struct backoff backoff = {0};
-       self->failure == C10D_OK && executor_should_drive(self->executor, until);) {
-    struct task *task = executor_take(self->executor);
-    bool progressed = task != NULL;
-    if (task) {
-      task->run(task);
-    } else {
-      TRY(health_check(health_of(self)));
-      TRY(endpoint_progress(self->endpoint, wait, &progressed));
-    }
-    if (progressed)
+  bool stays = until->deadline != 0;
+  for (struct backoff backoff = {0}; executor_should_drive(self->executor, until);) {
+    bool started, progressed = false;
+    TRY(take_turn(self, &started, &progressed));
+    if (started || progressed)
       backoff = (struct backoff){0};
-    else if (!backoff_pause(&backoff, wait))
-      TRY(idle(self));
+    if (started)
+      continue;
+    /* The progress thread came only to look, but sees a transfer through. */
+    stays |= !until->counter && progressed && !endpoint_is_only_listening(self->endpoint);
+    bool is_idle = stays && !progressed && !backoff_pause(&backoff, &self->supervision.wait);
+    if (stays && !is_idle && --self->turns_left > 0)
+      continue;
+    int64_t now = clock_now();
+    TRY(look_at_clock(self, until, now, is_idle));
+    if (!stays || (until->counter && now >= until->deadline))
+      break;
+    if (is_idle)
+      nap(self, until);
   }
-  return self->failure;
+  return C10D_OK;
 }
 
 static void drive(struct executor *executor, const struct until *until) {
   struct messages *self = executor->owner;
-  self->supervision.wait.background = !until->counter;
-  c10d_status status = supervision_end(&self->supervision, take_turns(self, until));
-  self->supervision.stalled = false;
+  struct supervision *supervision = &self->supervision;
+  supervision->wait.background = !until->counter;
+  supervision->is_bounded = until->deadline != NEVER;
+  c10d_status status = self->failure != C10D_OK ? self->failure : take_turns(self, until);
+  if (status == C10D_OK && (self->posted.first || !supervision->stalled))
+    return;
+  status = supervision_end(supervision, status);
+  supervision->stalled = false;
+  supervision->activity = ANY_MESSAGE;
   self->failure = C10D_OK;
-  if (status != C10D_OK)
-    end_posted(self, status);
+  end_posted(self, status);
 }
 
-static void wake_driver(struct executor *executor) {
-  doorbell_ring(health_of(executor->owner)->mesh->message_doorbell);
+/* ---- Cancelling, which needs the driver too. ---- */
+
+struct cancellation {
+  struct task task;
+  struct message_request *request;
+  bool has_worked;
+  atomic_uint state;
+};
+
+static void run_cancellation(struct task *task) {
+  struct cancellation *self = (struct cancellation *)task;
+  struct message_request *request = self->request;
+  struct executor *executor = request->work->executor;
+  self->has_worked = !work_has_ended(request->work) && withdraw(request);
+  if (self->has_worked)
+    end_request(request, FAIL(C10D_E_ABORTED, "the receive was cancelled"));
+  self->state = WORK_DONE;
+  executor_finish(executor);
+}
+
+static c10d_status cancel(c10d_work *work, bool *cancelled) {
+  struct cancellation self = {.task.run = run_cancellation,
+                              .request = &((struct message_work *)work)->request};
+  executor_help(work->executor, &self.task, &(struct until){&self.state, WORK_DONE, NEVER});
+  *cancelled = self.has_worked;
+  return C10D_OK;
 }
 
 /* ---- For the callers. ---- */
 
 c10d_status messages_open(struct messages *self) {
   static const struct executor_type type = {"c10d-messages", drive, wake_driver};
-  *self = (struct messages){.listen_until = NEVER};
+  *self = (struct messages){.listen_until = NEVER, .next_due = NEVER};
   return executor_create(&type, self, &self->executor);
 }
 
@@ -207,15 +256,9 @@ c10d_status messages_run(struct messages *self, struct message_request *request)
   return request->status == C10D_OK ? C10D_OK : health_check(health_of(self));
 }
 
-struct message_work {
-  c10d_work work;
-  struct message_request request;
-  struct message list[];
-};
-
 c10d_status messages_prepare(struct messages *self, size_t count, int64_t timeout_ms,
                              struct message_request **out) {
-  static const struct work_type type = {0};
+  static const struct work_type type = {.cancel = cancel};
   TRY(executor_start_thread(self->executor));
   struct message_work *made = malloc(sizeof *made + count * sizeof *made->list);
   if (!made)
@@ -230,6 +273,6 @@ c10d_status messages_prepare(struct messages *self, size_t count, int64_t timeou
 
 c10d_work *messages_start(struct message_request *request) {
   c10d_work *work = work_hold(request->work);
-  executor_add(request->messages->executor, &request->task);
+  executor_help(work->executor, &request->task, &(struct until){&work->state, WORK_DONE, 0});
   return work;
 }

@@ -12,33 +12,47 @@
 #define TAG_NOTE_OF_RECEIVE (TAG_NOTE_OF_SEND + 1)
 #define TAG_STAGED (UINT64_C(1) << 33) /* plus a chunk's bytes */
 
-/* One call's messages. Whoever makes it sets the first five, and zeroes the rest. */
+#define ANY_MESSAGE "a send or a receive" /* in errors */
+
+/* One call's messages. Whoever makes it sets what it needs of the first part, and zeroes the rest.
+ */
 struct message_request {
   struct message *list;
   size_t count;
-  int64_t timeout_ms;
-  int *sender;             /* gets the first message's peer; may be NULL */
-  struct signature record; /* for the flight recorder; the library's own requests have none */
+  int64_t timeout_ms; /* where the message is optional, it ends only the request */
+  int *sender;        /* these two get what the first message matched */
+  c10d_message *got;
+  struct signature record;   /* for the flight recorder; the library's own requests have none */
+  const struct until *after; /* the timeout counts from when this is reached */
 
   struct task task; /* once it has started, its node is among the posted */
   struct messages *messages;
   c10d_work *work;   /* NULL for a blocking call, */
   atomic_uint state; /* which has these two instead */
   c10d_status status;
-  size_t undelivered;
-  int64_t started;
+  size_t undelivered, first_pending;
+  int64_t started; /* set by the next look at the clock, so that a quick call never reads it */
   bool warned;
 };
+
+static inline struct message_request *request_of(struct list_node *node) {
+  return node ? CONTAINER_OF(node, struct message_request, task.node) : NULL;
+}
 
 struct messages {
   struct executor *executor;
   _Atomic int64_t listen_until; /* when the group is being destroyed, and otherwise NEVER */
+  atomic_bool is_asleep;        /* the driver */
 
   /* The driver's. */
   struct supervision supervision;
   struct endpoint *endpoint;
   struct list posted;
   c10d_status failure; /* met while a request started */
+  int turns_left;      /* until it looks at the clock */
+  bool has_progressed; /* since the last look */
+  int64_t last_progress, last_supervision;
+  int64_t next_due; /* no deadline or warning comes before this */
   char activity[80];
 };
 
@@ -51,9 +65,6 @@ void messages_close(struct messages *messages, int64_t deadline);
 /* From now on, receives that nothing matches for a second are cancelled. */
 void messages_wind_down(struct messages *messages);
 
-/* What the flight recorder shows for this public call. */
-struct signature exchange_record(const struct exchange *exchange);
-
 /* Blocks until the request has ended. */
 c10d_status messages_run(struct messages *messages, struct message_request *request);
 
@@ -62,3 +73,13 @@ c10d_status messages_run(struct messages *messages, struct message_request *requ
 c10d_status messages_prepare(struct messages *messages, size_t count, int64_t timeout_ms,
                              struct message_request **out);
 c10d_work *messages_start(struct message_request *request);
+
+/* ---- message_deadlines.c, for the driver. ---- */
+
+/* Keeps the requests' deadlines, and warns of long waits. *expired gets an optional request whose
+ * time is up, or NULL. */
+c10d_status messages_check_time(struct messages *messages, int64_t now,
+                                struct message_request **expired);
+
+/* Asks after the group, and after the ranks that requests wait for. */
+c10d_status messages_supervise(struct messages *messages, const struct until *until, int64_t now);

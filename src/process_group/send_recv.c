@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+_Static_assert(C10D_ANY == NO_RANK, "a message takes the peer as it is given");
+
 enum { FEW = 8 }; /* transfers that a blocking call keeps on its stack */
 
 struct transfer_name {
@@ -25,15 +27,20 @@ static c10d_status check_transfer(const c10d_group *group, const struct exchange
   TRY(tensor_check(&transfer->tensor, "the tensor"));
   if (!exchange->from_any)
     TRY(group_check_rank(group, transfer->peer, "the peer"));
-  if (transfer->tag < 0)
+  if (transfer->tag < 0 && !exchange->any_tag)
     return FAIL(C10D_E_ARGUMENT, "the tag is %d, but must not be negative", transfer->tag);
   if (!device_equal(device, first))
     return FAIL(C10D_E_TYPE, "the tensor is on %s, but another is on %s", device_name(device).text,
                 device_name(first).text);
   if (device.type != C10D_DEVICE_CUDA)
     return C10D_OK;
+  if (exchange->takes_less)
+    return FAIL(C10D_E_UNSUPPORTED, "NCCL needs a receive's exact count, so a CUDA tensor must be "
+                                    "received with c10d_recv; send its count first");
   if (exchange->from_any)
-    return FAIL(C10D_E_UNSUPPORTED, "a CUDA tensor can be received only from a given rank");
+    return FAIL(
+        C10D_E_UNSUPPORTED,
+        "a CUDA tensor can be received only from a given rank, as NCCL has no receive from any");
   return group_check_bound(group, device);
 }
 
@@ -75,8 +82,22 @@ static void list_messages(const struct exchange *exchange, struct message *list)
     list[i] = (struct message){.tensor = transfer->tensor,
                                .peer = transfer->peer,
                                .sending = exchange_sends_at(exchange, i),
-                               .tag = (uint64_t)transfer->tag};
+                               .takes_less = exchange->takes_less,
+                               .tag = exchange->any_tag ? ANY_TAG : (uint64_t)transfer->tag};
   }
+}
+
+/* Starts after the queued collectives that overlap its tensors, and returns after all of them. */
+static c10d_status run_beside_queue(c10d_group *group, const struct exchange *exchange,
+                                    struct message_request *request) {
+  struct until queued = {&group->worker->finished, group->worker->added, NEVER};
+  for (size_t i = 0; i < exchange_count(exchange); i++)
+    TRY(group_await_overlapping(group, &exchange_at(exchange, i)->tensor));
+  executor_hurry(group->worker);
+  request->after = &queued;
+  c10d_status status = messages_run(&group->messages, request);
+  TRY(group_await_turn(group, queued.target));
+  return status;
 }
 
 static c10d_status run_now(c10d_group *group, const struct exchange *exchange, int64_t timeout_ms,
@@ -87,12 +108,21 @@ static c10d_status run_now(c10d_group *group, const struct exchange *exchange, i
     return error_within(function, FAIL_MEMORY("the list of transfers"));
   list_messages(exchange, list);
   struct message_request request = {list, count, timeout_ms, exchange->sender,
-                                    .record = exchange_record(exchange)};
-  executor_drain(group->worker, NEVER);
-  c10d_status status = messages_run(&group->messages, &request);
+                                    .got = exchange->got};
+  exchange_record(exchange, &request.record);
+  c10d_status status = executor_is_busy(group->worker) ? run_beside_queue(group, exchange, &request)
+                                                       : messages_run(&group->messages, &request);
   if (list != few)
     free(list);
   return status;
+}
+
+/* A small receive does not: its sender goes on, and whoever waits for it reads the link. */
+static bool may_hold_up_peer(const c10d_group *group, const struct exchange *exchange) {
+  for (size_t i = 0; i < exchange->receive_count; i++)
+    if (tensor_bytes(&exchange->receives[i].tensor) > endpoint_eager_limit(&group->mesh))
+      return true;
+  return exchange->send_count > 0;
 }
 
 static c10d_status run_in_background(c10d_group *group, const struct exchange *exchange,
@@ -100,9 +130,11 @@ static c10d_status run_in_background(c10d_group *group, const struct exchange *e
   struct message_request *request;
   TRY(messages_prepare(&group->messages, exchange_count(exchange), timeout_ms, &request));
   list_messages(exchange, request->list);
-  request->record = exchange_record(exchange);
+  exchange_record(exchange, &request->record);
   request->sender = exchange->sender;
-  work_hand_out(messages_start(request), true, out);
+  request->got = exchange->got;
+  c10d_work *work = messages_start(request);
+  work_hand_out(work, !work_has_ended(work) && may_hold_up_peer(group, exchange), out);
   return C10D_OK;
 }
 
@@ -142,9 +174,47 @@ c10d_status c10d_recv_any(c10d_group *group, c10d_tensor tensor, int *from, int 
   return submit_exchange(group, &exchange, call, __func__);
 }
 
+c10d_status c10d_recv_up_to(c10d_group *group, c10d_tensor tensor, int from, int tag,
+                            c10d_message *got, const c10d_call *call) {
+  struct exchange exchange = {.receives = &(c10d_transfer){tensor, from, tag},
+                              .receive_count = 1,
+                              .from_any = from == C10D_ANY,
+                              .any_tag = tag == C10D_ANY,
+                              .takes_less = true,
+                              .got = got};
+  return submit_exchange(group, &exchange, call, __func__);
+}
+
+static c10d_status check_probe(const c10d_group *group, int from, int tag, int64_t wait_ms,
+                               const bool *found) {
+  if (!found)
+    return FAIL(C10D_E_ARGUMENT, "`found` is NULL");
+  if (wait_ms < 0)
+    return FAIL(C10D_E_ARGUMENT, "wait_ms is negative");
+  if (tag < C10D_ANY)
+    return FAIL(C10D_E_ARGUMENT, "the tag is %d, but must be C10D_ANY or not negative", tag);
+  return from == C10D_ANY ? C10D_OK : group_check_rank(group, from, "the peer");
+}
+
+c10d_status c10d_probe(c10d_group *group, int from, int tag, int64_t wait_ms, c10d_message *got,
+                       bool *found) {
+  if (found)
+    *found = false;
+  TRY(group_admit(group, __func__));
+  TRY(error_within(__func__, check_probe(group, from, tag, wait_ms, found)));
+  struct message probe = {.peer = from,
+                          .only_looks = true,
+                          .is_optional = wait_ms != C10D_FOREVER,
+                          .tag = tag == C10D_ANY ? ANY_TAG : (uint64_t)tag};
+  struct message_request request = {&probe, 1, wait_ms, .got = got};
+  TRY(messages_run(&group->messages, &request));
+  *found = request.status == C10D_OK;
+  return C10D_OK;
+}
+
 c10d_status c10d_exchange(c10d_group *group, const c10d_transfer *sends, size_t send_count,
                           const c10d_transfer *receives, size_t receive_count,
                           const c10d_call *call) {
-  struct exchange exchange = {sends, receives, send_count, receive_count, false, NULL};
+  struct exchange exchange = {sends, receives, send_count, .receive_count = receive_count};
   return submit_exchange(group, &exchange, call, __func__);
 }

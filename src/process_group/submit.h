@@ -32,7 +32,9 @@ struct request {
   /* These start as zero. */
   int64_t timeout_ms;
   procedure *perform; /* NULL for the backend's entry */
-  void *arguments;    /* from request_space, or NULL */
+  /* Whether a procedure's tensors overlap this one. One that can have a work must say. */
+  bool (*overlaps)(const struct request *request, const c10d_tensor *tensor);
+  void *arguments; /* from request_space, or NULL */
   c10d_device device;
   bool spares_group; /* set by a procedure whose failure leaves the ranks in step */
 };
@@ -89,6 +91,12 @@ c10d_status request_run_now(struct request *request);
 
 /* The other half, which takes no number if it fails. */
 c10d_status request_enqueue(struct request *request, c10d_work **out);
+
+/* These wait for queued calls: up to a turn of the worker's, or up to the last whose tensors
+ * overlap this one. Any thread may call them. They ask the `interrupt` callback, and give the
+ * group's error. */
+c10d_status group_await_turn(c10d_group *group, unsigned turn);
+c10d_status group_await_overlapping(c10d_group *group, const c10d_tensor *tensor);
 
 /* Returns `verdict`, a failure, with the function's name in its message. The call takes its number
  * all the same, so that it is never paired with the next one. */

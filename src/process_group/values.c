@@ -13,6 +13,17 @@ static size_t *starts_of(struct strings *strings) {
   return (size_t *)(strings + 1);
 }
 
+static bool bytes_overlap(const void *data, size_t bytes, const c10d_tensor *tensor) {
+  return data && tensors_overlap(&(c10d_tensor){(void *)data, bytes, C10D_UINT8, C10D_CPU}, tensor);
+}
+
+static bool strings_overlap(const struct request *request, const c10d_tensor *tensor) {
+  const struct strings *strings = request->arguments;
+  return bytes_overlap(strings->bytes, strings->size, tensor) ||
+         bytes_overlap(strings->out, sizeof *strings->out, tensor) ||
+         bytes_overlap(strings->sizes, (size_t)request->group->mesh.size * sizeof(size_t), tensor);
+}
+
 static c10d_status describe_strings(struct request *request, struct strings strings) {
   if (!strings.out)
     return FAIL(C10D_E_ARGUMENT, "`out` is NULL");
@@ -23,6 +34,7 @@ static c10d_status describe_strings(struct request *request, struct strings stri
   size_t ranks = (size_t)request->group->mesh.size;
   TRY(request_space(request, sizeof strings + (ranks + 1) * sizeof(size_t)));
   *(struct strings *)request->arguments = strings;
+  request->overlaps = strings_overlap;
   return C10D_OK;
 }
 
@@ -113,6 +125,12 @@ static c10d_status broadcast_op(struct request *request) {
                                     state->has_storage ? &state->storage : NULL, state->out);
 }
 
+static bool op_overlaps(const struct request *request, const c10d_tensor *tensor) {
+  const struct op_broadcast *state = request->arguments;
+  return bytes_overlap(state->out, sizeof(c10d_reduce_op), tensor) ||
+         bytes_overlap(state->storage.data, sizeof(double), tensor);
+}
+
 static c10d_status describe_op(struct request *request, c10d_reduce_op *op,
                                const c10d_tensor *storage, int root) {
   if (!op)
@@ -137,5 +155,6 @@ c10d_status c10d_broadcast_reduce_op(c10d_group *group, c10d_reduce_op *op,
   TRY(request_start(&request, group, call, __func__));
   request.call = (struct call){.signature = {.root = root, .collective = COLLECTIVE_BROADCAST_OP}};
   request.perform = broadcast_op;
+  request.overlaps = op_overlaps;
   return submit(&request, describe_op(&request, op, storage, root));
 }

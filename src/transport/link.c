@@ -5,21 +5,26 @@
 #include <stdlib.h>
 
 /* Without shared memory, the socket serves near ranks too. */
-static c10d_status choose_kind(const struct mesh *mesh, struct dial *dial, struct link **out) {
+c10d_status link_start_dial(const struct mesh *mesh, struct dial *dial, struct link **out) {
   if (mesh_is_near(mesh, dial->peer) && link_shm_create(mesh, true, &dial->passed, out) == C10D_OK)
     return C10D_OK;
   descriptor_close(&dial->passed);
   return link_socket_create(out);
 }
 
+struct link *link_end_dial(struct link *link, struct dial *dial) {
+  descriptor_close(&dial->passed);
+  link->fd = dial->fd;
+  return link;
+}
+
 c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
                       struct link **out) {
   struct link *link;
   struct dial dial = dial_to(peer, purpose, -1);
-  TRY(choose_kind(mesh, &dial, &link));
+  TRY(link_start_dial(mesh, &dial, &link));
   c10d_status status = mesh_dial(mesh, &dial, wait);
-  descriptor_close(&dial.passed);
-  link->fd = dial.fd;
+  link_end_dial(link, &dial);
   if (status == C10D_OK)
     *out = link;
   else

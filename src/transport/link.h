@@ -34,6 +34,11 @@ c10d_status link_shm_create(const struct mesh *mesh, bool is_dialler, int *fd, s
 c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
                       struct link **out);
 
+/* The same in steps, with mesh_dial_step in between. The second gives the link its socket, if any.
+ */
+c10d_status link_start_dial(const struct mesh *mesh, struct dial *dial, struct link **out);
+struct link *link_end_dial(struct link *link, struct dial *dial);
+
 /* Takes over the arrival's descriptors, even if it fails. */
 c10d_status link_accept(const struct mesh *mesh, struct arrival arrival, struct link **out);
 

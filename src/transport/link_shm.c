@@ -1,6 +1,7 @@
 /* A link between near ranks: a pair of rings in shared memory. Its socket only wakes a sleeper, and
  * shows when the peer is gone. */
 #include "base/descriptor.h"
+#include "base/thread.h"
 #include "transport/link.h"
 #include "transport/ring.h"
 #include "transport/segment.h"
@@ -18,10 +19,10 @@ struct shm_link {
 
 /* The head of a link's segment. Index 0 is the dialler's: its flag, and the ring that it writes. */
 struct link_head {
-  struct ring_counts counts[2];
   struct {
-    _Alignas(2 * CACHE_LINE) atomic_uint flag;
-  } asleep[2];
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t freed;
+    _Alignas(2 * CACHE_LINE) atomic_uint asleep;
+  } sides[2];
 };
 
 #define HEAD_BYTES (4 * KIB)
@@ -42,32 +43,40 @@ static c10d_status map_rings(struct shm_link *link, const struct mesh *mesh, int
   struct link_head *head = (struct link_head *)link->segment.memory;
   size_t capacity = ring_capacity(mesh);
   char *rings = link->segment.memory + HEAD_BYTES;
-  link->out = ring_end(&head->counts[side], rings + side * capacity, capacity, true);
-  link->in = ring_end(&head->counts[!side], rings + !side * capacity, capacity, false);
-  link->own_asleep = &head->asleep[side].flag;
-  link->peer_asleep = &head->asleep[!side].flag;
+  link->out =
+      (struct ring){&head->sides[side].freed, rings + side * capacity, .capacity = capacity};
+  link->in =
+      (struct ring){&head->sides[!side].freed, rings + !side * capacity, .capacity = capacity};
+  link->own_asleep = &head->sides[side].asleep;
+  link->peer_asleep = &head->sides[!side].asleep;
   return C10D_OK;
 }
 
-/* The peer sets its flag and then looks at the counts; this side moves a count and then looks at
- * the flag. With both in sequential order, one of the two sees the other. */
-static ssize_t after_move(struct shm_link *self, struct ring *ring, size_t moved) {
-  if (moved == 0)
-    return self->peer_gone ? SOCKET_CLOSED : 0;
-  atomic_store(ring->own_count, ring->position);
+/* The peer sets its flag and then looks at the rings; this side changes a ring and then looks at
+ * the flag. With a full fence in each, one of the two sees the other. */
+static void wake_peer(struct shm_link *self) {
+  full_fence();
   if (atomic_load(self->peer_asleep) && atomic_exchange(self->peer_asleep, 0))
     socket_write(self->link.fd, &(struct iovec){"!", 1}, 1);
-  return (ssize_t)moved;
 }
 
 static ssize_t write_ring(struct link *link, const struct iovec *pieces, int count) {
   struct shm_link *self = (struct shm_link *)link;
-  return after_move(self, &self->out, self->peer_gone ? 0 : ring_move(&self->out, pieces, count));
+  if (self->peer_gone)
+    return SOCKET_CLOSED;
+  size_t moved = ring_write(&self->out, pieces, count);
+  if (moved > 0)
+    wake_peer(self);
+  return (ssize_t)moved;
 }
 
 static ssize_t read_ring(struct link *link, const struct iovec *pieces, int count) {
   struct shm_link *self = (struct shm_link *)link;
-  return after_move(self, &self->in, ring_move(&self->in, pieces, count));
+  uint64_t freed = self->in.known;
+  size_t moved = ring_read(&self->in, pieces, count);
+  if (self->in.known != freed)
+    wake_peer(self);
+  return moved == 0 && self->peer_gone ? SOCKET_CLOSED : (ssize_t)moved;
 }
 
 static bool prepare_sleep(struct link *link, short *events) {
@@ -75,8 +84,8 @@ static bool prepare_sleep(struct link *link, short *events) {
   short wanted = *events;
   *events = POLLIN;
   atomic_store(self->own_asleep, 1);
-  return !(wanted & POLLIN && ring_available(&self->in)) &&
-         !(wanted & POLLOUT && ring_available(&self->out));
+  return !(wanted & POLLIN && ring_is_readable(&self->in)) &&
+         !(wanted & POLLOUT && ring_is_writable(&self->out));
 }
 
 static void finish_sleep(struct link *link) {

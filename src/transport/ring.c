@@ -2,56 +2,129 @@
 
 #include "transport/copy.h"
 
-/* Progress is published this often, so that the reader copies out while the writer copies in. */
-#define STRIDE (32 * KIB)
+/* The reader copies one record out while the writer copies the next in. */
+#define LONGEST_RECORD (16 * KIB)
 
-struct ring ring_end(struct ring_counts *counts, char *bytes, size_t capacity, bool writer) {
-  return (struct ring){.own_count = writer ? &counts->written : &counts->read,
-                       .peer_count = writer ? &counts->read : &counts->written,
-                       .bytes = bytes,
-                       .capacity = capacity,
-                       .writer = writer};
+/* The first line has the word and the short bytes. The long ones start on the next. */
+enum { WORD = sizeof(uint64_t), SHORT_BYTES = CACHE_LINE - WORD };
+enum { LONG_SHIFT = 8, IS_WRITTEN = 0x80, SHORT_MASK = IS_WRITTEN - 1 };
+
+/* The writer keeps the words of this much clear, from its position on. Clearing the second ahead of
+ * time leaves a record of one line with no other line to fetch. */
+enum { CLEARED = 2 * CACHE_LINE };
+
+static char *line_at(const struct ring *ring, uint64_t position) {
+  return ring->bytes + (position & (ring->capacity - 1));
 }
 
-size_t ring_available(struct ring *ring) {
-  if (ring->position == ring->limit) {
-    uint64_t peer = atomic_load(ring->peer_count) + (ring->writer ? ring->capacity : 0);
-    ring->limit = ring->position + min_size(peer - ring->position, ring->capacity);
+static _Atomic uint64_t *word_at(const struct ring *ring, uint64_t position) {
+  return (_Atomic uint64_t *)line_at(ring, position);
+}
+
+/* A record does not wrap. */
+static size_t lines_to_end(const struct ring *ring) {
+  return ring->capacity - (ring->position & (ring->capacity - 1));
+}
+
+/* ---- Writing. ---- */
+
+static size_t room_as_known(const struct ring *ring) {
+  size_t used = min_size(ring->position - ring->known, ring->capacity) + CLEARED;
+  return used < ring->capacity ? (ring->capacity - used) / CACHE_LINE * CACHE_LINE : 0;
+}
+
+static size_t room_for(struct ring *ring, size_t wanted) {
+  if (room_as_known(ring) < wanted)
+    ring->known = atomic_load(ring->freed);
+  return room_as_known(ring);
+}
+
+bool ring_is_writable(struct ring *ring) {
+  return room_for(ring, CLEARED) >= CLEARED;
+}
+
+static void publish(struct ring *ring, size_t short_bytes, size_t long_bytes) {
+  uint64_t start = ring->position;
+  ring->position += CACHE_LINE + round_up(long_bytes, CACHE_LINE);
+  if (long_bytes > 0)
+    atomic_store_explicit(word_at(ring, ring->position), 0, memory_order_relaxed);
+  atomic_store_explicit(word_at(ring, start), long_bytes << LONG_SHIFT | IS_WRITTEN | short_bytes,
+                        memory_order_release);
+  atomic_store_explicit(word_at(ring, ring->position + CACHE_LINE), 0, memory_order_relaxed);
+}
+
+size_t ring_write(struct ring *ring, const struct iovec *pieces, int count) {
+  const struct iovec *piece = pieces, *end = pieces + count;
+  size_t total = 0, done = 0; /* the latter of this piece */
+  while (piece < end && ring_is_writable(ring)) {
+    char *line = line_at(ring, ring->position);
+    size_t short_bytes = 0, long_bytes = 0;
+    const struct iovec *first = piece;
+    for (; piece < end && done == 0 && short_bytes + piece->iov_len <= SHORT_BYTES; piece++)
+      short_bytes += piece->iov_len;
+    if (piece < end) {
+      size_t wanted = min_size(piece->iov_len - done, LONGEST_RECORD) + CACHE_LINE;
+      long_bytes =
+          min_size(min_size(wanted, room_for(ring, wanted)), lines_to_end(ring)) - CACHE_LINE;
+      copy_across_cores(line + CACHE_LINE, (char *)piece->iov_base + done, long_bytes);
+      done += long_bytes;
+    }
+    /* Last, as the reader's polling takes this line away again. */
+    for (line += WORD; first < piece; line += first++->iov_len)
+      copy_bytes(line, first->iov_base, first->iov_len);
+    publish(ring, short_bytes, long_bytes);
+    total += short_bytes + long_bytes;
+    if (piece < end && done == piece->iov_len)
+      piece++, done = 0;
   }
-  return ring->limit - ring->position;
+  return total;
 }
 
-static void publish(struct ring *ring) {
-  atomic_store_explicit(ring->own_count, ring->position, memory_order_release);
+/* ---- Reading. The lengths are not trusted. ---- */
+
+bool ring_is_readable(const struct ring *ring) {
+  return ring->left + ring->long_bytes > 0 || atomic_load(word_at(ring, ring->position)) != 0;
 }
 
-static size_t move_piece(struct ring *ring, char *data, size_t bytes) {
-  size_t moved = 0;
-  while (moved < bytes && ring_available(ring) > 0) {
-    size_t offset = ring->position & (ring->capacity - 1);
-    size_t to_stride = min_size(STRIDE - offset % STRIDE, ring->capacity - offset);
-    size_t length = min_size(min_size(bytes - moved, ring->limit - ring->position), to_stride);
-    if (ring->writer)
-      copy_across_cores(ring->bytes + offset, data + moved, length);
-    else
-      copy_and_consume(data + moved, ring->bytes + offset, length);
-    moved += length;
-    ring->position += length;
-    if (length == to_stride)
-      publish(ring);
+/* Finds the next bytes, if there are any. */
+static bool advance(struct ring *ring) {
+  if (ring->long_bytes > 0) {
+    ring->left = ring->long_bytes;
+    ring->next = line_at(ring, ring->position - round_up(ring->left, CACHE_LINE));
+    ring->long_bytes = 0;
+    return true;
   }
-  return moved;
+  uint64_t word = atomic_load_explicit(word_at(ring, ring->position), memory_order_acquire);
+  if (word == 0)
+    return false;
+  ring->next = line_at(ring, ring->position) + WORD;
+  ring->left = min_size(word & SHORT_MASK, SHORT_BYTES);
+  ring->long_bytes = min_size(word >> LONG_SHIFT, lines_to_end(ring) - CACHE_LINE);
+  ring->position += CACHE_LINE + round_up(ring->long_bytes, CACHE_LINE);
+  return true;
 }
 
-size_t ring_move(struct ring *ring, const struct iovec *pieces, int count) {
+/* In steps of an eighth, so that small messages leave that line alone. */
+static void free_records(struct ring *ring) {
+  if (ring->left + ring->long_bytes == 0 && ring->position - ring->known >= ring->capacity / 8)
+    atomic_store_explicit(ring->freed, ring->known = ring->position, memory_order_release);
+}
+
+size_t ring_read(struct ring *ring, const struct iovec *pieces, int count) {
   size_t total = 0;
-  for (int i = 0; i < count; i++) {
-    size_t moved = move_piece(ring, pieces[i].iov_base, pieces[i].iov_len);
-    total += moved;
-    if (moved < pieces[i].iov_len)
-      break;
+  uint64_t limit = ring->position + ring->capacity;
+  for (const struct iovec *piece = pieces; piece < pieces + count; piece++) {
+    for (size_t done = 0; done < piece->iov_len;) {
+      if (ring->left == 0 && (ring->position > limit || !advance(ring)))
+        return total;
+      size_t length = min_size(ring->left, piece->iov_len - done);
+      copy_and_consume((char *)piece->iov_base + done, ring->next, length);
+      ring->next += length;
+      ring->left -= length;
+      done += length;
+      total += length;
+      free_records(ring);
+    }
   }
-  if (total > 0)
-    publish(ring);
   return total;
 }

@@ -1,4 +1,7 @@
-/* One direction of a link in shared memory: a stream of bytes with one writer and one reader. */
+/* One direction of a link in shared memory: a stream of bytes with one writer and one reader.
+ *
+ * It travels in records of whole cache lines. A record's first word gives its lengths, and is zero
+ * until it is written. The reader polls that word, so a few bytes cross in one line. */
 #pragma once
 
 #include "base/numbers.h"
@@ -7,26 +10,22 @@
 #include <stdbool.h>
 #include <sys/uio.h>
 
-/* In shared memory, before the bytes. Each count has one writer and its own cache line. */
-struct ring_counts {
-  _Alignas(2 * CACHE_LINE) _Atomic uint64_t written;
-  _Alignas(2 * CACHE_LINE) _Atomic uint64_t read;
-};
-
-/* One rank's end. */
+/* One rank's end. The memory starts as zeros. */
 struct ring {
-  _Atomic uint64_t *own_count, *peer_count;
+  _Atomic uint64_t *freed; /* shared: how far the reader has read */
   char *bytes;
   size_t capacity;   /* a power of two */
-  uint64_t position; /* the value of own_count */
-  uint64_t limit;    /* how far it may go, by the last reading of peer_count */
-  bool writer;
+  uint64_t position; /* of the next record */
+  uint64_t known;    /* the value of `freed` that this end last read or wrote */
+
+  /* The reader's: what is left of the record before `position`. */
+  char *next;
+  size_t left, long_bytes;
 };
 
-struct ring ring_end(struct ring_counts *counts, char *bytes, size_t capacity, bool writer);
+/* These move what they can, and return how much. */
+size_t ring_write(struct ring *ring, const struct iovec *pieces, int count);
+size_t ring_read(struct ring *ring, const struct iovec *pieces, int count);
 
-/* Bytes that can be written or read now. */
-size_t ring_available(struct ring *ring);
-
-/* Writes or reads what it can, and returns how much. */
-size_t ring_move(struct ring *ring, const struct iovec *pieces, int count);
+bool ring_is_writable(struct ring *ring);
+bool ring_is_readable(const struct ring *ring);

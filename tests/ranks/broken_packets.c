@@ -1,4 +1,4 @@
-/* Rank 0 writes packets of its own making on a endpoint link, as a faulty peer might. */
+/* Rank 0 writes packets of its own making on a link for messages, as a faulty peer might. */
 #include "ranks/support/rank.h"
 
 #include "p2p/channel.h"
@@ -18,9 +18,12 @@ static const struct breach {
     {{.kind = PACKET_EAGER, .dtype = C10D_INT8, .tag = OTHER_TAG},
      256 * KIB / MESSAGE_OVERHEAD + 1,
      1},
-    {{.kind = PACKET_OFFER, .dtype = C10D_INT8, .tag = OTHER_TAG}, MOST_OFFERS + 1, 1},
-    {{.kind = PACKET_ACCEPT, .offer = 1}, 1, 1},
-    {{.kind = PACKET_DATA, .offer = 1}, 1, 1},
+    {{.kind = PACKET_REQUEST_TO_SEND, .dtype = C10D_INT8, .tag = OTHER_TAG},
+     MOST_RENDEZVOUS + 1,
+     1},
+    {{.kind = PACKET_CLEAR_TO_SEND, .rendezvous = 1}, 1, 1},
+    {{.kind = PACKET_EAGER, .dtype = C10D_INT8, .tag = ANY_TAG}, 1, 1},
+    {{.kind = PACKET_DATA, .rendezvous = 1}, 1, 1},
     {{.kind = PACKET_CREDIT}, 0, 2},
 };
 

@@ -18,6 +18,8 @@ enum benchmark {
   BENCH_SCATTER,
   BENCH_ALLTOALL,
   BENCH_BARRIER,
+  BENCH_SWAP,
+  BENCH_PING_PONG,
   BENCH_LIMIT
 };
 
@@ -27,6 +29,7 @@ struct benchmark_traits {
   bool splits;  /* the input has a part for each rank */
   bool joins;   /* the output has a part from each rank */
   bool to_root; /* no other rank gets an output */
+  bool paired;  /* the output is the partner's input */
 };
 
 extern const struct benchmark_traits benchmarks[BENCH_LIMIT];
@@ -40,6 +43,7 @@ struct bench_options {
   bool many;         /* an allreduce of a list: the tensor, cut into pieces of PIECE_BYTES */
   bool group_memory; /* tensors from c10d_group_alloc */
   bool work;         /* each call is made with `work`, and waited for at once */
+  bool listens;      /* a receive with a work is pending all the while */
   bool cuda, json, quiet;
   bool batch;     /* the options of each run come from the standard input */
   int iterations; /* 0: by the budget, or else by the size */
@@ -64,6 +68,11 @@ struct trial {
 };
 
 enum { BENCH_FACTOR = 2 };
+
+/* The last of an odd number of ranks is its own, and swaps with itself. */
+static inline int partner_of(const struct trial *trial) {
+  return (trial->rank ^ 1) < trial->size ? trial->rank ^ 1 : trial->rank;
+}
 
 /* Each function prints its own error, and returns false after one. */
 struct contender {

@@ -10,4 +10,6 @@ const struct benchmark_traits benchmarks[BENCH_LIMIT] = {
     [BENCH_SCATTER] = {.name = "scatter", .splits = true},
     [BENCH_ALLTOALL] = {.name = "alltoall", .splits = true, .joins = true},
     [BENCH_BARRIER] = {.name = "barrier"},
+    [BENCH_SWAP] = {.name = "swap", .paired = true},
+    [BENCH_PING_PONG] = {.name = "ping_pong", .paired = true},
 };

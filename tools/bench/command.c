@@ -64,13 +64,44 @@ static c10d_status call_collective(const struct bench_options *options, c10d_ten
   }
 }
 
-static c10d_status run_collective(const struct bench_options *options, c10d_tensor out,
-                                  c10d_tensor in) {
-  if (!options->work)
-    return call_collective(options, out, in, NULL);
+static c10d_status wait_if_needed(const c10d_call *call, c10d_status status) {
+  return call && status == C10D_OK ? c10d_work_wait(*call->work) : status;
+}
+
+static c10d_status run_pair(const struct trial *trial, c10d_tensor out, c10d_tensor in,
+                            const c10d_call *call) {
+  int partner = partner_of(trial);
+  if (trial->options->benchmark == BENCH_SWAP || partner == trial->rank)
+    return wait_if_needed(call, c10d_exchange(group, &(c10d_transfer){in, partner, 0}, 1,
+                                              &(c10d_transfer){out, partner, 0}, 1, call));
+  if (trial->rank < partner)
+    TRY(wait_if_needed(call, c10d_send(group, in, partner, 0, call)));
+  TRY(wait_if_needed(call, c10d_recv(group, out, partner, 0, call)));
+  return trial->rank < partner ? C10D_OK
+                               : wait_if_needed(call, c10d_send(group, in, partner, 0, call));
+}
+
+static c10d_status run_call(const struct trial *trial, c10d_tensor out, c10d_tensor in) {
   c10d_work *work;
-  c10d_status status = call_collective(options, out, in, &(c10d_call){.work = &work});
-  return status == C10D_OK ? c10d_work_wait(work) : status;
+  const c10d_call *call = trial->options->work ? &(c10d_call){.work = &work} : NULL;
+  return benchmarks[trial->options->benchmark].paired
+             ? run_pair(trial, out, in, call)
+             : wait_if_needed(call, call_collective(trial->options, out, in, call));
+}
+
+/* Each line of --batch may differ. */
+static c10d_status listen_if_asked(const struct trial *trial, bool listens) {
+  static c10d_work *listener;
+  static char byte;
+  if (listens && !listener)
+    return c10d_recv(group, c10d_tensor_wrap(&byte, 1, C10D_INT8, C10D_CPU), partner_of(trial), 1,
+                     &(c10d_call){.work = &listener, .timeout_ms = C10D_FOREVER});
+  if (listens || !listener)
+    return C10D_OK;
+  c10d_status status = c10d_work_cancel(listener, &(bool){false});
+  c10d_work_release(listener);
+  listener = NULL;
+  return status;
 }
 
 static void *allocate(size_t bytes) {
@@ -84,12 +115,11 @@ static bool release(void *data, size_t bytes) {
 }
 
 static bool call_on_cpu(const struct trial *trial) {
-  return succeeded(run_collective(trial->options, trial->out, trial->in));
+  return succeeded(run_call(trial, trial->out, trial->in));
 }
 
 static bool call_on_gpu(const struct trial *trial) {
-  return succeeded(run_collective(trial->options, gpu_out, gpu_in)) &&
-         succeeded(c10d_group_sync(group));
+  return succeeded(run_call(trial, gpu_out, gpu_in)) && succeeded(c10d_group_sync(group));
 }
 
 static void free_gpu_tensors(void) {
@@ -133,7 +163,7 @@ static bool prepare(const struct trial *trial) {
     return succeeded(FAIL_MEMORY("the counts"));
   for (int rank = 0; rank < trial->size; rank++)
     counts[rank] = trial->part;
-  return (!options->cuda || upload(trial)) &&
+  return succeeded(listen_if_asked(trial, options->listens)) && (!options->cuda || upload(trial)) &&
          (!options->many || cut_into_pieces(options->cuda ? gpu_in : trial->in));
 }
 
@@ -161,7 +191,8 @@ static int run_in_group(const struct bench_options *options) {
   }
   snprintf(name, sizeof name, "c10d %s", c10d_version());
   contender.backend = c10d_group_backend(group, options->cuda ? gpu : C10D_CPU);
-  return bench_run(&contender, options);
+  int status = bench_run(&contender, options);
+  return succeeded(listen_if_asked(NULL, false)) && barrier() ? status : EXIT_FAILURE;
 }
 
 int command_bench(int argc, char **argv) {

@@ -22,6 +22,7 @@ enum {
   FLAG_BUDGET,
   FLAG_MEMORY,
   FLAG_WORK,
+  FLAG_LISTEN,
   FLAG_CUDA,
   FLAG_JSON,
   FLAG_QUIET,
@@ -40,7 +41,8 @@ static const struct syntax syntax =
                                "allreduce (the default), reduce, reduce_scatter,\n"
                                "broadcast, allgather, gather, scatter, alltoall or\n"
                                "barrier; an uneven form, such as alltoall_uneven, with\n"
-                               "equal counts; or allreduce_many, on pieces of 1 KiB"},
+                               "equal counts; allreduce_many, on pieces of 1 KiB; or, in\n"
+                               "pairs of ranks, swap or ping_pong (a round trip)"},
           [FLAG_SIZES] = {"--sizes", 's', "LIST", "such as 8,1KiB,64M,1.5G; or else a range:"},
           [FLAG_MIN_BYTES] = {"--min-bytes", 'b', "SIZE", "its first size (8)"},
           [FLAG_MAX_BYTES] = {"--max-bytes", 'e', "SIZE", "its limit (64M)"},
@@ -60,6 +62,7 @@ static const struct syntax syntax =
           [FLAG_MEMORY] = {"--memory",
                            0, "KIND", "own (the default): the heap; group: c10d_group_alloc"},
           [FLAG_WORK] = {"--work", 0, NULL, "make each call with `work`, and wait for it at once"},
+          [FLAG_LISTEN] = {"--listen", 0, NULL, "keep a receive with `work` pending all the while"},
           [FLAG_CUDA] = {"--cuda", 0, NULL, "use CUDA tensors, on one GPU for each rank"},
           [FLAG_JSON] = {"--json", 0, NULL, "print one JSON object a line"},
           [FLAG_QUIET] = {"--quiet", 'q', NULL, "show no progress on the standard error"},
@@ -183,6 +186,7 @@ int bench_parse(const char *command, int argc, char **argv, struct bench_options
   *out = (struct bench_options){.command = command,
                                 .dtype = C10D_FLOAT32,
                                 .work = given.values[FLAG_WORK] != NULL,
+                                .listens = given.values[FLAG_LISTEN] != NULL,
                                 .cuda = given.values[FLAG_CUDA] != NULL,
                                 .json = given.values[FLAG_JSON] != NULL,
                                 .quiet = given.values[FLAG_QUIET] != NULL,

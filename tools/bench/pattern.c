@@ -51,6 +51,7 @@ static double input_value(const struct trial *trial, size_t index, int round, in
 }
 
 static double output_value(const struct trial *trial, size_t index, int round, int from) {
+  from = traits_of(trial)->paired ? partner_of(trial) : from;
   double value = value_at(index, round, from, traits_of(trial)->splits ? trial->rank : 0);
   if (traits_of(trial)->reduces && trial->options->op_kind == C10D_OP_AVG)
     return value / trial->size;

@@ -21,7 +21,7 @@ static double algorithm_bandwidth(const struct result *result) {
 
 /* As nccl-tests defines it: the traffic on a rank's link, for each byte of the tensor. */
 static double bus_factor(enum benchmark benchmark, int ranks) {
-  if (benchmark == BENCH_REDUCE || benchmark == BENCH_BROADCAST)
+  if (benchmark == BENCH_REDUCE || benchmark == BENCH_BROADCAST || benchmarks[benchmark].paired)
     return 1;
   return (benchmark == BENCH_ALLREDUCE ? 2.0 : 1.0) * (ranks - 1) / ranks;
 }

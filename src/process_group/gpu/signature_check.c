@@ -113,7 +113,7 @@ void signature_check_defer(struct gpu_call *call) {
 
 /* ---- Sends and receives. ---- */
 
-static struct message message_of(c10d_transfer *note, int peer, bool sending, bool of_a_send) {
+static struct message note_message(c10d_transfer *note, int peer, bool sending, bool of_a_send) {
   return (struct message){.tensor = {note, sizeof *note, C10D_UINT8, C10D_CPU},
                           .peer = peer,
                           .sending = sending,
@@ -127,7 +127,7 @@ c10d_status signature_check_send_notes(struct gpu_call *call) {
   struct message_request *request;
   TRY(messages_prepare(&group->messages, 2 * exchange_count(exchange),
                        timeout_extended(call->request.timeout_ms, CHECK_DELAY_MS), &request));
-  request->record = exchange_record(exchange);
+  exchange_record(exchange, &request->record);
   request->count = 0;
   for (size_t i = 0; i < exchange_count(exchange); i++) {
     struct note_pair *pair = &copy->notes[i];
@@ -136,8 +136,8 @@ c10d_status signature_check_send_notes(struct gpu_call *call) {
     pair->own.tensor.data = NULL;
     if (pair->own.peer == group->mesh.rank)
       continue;
-    request->list[request->count++] = message_of(&pair->theirs, pair->own.peer, false, !sending);
-    request->list[request->count++] = message_of(&pair->own, pair->own.peer, true, sending);
+    request->list[request->count++] = note_message(&pair->theirs, pair->own.peer, false, !sending);
+    request->list[request->count++] = note_message(&pair->own, pair->own.peer, true, sending);
   }
   call->notes = messages_start(request);
   executor_hurry(group->messages.executor);

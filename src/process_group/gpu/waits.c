@@ -53,8 +53,15 @@ static c10d_status wait_stream(c10d_work *work, void *stream) {
   return status;
 }
 
+static c10d_status refuse_cancel(c10d_work *work, bool *cancelled) {
+  (void)work;
+  *cancelled = false;
+  return FAIL(C10D_E_UNSUPPORTED, "a call on CUDA tensors cannot be cancelled, as NCCL can stop a "
+                                  "kernel only by aborting the whole group");
+}
+
 c10d_status gpu_work_renew(struct gpu_work **kept) {
-  static const struct work_type type = {hurry, wait_stream};
+  static const struct work_type type = {hurry, wait_stream, refuse_cancel};
   if (*kept && (*kept)->work.holders > 1) {
     c10d_work_release(&(*kept)->work);
     *kept = NULL;

@@ -1,6 +1,7 @@
 #include "process_group/health/supervision.h"
 
 #include "base/log.h"
+#include "exec/coroutine.h"
 #include "process_group/health/diagnosis.h"
 
 #include <inttypes.h>
@@ -110,19 +111,23 @@ static struct delay_report explain_delay(const struct supervision *self) {
                          : diagnose_delay(self->health, sequence_of(self), self->wait.awaited);
 }
 
+void supervision_warn(const struct supervision *self, int64_t waited_ms) {
+  log_warning("rank %d has waited %" PRId64 " s in %s: %s", self->health->mesh->rank,
+              waited_ms / 1000, call_name(self).text, explain_delay(self).text);
+}
+
 static void warn_if_long(struct supervision *self, int64_t now) {
   int64_t waited_ms = (now - self->wait.started) / MILLISECOND;
   int64_t timeout_ms = self->wait.timeout_ms;
   if (self->warned || waited_ms < warning_delay_ms(timeout_ms) || waited_ms >= timeout_ms)
     return;
   self->warned = true;
-  log_warning("rank %d has waited %" PRId64 " s in %s: %s", self->health->mesh->rank,
-              waited_ms / 1000, call_name(self).text, explain_delay(self).text);
+  supervision_warn(self, waited_ms);
 }
 
 static c10d_status check_interrupt(const struct supervision *self) {
   const struct settings *settings = self->health->settings;
-  if (settings->interrupt && !self->wait.background &&
+  if (settings->interrupt && !self->wait.background && !self->is_bounded &&
       settings->interrupt(settings->interrupt_context))
     return FAIL(C10D_E_ABORTED, "it was interrupted");
   return C10D_OK;
@@ -130,6 +135,7 @@ static c10d_status check_interrupt(const struct supervision *self) {
 
 c10d_status supervise(struct wait *wait) {
   struct supervision *self = (struct supervision *)wait;
+  wait->background |= coroutine_suspend(); /* a caller that cannot stay leaves before any sleep */
   int64_t now = clock_now();
   if (!self->stalled) {
     self->stalled = true;

@@ -14,6 +14,8 @@ struct supervision {
   const char *advice;                /* follows the message of a timeout */
   bool is_replay; /* of a graph, in which the ranks' GPUs can be late, whatever their hosts do */
 
+  bool is_bounded; /* the waiting thread leaves at a deadline, and needs no `interrupt` callback */
+
   bool stalled, warned;
 
   /* Untouched until the call stalls. */
@@ -35,8 +37,11 @@ static inline void supervision_start(struct supervision *self, struct health *he
   self->call = NULL;
   self->activity = "set-up";
   self->advice = "";
-  self->is_replay = self->stalled = self->warned = false;
+  self->is_replay = self->is_bounded = self->stalled = self->warned = false;
 }
+
+/* Logs whom the call is waiting for. A stalled call does so itself, unless `warned` is set. */
+void supervision_warn(const struct supervision *self, int64_t waited_ms);
 
 c10d_status supervision_settle(struct supervision *self, c10d_status status);
 

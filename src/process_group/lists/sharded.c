@@ -15,6 +15,14 @@ static c10d_status perform_on_cpu(struct request *request) {
   return finish_on_cpu(kernels, task, total);
 }
 
+static bool task_overlaps(const struct request *request, const c10d_tensor *tensor) {
+  const struct norm_task *task = request->arguments;
+  for (size_t i = 0; i < task->list.count; i++)
+    if (tensors_overlap(&task->list.tensors[i], tensor))
+      return true;
+  return tensors_overlap(&task->norm, tensor);
+}
+
 /* The copies of the lists follow that of the task. */
 static c10d_status describe_task(struct request *request, struct norm_task *task) {
   TRY(check_norm_task(task));
@@ -30,6 +38,7 @@ static c10d_status describe_task(struct request *request, struct norm_task *task
   }
   request->device = task->list.device;
   request->perform = perform_on_cpu;
+  request->overlaps = task_overlaps;
   request->perform_on_gpu = &gpu_sharded_procedure;
   request->call = (struct call){
       .signature = {.max_norm = task->max_norm,
