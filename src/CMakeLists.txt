@@ -51,6 +51,7 @@ add_library(c10d_internal STATIC
   p2p/endpoint.c
   p2p/matcher.c
   p2p/protocol.c
+  p2p/short_way.c
   p2p/wire.c
   rendezvous/checks.c
   rendezvous/launcher.c
@@ -137,8 +138,8 @@ target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-i
 # A small message passes through these in structs of a few words. GCC would clear those with `rep`,
 # which is slow to start, and load pairs of their members that were just stored apart, which stalls.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set_source_files_properties(exec/executor.c p2p/endpoint.c p2p/matcher.c p2p/protocol.c p2p/wire.c
-    process_group/messages.c process_group/send_recv.c transport/ring.c
+  set_source_files_properties(exec/executor.c p2p/endpoint.c p2p/matcher.c p2p/protocol.c p2p/short_way.c
+    p2p/wire.c process_group/messages.c process_group/send_recv.c transport/ring.c
     PROPERTIES COMPILE_OPTIONS "-mstringop-strategy=libcall;-fno-tree-slp-vectorize")
 endif()
 set(linked Threads::Threads ${CMAKE_DL_LIBS})

@@ -31,13 +31,12 @@ static void enqueue_deferred(struct executor *self) {
 static void enqueue(struct executor *self, struct task *task) {
   list_append(&self->queue, &task->node);
   self->has_queue = true;
-  if (self->is_driven && self->type->wake_driver)
-    self->type->wake_driver(self);
 }
 
 static bool needs_thread(const struct executor *self) {
   return !self->is_driven && self->callers == 0 &&
-         (self->queue.first || self->taken != self->finished);
+         (self->queue.first || self->is_suspended ||
+          (self->type->wake_driver && executor_is_busy(self)));
 }
 
 static void call_thread(struct executor *self) {
@@ -52,13 +51,14 @@ static void hurry(struct executor *self) {
   call_thread(self);
 }
 
+static bool become_driver(struct executor *self) {
+  return !atomic_exchange(&self->is_driven, true);
+}
+
 static void drive(struct executor *self, struct task *first, const struct until *until) {
-  self->is_driven = true;
   pthread_mutex_unlock(&self->lock);
-  if (first) {
-    self->taken++;
+  if (first)
     first->run(first);
-  }
   self->type->drive(self, until);
   pthread_mutex_lock(&self->lock);
   self->is_driven = false;
@@ -101,7 +101,7 @@ static void *make_progress(void *executor) {
   pthread_mutex_lock(&self->lock);
   while (!self->is_stopping || needs_thread(self)) {
     bool stays = needs_thread(self) && (self->hurry > 0 || self->naps_left == 0);
-    if (needs_thread(self))
+    if (needs_thread(self) && become_driver(self))
       drive(self, NULL, &(struct until){.deadline = stays ? NEVER : 0});
     if (!self->is_stopping && !(needs_thread(self) && (stays || self->hurry > 0)))
       nap(self);
@@ -145,32 +145,44 @@ void executor_hurry(struct executor *self) {
   pthread_mutex_unlock(&self->lock);
 }
 
-void executor_help(struct executor *self, struct task *task, const struct until *until) {
-  pthread_mutex_lock(&self->lock);
-  if (self->is_stopping) { /* the works that lead here have ended, and the owner may be gone */
-    pthread_mutex_unlock(&self->lock);
-    return;
-  }
-  if (task)
-    self->added++;
-  if (task && (self->is_driven || self->queue.first)) {
+static void drive_or_sleep(struct executor *self, struct task *task, const struct until *until) {
+  bool drives = become_driver(self);
+  if (task && (!drives || self->queue.first)) {
     enqueue(self, task);
     task = NULL;
   }
-  count_callers(self, 1);
-  for (bool goes_on = task || !until_is_reached(until); goes_on;
-       goes_on = until->deadline != 0 && !is_over(until)) {
-    if (!self->is_driven) {
-      drive(self, task, until);
-      task = NULL;
-    } else if (until->deadline != 0) {
-      if (self->type->wake_driver)
-        self->type->wake_driver(self);
-      sleep_once(self, until);
-    }
+  if (drives) {
+    drive(self, task, until);
+    return;
   }
-  count_callers(self, -1);
-  self->hurry -= self->hurry > 0 && until->deadline != 0;
+  if (self->type->wake_driver && (self->queue.first || until->deadline != 0))
+    self->type->wake_driver(self);
+  if (until->deadline != 0)
+    sleep_once(self, until);
+}
+
+void executor_help(struct executor *self, struct task *task, const struct until *until) {
+  pthread_mutex_lock(&self->lock);
+  if (!self->is_stopping) { /* or else the works that lead here have ended, and the owner is gone */
+    if (task)
+      self->added++;
+    count_callers(self, 1);
+    if (task || !until_is_reached(until))
+      drive_or_sleep(self, task, until);
+    while (until->deadline != 0 && !is_over(until))
+      drive_or_sleep(self, NULL, until);
+    count_callers(self, -1);
+    self->hurry -= self->hurry > 0 && until->deadline != 0;
+    call_thread(self);
+  }
+  pthread_mutex_unlock(&self->lock);
+}
+
+void executor_pass_on(struct executor *self) {
+  pthread_mutex_lock(&self->lock);
+  if (self->sleepers.first)
+    pthread_cond_broadcast(&self->changed);
+  self->hurry -= self->hurry > 0;
   call_thread(self);
   pthread_mutex_unlock(&self->lock);
 }
@@ -200,7 +212,6 @@ struct task *executor_take(struct executor *self) {
   struct task *task = (struct task *)list_take(&self->queue);
   self->has_queue = self->queue.first != NULL;
   pthread_mutex_unlock(&self->lock);
-  self->taken++;
   return task;
 }
 

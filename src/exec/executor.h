@@ -46,6 +46,7 @@ struct executor {
   atomic_uint added, finished; /* tasks, ever */
   const struct executor_type *type;
   void *owner;
+  atomic_bool is_driven;
   atomic_int holders;            /* the owner, and works, which may outlive it */
   struct task *_Atomic deferred; /* the latest that has yet to be queued */
 
@@ -55,11 +56,10 @@ struct executor {
   atomic_bool has_queue, has_sleepers;
   atomic_int callers; /* that drive, or wait to */
   int hurry, naps_left;
-  bool is_driven, has_thread, is_thread_asleep, is_stopping;
+  bool has_thread, is_thread_asleep, is_stopping;
   pthread_t thread;
 
-  /* The driver's. All but the first are for a serial executor. */
-  unsigned taken;
+  /* The driver's, in a serial executor. */
   struct coroutine *coroutine;
   bool is_suspended, is_thread_driving;
 };
@@ -73,7 +73,7 @@ void executor_release(struct executor *executor);
 /* Needed before a task is left to the progress thread. */
 c10d_status executor_start_thread(struct executor *executor);
 
-/* Returns the value of `finished` at which a serial executor has ended it. */
+/* For a serial executor. Returns the value of `finished` at which the task has ended. */
 unsigned executor_add(struct executor *executor, struct task *task);
 
 /* Takes no lock. The task has its place in the order, but waits for the next call below. */
@@ -97,6 +97,19 @@ static inline bool executor_is_busy(const struct executor *executor) {
 }
 
 /* ---- For the driver. ---- */
+
+/* Makes this thread the driver for a moment, without the lock, unless it would overtake a task. */
+static inline bool executor_try_enter(struct executor *executor) {
+  return !executor->has_queue && !atomic_exchange(&executor->is_driven, true);
+}
+
+void executor_pass_on(struct executor *executor);
+
+static inline void executor_leave(struct executor *executor) {
+  executor->is_driven = false;
+  if (executor_is_busy(executor))
+    executor_pass_on(executor);
+}
 
 struct task *executor_take(struct executor *executor); /* NULL if none is queued */
 void executor_finish(struct executor *executor);

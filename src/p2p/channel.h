@@ -57,10 +57,9 @@ static inline size_t eager_cost(size_t bytes) {
   return bytes + MESSAGE_OVERHEAD;
 }
 
-static inline bool can_be_eager(const struct endpoint *endpoint, const struct message *send) {
-  size_t bytes = tensor_bytes(&send->tensor);
-  return bytes <= endpoint->full_credit / 4 &&
-         eager_cost(bytes) <= endpoint->channels[send->peer].credit;
+static inline bool can_be_eager(const struct endpoint *endpoint, const struct channel *channel,
+                                size_t bytes) {
+  return bytes <= endpoint->full_credit / 4 && eager_cost(bytes) <= channel->credit;
 }
 
 /* Adds a message to the pending ones, or with -1 takes it from them. */

@@ -107,7 +107,9 @@ c10d_status endpoint_post(struct endpoint *self, struct message *message) {
   struct channel *channel = &self->channels[message->peer];
   list_append(&channel->to_announce, &message->node);
   /* Otherwise the incoming link is read first, as it may bring credit. */
-  return can_be_eager(self, message) ? wire_write(self, channel, &(bool){false}) : C10D_OK;
+  return can_be_eager(self, channel, tensor_bytes(&message->tensor))
+             ? wire_write(self, channel, &(bool){false})
+             : C10D_OK;
 }
 
 void endpoint_withdraw(struct endpoint *self, struct message *receive) {

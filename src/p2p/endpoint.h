@@ -10,6 +10,8 @@
 #include "p2p/message.h"
 #include "transport/mesh.h"
 
+#include <c10d/send_recv.h>
+
 /* The headers that a rank holds from one sender. Further sends wait at the sender, in order. */
 enum { MOST_RENDEZVOUS = 1 << 18 };
 
@@ -26,6 +28,12 @@ void endpoint_destroy(struct endpoint *endpoint, int64_t deadline);
 /* After any failure of these two, only endpoint_destroy may follow. */
 c10d_status endpoint_post(struct endpoint *endpoint, struct message *message);
 c10d_status endpoint_progress(struct endpoint *endpoint, bool *progressed);
+
+/* The short way for a small message, where nothing else is under way with its peer. Each gives
+ * false if it did nothing, and the message must then be posted. The second may spin for it. */
+bool endpoint_try_send(struct endpoint *endpoint, const c10d_transfer *send);
+bool endpoint_try_receive(struct endpoint *endpoint, const c10d_transfer *receive,
+                          unsigned most_spins, unsigned *spins);
 
 /* Sleeps until there may be progress, or the mesh's message doorbell rings. */
 void endpoint_sleep(struct endpoint *endpoint, int most_ms);

@@ -5,9 +5,10 @@
 #include <stdlib.h>
 
 void protocol_announce(struct endpoint *endpoint, struct message *send, struct packet *out) {
-  bool is_eager = can_be_eager(endpoint, send);
+  struct channel *channel = &endpoint->channels[send->peer];
+  bool is_eager = can_be_eager(endpoint, channel, tensor_bytes(&send->tensor));
   if (is_eager)
-    endpoint->channels[send->peer].credit -= eager_cost(tensor_bytes(&send->tensor));
+    channel->credit -= eager_cost(tensor_bytes(&send->tensor));
   else
     send->rendezvous = ++endpoint->rendezvous_made;
   *out = (struct packet){send->tag,

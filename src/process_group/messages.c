@@ -7,7 +7,7 @@
 enum { LAST_LISTEN_MS = 1000, NAP_MS = 50 };
 
 /* A driver that never has to sleep looks at the clock after this many turns. */
-enum { TURNS = 64 };
+enum { TURNS = 64, FEW_SPINS = 32 };
 
 struct message_work {
   c10d_work work;
@@ -80,10 +80,9 @@ static void start_request(struct task *task) {
   self->failure = post_sends(self, request);
   if (request->record.collective) {
     request->record.sequence = recorder->latest + 1;
-    recorder_start(recorder, &request->record);
+    recorder_start(recorder, &request->record, clock_ticks());
   }
-  if (request->timeout_ms == 0)
-    self->turns_left = 0;
+  self->turns_left = request->timeout_ms == 0 || self->turns_left <= 0 ? 0 : self->turns_left - 1;
   if (self->failure == C10D_OK)
     self->failure = post_each(self, request, false);
   if (self->failure == C10D_OK)
@@ -167,7 +166,8 @@ static c10d_status take_turn(struct messages *self, bool *started, bool *progres
 
 static c10d_status take_turns(struct messages *self, const struct until *until) {
   bool stays = until->deadline != 0;
-  for (struct backoff backoff = {0}; executor_should_drive(self->executor, until);) {
+  for (struct backoff backoff = {0}; executor_should_drive(self->executor, until) ||
+                                     (self->turns_left <= 0 && self->posted.first);) {
     bool started, progressed = false;
     TRY(take_turn(self, &started, &progressed));
     if (started || progressed)
@@ -247,6 +247,38 @@ void messages_close(struct messages *self, int64_t deadline) {
 
 void messages_wind_down(struct messages *self) {
   self->listen_until = deadline_in(LAST_LISTEN_MS);
+}
+
+/* A message that took only a few looks gets no second reading of the clock. */
+static void record_short_way(struct messages *self, const struct exchange *exchange,
+                             uint64_t started, unsigned spins) {
+  struct recorder *recorder = &health_of(self)->messages;
+  struct signature record = {.sequence = recorder->latest + 1};
+  exchange_record(exchange, &record);
+  recorder_end_slot(recorder_start(recorder, &record, started), C10D_OK,
+                    spins < FEW_SPINS ? started : clock_ticks());
+}
+
+size_t messages_try_short_way(struct messages *self, const struct exchange *exchange) {
+  size_t left = exchange_count(exchange);
+  unsigned spins = 0;
+  if (!executor_try_enter(self->executor))
+    return left;
+  bool may_try = self->endpoint && !health_has_failed(health_of(self)) &&
+                 (!self->posted.first ||
+                  (--self->turns_left > 0 && endpoint_is_only_listening(self->endpoint)));
+  if (may_try &&
+      (exchange->send_count == 0 || endpoint_try_send(self->endpoint, exchange->sends))) {
+    uint64_t started = clock_ticks();
+    left = exchange->receive_count &&
+           !endpoint_try_receive(self->endpoint, exchange->receives,
+                                 self->supervision.wait.may_spin ? BACKOFF_SPINS : 0, &spins);
+    if (left == 0)
+      record_short_way(self, exchange, started, spins);
+    self->has_progressed |= left == 0;
+  }
+  executor_leave(self->executor);
+  return left;
 }
 
 c10d_status messages_run(struct messages *self, struct message_request *request) {

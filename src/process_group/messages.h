@@ -65,6 +65,10 @@ void messages_close(struct messages *messages, int64_t deadline);
 /* From now on, receives that nothing matches for a second are cancelled. */
 void messages_wind_down(struct messages *messages);
 
+/* For a blocking call with at most one send and one receive, which names its peer, tag and count.
+ * Returns how many of its transfers are left for a request, from the first on. */
+size_t messages_try_short_way(struct messages *messages, const struct exchange *exchange);
+
 /* Blocks until the request has ended. */
 c10d_status messages_run(struct messages *messages, struct message_request *request);
 

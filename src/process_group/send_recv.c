@@ -76,8 +76,8 @@ static c10d_status check_exchange(const c10d_group *group, const struct exchange
   return count > 1 ? check_overlap(exchange) : C10D_OK;
 }
 
-static void list_messages(const struct exchange *exchange, struct message *list) {
-  for (size_t i = 0; i < exchange_count(exchange); i++) {
+static void list_messages(const struct exchange *exchange, size_t count, struct message *list) {
+  for (size_t i = 0; i < count; i++) {
     const c10d_transfer *transfer = exchange_at(exchange, i);
     list[i] = (struct message){.tensor = transfer->tensor,
                                .peer = transfer->peer,
@@ -100,13 +100,13 @@ static c10d_status run_beside_queue(c10d_group *group, const struct exchange *ex
   return status;
 }
 
-static c10d_status run_now(c10d_group *group, const struct exchange *exchange, int64_t timeout_ms,
-                           const char *function) {
-  size_t count = exchange_count(exchange);
+/* Runs the first `count` transfers. */
+OUT_OF_LINE c10d_status run_now(c10d_group *group, const struct exchange *exchange, size_t count,
+                                int64_t timeout_ms, const char *function) {
   struct message few[FEW], *list = count <= FEW ? few : calloc(count, sizeof *list);
   if (!list)
     return error_within(function, FAIL_MEMORY("the list of transfers"));
-  list_messages(exchange, list);
+  list_messages(exchange, count, list);
   struct message_request request = {list, count, timeout_ms, exchange->sender,
                                     .got = exchange->got};
   exchange_record(exchange, &request.record);
@@ -129,7 +129,7 @@ static c10d_status run_in_background(c10d_group *group, const struct exchange *e
                                      int64_t timeout_ms, c10d_work **out) {
   struct message_request *request;
   TRY(messages_prepare(&group->messages, exchange_count(exchange), timeout_ms, &request));
-  list_messages(exchange, request->list);
+  list_messages(exchange, request->count, request->list);
   exchange_record(exchange, &request->record);
   request->sender = exchange->sender;
   request->got = exchange->got;
@@ -138,8 +138,8 @@ static c10d_status run_in_background(c10d_group *group, const struct exchange *e
   return C10D_OK;
 }
 
-static c10d_status submit_exchange(c10d_group *group, const struct exchange *exchange,
-                                   const c10d_call *options, const char *function) {
+static c10d_status submit_in_general(c10d_group *group, const struct exchange *exchange,
+                                     const c10d_call *options, const char *function) {
   call_options_clear_work(options);
   TRY(group_admit(group, function));
   TRY(error_within(function, call_options_check(options)));
@@ -150,7 +150,37 @@ static c10d_status submit_exchange(c10d_group *group, const struct exchange *exc
   int64_t timeout_ms = group_timeout(group, options ? options->timeout_ms : 0);
   c10d_work **work = call_options_work(options);
   return work ? error_within(function, run_in_background(group, exchange, timeout_ms, work))
-              : run_now(group, exchange, timeout_ms, function);
+              : run_now(group, exchange, exchange_count(exchange), timeout_ms, function);
+}
+
+ALWAYS_INLINE bool is_plain_transfer(const c10d_group *group, const c10d_transfer *transfer) {
+  return transfer && tensors_pair_up(&transfer->tensor, &transfer->tensor) &&
+         transfer->tensor.device.type == C10D_DEVICE_CPU && transfer->tag >= 0 &&
+         (unsigned)transfer->peer < (unsigned)group->mesh.size;
+}
+
+/* A valid, blocking send, receive or swap on the CPU, with nothing queued before it. */
+ALWAYS_INLINE bool is_plain(const c10d_group *group, const struct exchange *exchange,
+                            const c10d_call *options) {
+  size_t sends = exchange->send_count, receives = exchange->receive_count;
+  return (sends | receives) == 1 && !exchange->takes_less && group_is_ours(group) &&
+         !executor_is_busy(group->worker) &&
+         (!options || (!options->work && call_options_are_valid(options))) &&
+         (!sends || is_plain_transfer(group, exchange->sends)) &&
+         (!receives || is_plain_transfer(group, exchange->receives)) &&
+         !(sends && receives &&
+           tensors_overlap(&exchange->sends->tensor, &exchange->receives->tensor));
+}
+
+ALWAYS_INLINE c10d_status submit_exchange(c10d_group *group, const struct exchange *exchange,
+                                          const c10d_call *options, const char *function) {
+  if (!is_plain(group, exchange, options))
+    return submit_in_general(group, exchange, options, function);
+  size_t left = messages_try_short_way(&group->messages, exchange);
+  if (left == 0)
+    return C10D_OK;
+  return run_now(group, exchange, left, group_timeout(group, options ? options->timeout_ms : 0),
+                 function);
 }
 
 c10d_status c10d_send(c10d_group *group, c10d_tensor tensor, int to, int tag,

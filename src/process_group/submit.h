@@ -73,12 +73,13 @@ ALWAYS_INLINE c10d_status request_run(c10d_group *group, struct request *request
   supervision->signature = &call->signature;
   supervision->call = call;
   call->wait = &supervision->wait;
-  _Atomic uint64_t *record = recorder_start(&group->health.recorder, &call->signature);
+  _Atomic uint64_t *record =
+      recorder_start(&group->health.recorder, &call->signature, clock_ticks());
   c10d_status status =
       UNLIKELY(request->perform) ? request->perform(request) : backend_run(backend, call);
   if (UNLIKELY(status != C10D_OK || supervision->stalled))
     return request_settle(request, status);
-  recorder_end_slot(record, C10D_OK);
+  recorder_end_slot(record, C10D_OK, clock_ticks());
   return C10D_OK;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/hints.h"
 #include "transport/mesh.h"
+#include "transport/ring.h"
 
 struct link;
 
@@ -16,6 +17,14 @@ struct link_type {
   bool (*prepare_sleep)(struct link *link, short *events);
   void (*finish_sleep)(struct link *link);
   void (*release)(struct link *link);
+
+  /* For a kind that can move a header of RECORD_HEADER bytes and its data as one, and else NULL. A
+   * write is whole, or gives false. A peek gives the next header, or NULL if nothing has come, and
+   * the length of its data, or SIZE_MAX if the next bytes are no such pair. A read follows a peek.
+   */
+  bool (*write_whole)(struct link *link, const void *header, const void *data, size_t bytes);
+  const void *(*peek)(struct link *link, size_t *bytes);
+  void (*read_whole)(struct link *link, void *data, size_t bytes);
 };
 
 /* Each kind's struct starts with this. */

@@ -3,7 +3,6 @@
 #include "base/descriptor.h"
 #include "base/thread.h"
 #include "transport/link.h"
-#include "transport/ring.h"
 #include "transport/segment.h"
 
 #include <stdlib.h>
@@ -79,6 +78,26 @@ static ssize_t read_ring(struct link *link, const struct iovec *pieces, int coun
   return moved == 0 && self->peer_gone ? SOCKET_CLOSED : (ssize_t)moved;
 }
 
+static bool write_whole(struct link *link, const void *header, const void *data, size_t bytes) {
+  struct shm_link *self = (struct shm_link *)link;
+  if (self->peer_gone || !ring_write_record(&self->out, header, data, bytes))
+    return false;
+  wake_peer(self);
+  return true;
+}
+
+static const void *peek(struct link *link, size_t *bytes) {
+  return ring_peek(&((struct shm_link *)link)->in, bytes);
+}
+
+static void read_whole(struct link *link, void *data, size_t bytes) {
+  struct shm_link *self = (struct shm_link *)link;
+  uint64_t freed = self->in.known;
+  ring_read_record(&self->in, data, bytes);
+  if (self->in.known != freed)
+    wake_peer(self);
+}
+
 static bool prepare_sleep(struct link *link, short *events) {
   struct shm_link *self = (struct shm_link *)link;
   short wanted = *events;
@@ -102,8 +121,8 @@ static void release(struct link *link) {
 }
 
 c10d_status link_shm_create(const struct mesh *mesh, bool is_dialler, int *fd, struct link **out) {
-  static const struct link_type type = {write_ring, read_ring, prepare_sleep, finish_sleep,
-                                        release};
+  static const struct link_type type = {write_ring, read_ring,   prepare_sleep, finish_sleep,
+                                        release,    write_whole, peek,          read_whole};
   struct shm_link link = {.link = {&type, -1, false}};
   if (is_dialler) {
     TRY(segment_create(segment_bytes(mesh), fd));

@@ -9,9 +9,11 @@
 enum { WORD = sizeof(uint64_t), SHORT_BYTES = CACHE_LINE - WORD };
 enum { LONG_SHIFT = 8, IS_WRITTEN = 0x80, SHORT_MASK = IS_WRITTEN - 1 };
 
-/* The writer keeps the words of this much clear, from its position on. Clearing the second ahead of
- * time leaves a record of one line with no other line to fetch. */
-enum { CLEARED = 2 * CACHE_LINE };
+/* The next record is probably like the last. Up to this much of it is fetched ahead of time. */
+#define PREFETCHED (2 * KIB)
+
+/* With less room than this the ring counts as full. */
+enum { LEAST_ROOM = 2 * CACHE_LINE };
 
 static char *line_at(const struct ring *ring, uint64_t position) {
   return ring->bytes + (position & (ring->capacity - 1));
@@ -29,7 +31,8 @@ static size_t lines_to_end(const struct ring *ring) {
 /* ---- Writing. ---- */
 
 static size_t room_as_known(const struct ring *ring) {
-  size_t used = min_size(ring->position - ring->known, ring->capacity) + CLEARED;
+  size_t used =
+      min_size(ring->position - ring->known, ring->capacity) + CACHE_LINE; /* the next word */
   return used < ring->capacity ? (ring->capacity - used) / CACHE_LINE * CACHE_LINE : 0;
 }
 
@@ -40,17 +43,34 @@ static size_t room_for(struct ring *ring, size_t wanted) {
 }
 
 bool ring_is_writable(struct ring *ring) {
-  return room_for(ring, CLEARED) >= CLEARED;
+  return room_for(ring, LEAST_ROOM) >= LEAST_ROOM;
 }
 
 static void publish(struct ring *ring, size_t short_bytes, size_t long_bytes) {
   uint64_t start = ring->position;
   ring->position += CACHE_LINE + round_up(long_bytes, CACHE_LINE);
-  if (long_bytes > 0)
-    atomic_store_explicit(word_at(ring, ring->position), 0, memory_order_relaxed);
+  atomic_store_explicit(word_at(ring, ring->position), 0, memory_order_relaxed);
   atomic_store_explicit(word_at(ring, start), long_bytes << LONG_SHIFT | IS_WRITTEN | short_bytes,
                         memory_order_release);
-  atomic_store_explicit(word_at(ring, ring->position + CACHE_LINE), 0, memory_order_relaxed);
+}
+
+static inline bool fits_first_line(size_t bytes) {
+  return bytes <= SHORT_BYTES;
+}
+
+bool ring_write_record(struct ring *ring, const void *header, const void *data, size_t bytes) {
+  bool is_short = fits_first_line(RECORD_HEADER + bytes);
+  size_t length = CACHE_LINE + (is_short ? 0 : round_up(bytes, CACHE_LINE));
+  if (bytes > LONGEST_RECORD || length > lines_to_end(ring) || room_for(ring, length) < length)
+    return false;
+  char *line = line_at(ring, ring->position);
+  copy_across_cores(line + (is_short ? WORD + RECORD_HEADER : CACHE_LINE), data, bytes);
+  memcpy(line + WORD, header, RECORD_HEADER);
+  publish(ring, RECORD_HEADER + (is_short ? bytes : 0), is_short ? 0 : bytes);
+  size_t ahead = min_size(min_size(length, PREFETCHED), room_as_known(ring));
+  for (size_t offset = CACHE_LINE; offset <= ahead; offset += CACHE_LINE)
+    prefetch_for_writing(line_at(ring, ring->position + offset));
+  return true;
 }
 
 size_t ring_write(struct ring *ring, const struct iovec *pieces, int count) {
@@ -60,7 +80,7 @@ size_t ring_write(struct ring *ring, const struct iovec *pieces, int count) {
     char *line = line_at(ring, ring->position);
     size_t short_bytes = 0, long_bytes = 0;
     const struct iovec *first = piece;
-    for (; piece < end && done == 0 && short_bytes + piece->iov_len <= SHORT_BYTES; piece++)
+    for (; piece < end && done == 0 && fits_first_line(short_bytes + piece->iov_len); piece++)
       short_bytes += piece->iov_len;
     if (piece < end) {
       size_t wanted = min_size(piece->iov_len - done, LONGEST_RECORD) + CACHE_LINE;
@@ -108,6 +128,29 @@ static bool advance(struct ring *ring) {
 static void free_records(struct ring *ring) {
   if (ring->left + ring->long_bytes == 0 && ring->position - ring->known >= ring->capacity / 8)
     atomic_store_explicit(ring->freed, ring->known = ring->position, memory_order_release);
+}
+
+const void *ring_peek(const struct ring *ring, size_t *bytes) {
+  uint64_t word = atomic_load_explicit(word_at(ring, ring->position), memory_order_acquire);
+  size_t short_bytes = word & SHORT_MASK, long_bytes = word >> LONG_SHIFT;
+  if (word == 0 && ring->left + ring->long_bytes == 0)
+    return NULL;
+  bool is_plain =
+      long_bytes ? short_bytes == RECORD_HEADER && long_bytes <= lines_to_end(ring) - CACHE_LINE
+                 : short_bytes >= RECORD_HEADER && fits_first_line(short_bytes);
+  *bytes = is_plain && ring->left + ring->long_bytes == 0 ? short_bytes - RECORD_HEADER + long_bytes
+                                                          : SIZE_MAX;
+  return line_at(ring, ring->position) + WORD;
+}
+
+void ring_read_record(struct ring *ring, void *data, size_t bytes) {
+  char *line = line_at(ring, ring->position);
+  uint64_t word = atomic_load_explicit(word_at(ring, ring->position), memory_order_relaxed);
+  bool is_short = word >> LONG_SHIFT == 0;
+  size_t offset = is_short ? WORD + RECORD_HEADER : CACHE_LINE;
+  copy_and_consume(data, line + offset, min_size(bytes, lines_to_end(ring) - offset));
+  ring->position += CACHE_LINE + (is_short ? 0 : round_up(bytes, CACHE_LINE));
+  free_records(ring);
 }
 
 size_t ring_read(struct ring *ring, const struct iovec *pieces, int count) {

@@ -29,3 +29,9 @@ size_t ring_read(struct ring *ring, const struct iovec *pieces, int count);
 
 bool ring_is_writable(struct ring *ring);
 bool ring_is_readable(const struct ring *ring);
+
+/* The same stream, a whole record at a time: link_type says what these do. */
+enum { RECORD_HEADER = 32 };
+bool ring_write_record(struct ring *ring, const void *header, const void *data, size_t bytes);
+const void *ring_peek(const struct ring *ring, size_t *bytes);
+void ring_read_record(struct ring *ring, void *data, size_t bytes);

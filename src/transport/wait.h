@@ -54,16 +54,20 @@ bool backoff_yield(struct backoff *backoff);
 
 enum { BACKOFF_SPINS = 512 };
 
-/* Lets a moment pass and returns true, until it is time to sleep. */
-static inline bool backoff_pause(struct backoff *backoff, const struct wait *wait) {
-  if (!wait->may_spin || backoff->spins >= BACKOFF_SPINS)
-    return !wait->background && backoff_yield(backoff);
-  backoff->spins++;
+static inline void spin_once(void) {
 #ifdef __x86_64__
   __builtin_ia32_pause();
 #else
   __asm__ volatile("yield");
 #endif
+}
+
+/* Lets a moment pass and returns true, until it is time to sleep. */
+static inline bool backoff_pause(struct backoff *backoff, const struct wait *wait) {
+  if (!wait->may_spin || backoff->spins >= BACKOFF_SPINS)
+    return !wait->background && backoff_yield(backoff);
+  backoff->spins++;
+  spin_once();
   return true;
 }
 

@@ -38,7 +38,7 @@ static inline _Atomic uint64_t *recorder_slot(struct recorder *recorder, uint64_
 /* A slot's first word is its sequence number. It is zero while the others change. Returns the slot.
  */
 static inline _Atomic uint64_t *recorder_start(struct recorder *recorder,
-                                               const struct signature *signature) {
+                                               const struct signature *signature, uint64_t ticks) {
   uint64_t words[] = {signature->sequence, signature_word(signature, 1),
                       signature_word(signature, 2), signature_word(signature, 3)};
   _Atomic uint64_t *slot = recorder_slot(recorder, words[0]);
@@ -47,15 +47,15 @@ static inline _Atomic uint64_t *recorder_start(struct recorder *recorder,
   recorder_store(&slot[2], words[2]);
   recorder_store(&slot[3], words[3]);
   recorder_store(&slot[RECORD_WORD(outcome)], (uint64_t)STILL_RUNNING);
-  recorder_store(&slot[RECORD_WORD(started)], clock_ticks());
+  recorder_store(&slot[RECORD_WORD(started)], ticks);
   recorder_store(&slot[0], words[0]);
   recorder_store(&recorder->latest, words[0]);
   return slot;
 }
 
 /* For a call that no other has followed. */
-static inline void recorder_end_slot(_Atomic uint64_t *slot, c10d_status status) {
-  recorder_store(&slot[RECORD_WORD(ended)], clock_ticks());
+static inline void recorder_end_slot(_Atomic uint64_t *slot, c10d_status status, uint64_t ticks) {
+  recorder_store(&slot[RECORD_WORD(ended)], ticks);
   recorder_store(&slot[RECORD_WORD(outcome)], status);
 }
 
@@ -63,7 +63,7 @@ static inline void recorder_end(struct recorder *recorder, uint64_t sequence, c1
   _Atomic uint64_t *slot = recorder_slot(recorder, sequence);
   bool is_in_ring = atomic_load_explicit(&slot[0], memory_order_relaxed) == sequence;
   if (is_in_ring)
-    recorder_end_slot(slot, status);
+    recorder_end_slot(slot, status, clock_ticks());
 }
 
 /* Zeroed if that call has not started, or has left the ring. */
