@@ -93,7 +93,7 @@ START_TEST(staging_keeps_stream_order) {
   EXPECT_JOB(.ranks = 2, .gpus = 2, .settings = "C10D_GPU_BACKEND=staged",
              .cases = "gpu_calls_and_factors_follow_stream_order gpu_split_binds_the_new_groups "
                       "gpu_calls_on_different_streams_run_in_order group_memory_serves_calls "
-                      "gpu_work_is_tested_and_awaited_by_a_stream "
+                      "gpu_work_is_tested_and_awaited_by_a_stream gpu_message_calls_are_refused "
                       "gpu_steady_calls_neither_wait_nor_allocate");
 }
 

@@ -19,7 +19,7 @@ from ._errors import (
 )
 from ._group import Group
 from ._reduce_op import ReduceOp
-from ._work import Work
+from ._work import Message, Work, wait_any
 
 __version__ = _native.version
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "Error",
     "FormatError",
     "Group",
+    "Message",
     "MismatchError",
     "OutOfMemoryError",
     "PeerError",
@@ -40,6 +41,7 @@ __all__ = [
     "TimedOutError",
     "UnsupportedError",
     "Work",
+    "wait_any",
 ]
 
 for _name in __all__:  # pickles and tracebacks then have the names that will stay

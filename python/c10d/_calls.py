@@ -108,12 +108,18 @@ class Caller:
         """For a collective that was refused before it came here."""
         self._inside(self._turn, _native.group_skip, self.handle)
 
-    def messages(self, describe: Describer, options: CallOptions) -> Work:
-        return self._inside(_NO_TURN, self._messages, describe, options)
+    def messages(
+        self, function: Callable[..., WorkHandle], describe: Describer, options: CallOptions
+    ) -> Work:
+        return self._inside(_NO_TURN, self._messages, function, describe, options)
 
-    def _messages(self, describe: Describer, options: CallOptions) -> Work:
-        call = self._prepare(describe, options)
-        return call.make(_native.exchange, self.handle, self._others, None)
+    def _messages(
+        self, function: Callable[..., WorkHandle], describe: Describer, options: CallOptions
+    ) -> Work:
+        return _Call(describe, options).make(function, self.handle, self._others, None)
+
+    def out_of_turn(self, function: Callable[..., Result], *arguments: object) -> Result:
+        return self._inside(_NO_TURN, function, self.handle, *arguments)
 
     def _prepare(self, describe: Describer, options: CallOptions) -> _Call:
         call = _Call(describe, options)

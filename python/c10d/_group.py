@@ -7,9 +7,10 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from . import _native
+from . import _native, _objects
 from ._calls import Caller, CallOptions, Collective, interruptibly
 from ._errors import ArgumentError
+from ._messages import Messages
 from ._reduce_op import ReduceOp, value_of
 from ._tensors import Tensor, View, view_of
 from ._work import Work, milliseconds
@@ -21,7 +22,7 @@ Counts = Sequence[int] | None
 _UNUSED = object()  # in the place of a tensor that this rank does not use
 
 
-class Group:
+class Group(Messages):
     """The ranks of a job, or some of them.
 
     All ranks make a group's collectives in the same order. A tensor is anything that offers DLPack
@@ -255,57 +256,35 @@ class Group:
 
         return self._caller.collective(_native.many, describe, options, op)
 
-    # Messages. Only two ranks take part in each, and any thread may make these calls.
+    # Pickled objects. These block, and unpickling runs whatever the sender wants.
 
-    def send(
-        self, tensor: Tensor, to: int, *, tag: int = 0, **options: Unpack[CallOptions]
-    ) -> Work:
-        """It may block until its receive."""
-        return self.exchange(sends=[(tensor, to, tag)], **options)
+    def broadcast_object(
+        self, value: object = None, *, root: int = 0, timeout: float | None = None
+    ) -> Any:
+        """Every rank gets a copy of the root's value."""
+        return _objects.broadcast(self, value, root, timeout)
 
-    def recv(
-        self,
-        tensor: Tensor,
-        source: int | None = None,
-        *,
-        tag: int = 0,
-        **options: Unpack[CallOptions],
-    ) -> Work:
-        """With no source it takes any rank's message, and the Work's `source` says whose."""
-        return self._exchange((), [(tensor, source, tag)], options)
+    def allgather_object(self, value: object, *, timeout: float | None = None) -> list[Any]:
+        """Every rank gets the list of all ranks' values."""
+        return _objects.gather(self, value, None, timeout) or []
 
-    def exchange(
-        self,
-        sends: Iterable[tuple[Tensor, int, int]] = (),
-        receives: Iterable[tuple[Tensor, int, int]] = (),
-        **options: Unpack[CallOptions],
-    ) -> Work:
-        """Each is (tensor, peer, tag). They progress together, so a ring cannot deadlock."""
-        sends, receives = tuple(sends), tuple(receives)
-        if any(peer is None for _, peer, _ in sends + receives):
-            raise ArgumentError("the peer is None, but only `recv` can do without a rank")
-        return self._exchange(sends, receives, options)
+    def gather_object(
+        self, value: object, *, root: int = 0, timeout: float | None = None
+    ) -> list[Any] | None:
+        """Only the root gets the list."""
+        return _objects.gather(self, value, operator.index(root), timeout)
 
-    def _exchange(
-        self,
-        sends: Iterable[tuple[Tensor, int, int]],
-        receives: Iterable[tuple[Tensor, int | None, int]],
-        options: CallOptions,
-    ) -> Work:
-        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
-            lists = tuple(
-                tuple(
-                    (view_of(tensor, role, written=written, stream=stream), peer, tag)
-                    for tensor, peer, tag in transfers
-                )
-                for transfers, role, written in (
-                    (sends, "a tensor to send", False),
-                    (receives, "a tensor to receive", True),
-                )
-            )
-            return next((each[0][0] for each in lists if each), None), lists
+    def scatter_object(
+        self, values: Iterable[object] | None = None, *, root: int = 0, timeout: float | None = None
+    ) -> Any:
+        """Rank r gets the root's value r."""
+        return _objects.scatter(self, values, root, timeout)
 
-        return self._caller.messages(describe, options)
+    def alltoall_object(
+        self, values: Iterable[object], *, timeout: float | None = None
+    ) -> list[Any]:
+        """Value r goes to rank r, and entry r of the result comes from rank r."""
+        return _objects.alltoall(self, values, timeout)
 
     # The group itself.
 

@@ -6,6 +6,8 @@ import contextlib
 import math
 import time
 from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from . import _native
@@ -15,6 +17,28 @@ if TYPE_CHECKING:
     from ._native import WorkHandle
 
 _SLICE_MS = 50  # between two looks at Python's signals
+
+
+@dataclass(frozen=True)
+class Message:
+    """What a rank sent."""
+
+    source: int
+    tag: int
+    count: int
+    """Of elements."""
+    dtype: str
+
+
+def _in_slices(test: Callable[[int], bool], timeout: float | None) -> bool:
+    """Repeats a wait of some milliseconds until it gives True, or the time has passed."""
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    while True:
+        left_ms = max(0.0, min(_SLICE_MS, 1000 * (deadline - time.monotonic())))
+        if test(math.ceil(left_ms)):
+            return True
+        if not left_ms:
+            return False
 
 
 class Work:
@@ -54,13 +78,14 @@ class Work:
 
         It gives False if `timeout` seconds pass first. The call then goes on, as after Ctrl-C.
         """
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        while True:
-            left_ms = max(0.0, min(_SLICE_MS, 1000 * (deadline - time.monotonic())))
-            if self._test(math.ceil(left_ms)):
-                return True
-            if not left_ms:
-                return False
+        return _in_slices(self._test, timeout)
+
+    def cancel(self) -> bool:
+        """Ends a receive that nothing has matched, and says whether it did.
+
+        The group goes on, and `wait` then raises AbortedError.
+        """
+        return _native.work_cancel(self._handle)
 
     def wait_stream(self, stream: int) -> None:
         """Makes a CUDA stream wait for a call on CUDA tensors. The host does not wait."""
@@ -70,10 +95,41 @@ class Work:
     def source(self) -> int:
         """The rank whose message a `recv` got. It waits for that."""
         self.wait()
+        if message := _native.work_message(self._handle):
+            return message[0]
         source = _native.work_source(self._handle)
         if source < 0:
             raise ArgumentError("only the work of a `recv` has a source")
         return source
+
+    @property
+    def message(self) -> Message:
+        """What a `recv_up_to` got. It waits for that."""
+        self.wait()
+        if message := _native.work_message(self._handle):
+            return Message(*message)
+        raise ArgumentError("only the work of a `recv_up_to` has a message")
+
+
+def wait_any(works: Sequence[Work | None], timeout: float | None = None) -> int | None:
+    """Waits until one of the calls has ended, and gives its index or raises its error.
+
+    It skips entries that are None. It gives None if all are, or if `timeout` seconds pass first.
+    """
+    given = [(index, work) for index, work in enumerate(works) if work is not None]
+    handles = tuple(work._handle for _, work in given)
+    found = 0
+
+    def test(wait_ms: int) -> bool:
+        nonlocal found
+        found = _native.work_test_any(handles, wait_ms)
+        return found < len(handles)
+
+    if not handles or not _in_slices(test, timeout):
+        return None
+    index, work = given[found]
+    work.wait()
+    return index
 
 
 class Pending:

@@ -1,70 +1,5 @@
-/* Collectives, messages, and their works. */
+/* Collectives and messages. */
 #include "native.h"
-
-#define CAPSULE_NAME "c10d.work"
-
-/* ---- Works. ---- */
-
-struct outcome {
-  c10d_work *work;     /* NULL after a blocking call */
-  int source;          /* of a receive, and otherwise negative */
-  bool lends_a_source; /* to a receive from any rank, which writes it when it ends */
-  unsigned fork_depth;
-};
-
-static bool is_running(c10d_work *work) {
-  bool done = false;
-  return work && c10d_work_test(work, 0, &done) == C10D_OK && !done;
-}
-
-static void free_outcome(PyObject *capsule) {
-  struct outcome *outcome = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
-  bool is_lent = false;
-  if (outcome->fork_depth == fork_depth) {
-    /* Only if Ctrl-C came between the call's return and the storing of its capsule. */
-    is_lent = outcome->lends_a_source && is_running(outcome->work);
-    c10d_work_release(outcome->work);
-  }
-  if (!is_lent)
-    PyMem_Free(outcome);
-}
-
-static int convert_outcome(PyObject *capsule, void *out) {
-  struct outcome *outcome = *(struct outcome **)out = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
-  if (outcome && outcome->fork_depth != fork_depth)
-    raise_status(C10D_E_ARGUMENT, "a forked child cannot use its parent's work");
-  return !PyErr_Occurred();
-}
-
-static PyObject *work_test(PyObject *module, PyObject *arguments) {
-  long long wait_ms;
-  struct outcome *outcome;
-  (void)module;
-  if (!PyArg_ParseTuple(arguments, "O&L", convert_outcome, &outcome, &wait_ms))
-    return NULL;
-  bool done = true;
-  c10d_status status = C10D_OK;
-  if (outcome->work)
-    WITHOUT_GIL(status = c10d_work_test(outcome->work, wait_ms, &done));
-  return succeeded(status) ? PyBool_FromLong(done) : NULL;
-}
-
-static PyObject *work_wait_stream(PyObject *module, PyObject *arguments) {
-  unsigned long long stream;
-  struct outcome *outcome;
-  (void)module;
-  if (!PyArg_ParseTuple(arguments, "O&K", convert_outcome, &outcome, &stream))
-    return NULL;
-  c10d_status status;
-  WITHOUT_GIL(status = c10d_work_wait_stream(outcome->work, (void *)(uintptr_t)stream));
-  return succeeded(status) ? Py_NewRef(Py_None) : NULL;
-}
-
-static PyObject *work_source(PyObject *module, PyObject *capsule) {
-  struct outcome *outcome;
-  (void)module;
-  return convert_outcome(capsule, &outcome) ? PyLong_FromLong(outcome->source) : NULL;
-}
 
 /* ---- What all calls share. ---- */
 
@@ -84,15 +19,10 @@ typedef c10d_status call_function(c10d_group *group, const void *arguments, stru
 /* The capsule comes first: once the call is under way, nothing may fail. */
 static PyObject *make_call(const struct options *options, call_function *function,
                            const void *arguments) {
-  struct outcome *outcome = PyMem_Calloc(1, sizeof *outcome);
-  if (!outcome)
-    return PyErr_NoMemory();
-  *outcome = (struct outcome){.source = -1, .fork_depth = fork_depth};
-  PyObject *capsule = PyCapsule_New(outcome, CAPSULE_NAME, free_outcome);
-  if (!capsule) {
-    PyMem_Free(outcome);
+  struct outcome *outcome;
+  PyObject *capsule = outcome_create(&outcome);
+  if (!capsule)
     return NULL;
-  }
   c10d_group *group = group_enter(options->group);
   if (group) {
     c10d_call call = {options->has_work ? &outcome->work : NULL,
@@ -243,8 +173,8 @@ static c10d_status run_exchange(c10d_group *group, const void *arguments, struct
   if (self->first_count == 1)
     return c10d_send(group, send->tensor, send->peer, send->tag, call);
   outcome->source = receive->peer;
-  outcome->lends_a_source = receive->peer == ANY_RANK;
-  if (outcome->lends_a_source)
+  outcome->is_lent = receive->peer == ANY_RANK;
+  if (outcome->is_lent)
     return c10d_recv_any(group, receive->tensor, &outcome->source, receive->tag, call);
   return c10d_recv(group, receive->tensor, receive->peer, receive->tag, call);
 }
@@ -264,12 +194,44 @@ static PyObject *exchange(PyObject *module, PyObject *arguments) {
   return work;
 }
 
+static c10d_status run_recv_up_to(c10d_group *group, const void *arguments, struct outcome *outcome,
+                                  const c10d_call *call) {
+  const c10d_transfer *self = arguments;
+  outcome->is_lent = true;
+  return c10d_recv_up_to(group, self->tensor, self->peer, self->tag, &outcome->got, call);
+}
+
+static PyObject *recv_up_to(PyObject *module, PyObject *arguments) {
+  struct options options;
+  c10d_transfer self;
+  (void)module;
+  if (!PyArg_ParseTuple(arguments, OPTIONS_FORMAT "O&ii", OPTIONS_OF(options), convert_tensor,
+                        &self.tensor, &self.peer, &self.tag))
+    return NULL;
+  return make_call(&options, run_recv_up_to, &self);
+}
+
+static PyObject *probe(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  int from, tag;
+  long long wait_ms;
+  (void)module;
+  if (!PyArg_ParseTuple(arguments, "OiiL", &capsule, &from, &tag, &wait_ms))
+    return NULL;
+  c10d_group *group = group_enter(capsule);
+  if (!group)
+    return NULL;
+  c10d_message got;
+  c10d_status status;
+  bool found;
+  WITHOUT_GIL(status = c10d_probe(group, from, tag, wait_ms, &got, &found));
+  succeeded(status);
+  group_leave(capsule);
+  return PyErr_Occurred() ? NULL : found ? message_value(&got) : Py_NewRef(Py_None);
+}
+
 PyMethodDef call_functions[] = {
-    {"collective", collective, METH_VARARGS, NULL},
-    {"many", many, METH_VARARGS, NULL},
-    {"exchange", exchange, METH_VARARGS, NULL},
-    {"work_test", work_test, METH_VARARGS, NULL},
-    {"work_wait_stream", work_wait_stream, METH_VARARGS, NULL},
-    {"work_source", work_source, METH_O, NULL},
-    {0},
+    {"collective", collective, METH_VARARGS, NULL}, {"many", many, METH_VARARGS, NULL},
+    {"exchange", exchange, METH_VARARGS, NULL},     {"recv_up_to", recv_up_to, METH_VARARGS, NULL},
+    {"probe", probe, METH_VARARGS, NULL},           {0},
 };

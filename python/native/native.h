@@ -50,6 +50,24 @@ void group_leave(PyObject *capsule);
 
 extern PyMethodDef group_functions[];
 
+/* ---- works.c ---- */
+
+struct outcome {
+  c10d_work *work;  /* NULL after a blocking call */
+  int source;       /* of a receive, and otherwise negative */
+  c10d_message got; /* of a c10d_recv_up_to, and otherwise zero */
+  bool is_lent;     /* to a receive, which writes one of those two when it ends */
+  unsigned fork_depth;
+};
+
+/* A capsule that owns *out, or NULL with an exception. */
+PyObject *outcome_create(struct outcome **out);
+
+/* The fields of a c10d.Message. */
+PyObject *message_value(const c10d_message *message);
+
+extern PyMethodDef work_functions[];
+
 /* ---- calls.c ---- */
 
 extern PyMethodDef call_functions[];

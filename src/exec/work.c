@@ -39,20 +39,22 @@ void work_complete(c10d_work *work, c10d_status status) {
 /* ---- Predicting a wait. ---- */
 
 /* A wait is at once if the caller has done less since the call than it takes to wake a thread. It
- * takes several in a row to predict the next, so that a mix of uses never delays a call. */
+ * takes several in a row to predict the next, so that a mix of uses never delays a call. Then one
+ * or two that are a little late are put down to the scheduler. */
 #define AT_ONCE (10 * MICROSECOND)
-enum { ENOUGH_WAITS = 4 };
+#define A_LITTLE_LATE (100 * MICROSECOND)
+enum { ENOUGH_WAITS = 4, MOST_WAITS = 6 };
 
 static _Thread_local struct {
   uintptr_t latest; /* the work last handed out, until it is waited for */
   int64_t handed_out;
-  int waits_at_once; /* in a row, up to ENOUGH_WAITS */
+  int waits_at_once; /* in a row, up to MOST_WAITS */
 } history;
 
 void work_hand_out(c10d_work *work, bool needs_thread, c10d_work **out) {
   if (history.latest)
     history.waits_at_once = 0;
-  if (needs_thread && history.waits_at_once == ENOUGH_WAITS)
+  if (needs_thread && history.waits_at_once >= ENOUGH_WAITS)
     work->owes_hurry = true;
   else if (needs_thread)
     executor_hurry(work->executor);
@@ -63,8 +65,11 @@ void work_hand_out(c10d_work *work, bool needs_thread, c10d_work **out) {
 
 static void note_wait(const c10d_work *work) {
   int waits = history.waits_at_once;
-  bool at_once = history.latest == (uintptr_t)work && clock_now() - history.handed_out < AT_ONCE;
-  history.waits_at_once = at_once ? waits + (waits < ENOUGH_WAITS) : 0;
+  int64_t delay = history.latest == (uintptr_t)work ? clock_now() - history.handed_out : NEVER;
+  if (delay < AT_ONCE)
+    history.waits_at_once += waits < MOST_WAITS;
+  else
+    history.waits_at_once = delay < A_LITTLE_LATE && waits > ENOUGH_WAITS ? waits - 1 : 0;
   history.latest = 0;
 }
 

@@ -49,17 +49,33 @@ static c10d_status grow(struct matcher *self) {
   return C10D_OK;
 }
 
+static void keep_spare(struct matcher *self, struct queue *queue) {
+  queue->next = self->spare;
+  self->spare = queue;
+  self->spare_count++;
+}
+
+/* Several, as how many a steady flow needs at once depends on timing. */
+static c10d_status add_spares(struct matcher *self) {
+  while (self->spare_count < MOST_SPARES / 4) {
+    struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue)
+      return FAIL_MEMORY("the table of pending messages");
+    keep_spare(self, queue);
+  }
+  return C10D_OK;
+}
+
 static c10d_status find_or_add(struct matcher *self, int peer, uint64_t tag, struct queue **out) {
   if ((*out = find(self, peer, tag)))
     return C10D_OK;
   if (self->queue_count == self->bucket_count)
     TRY(grow(self));
-  if ((*out = self->spare)) {
-    self->spare = self->spare->next;
-    self->spare_count--;
-  } else if (!(*out = malloc(sizeof **out))) {
-    return FAIL_MEMORY("the table of pending messages");
-  }
+  if (!self->spare)
+    TRY(add_spares(self));
+  *out = self->spare;
+  self->spare = self->spare->next;
+  self->spare_count--;
   **out = (struct queue){.tag = tag, .peer = peer};
   insert(self, *out);
   self->queue_count++;
@@ -74,13 +90,10 @@ static void remove_if_empty(struct matcher *self, struct queue *queue) {
     link = &(*link)->next;
   *link = queue->next;
   self->queue_count--;
-  if (self->spare_count == MOST_SPARES) {
+  if (self->spare_count == MOST_SPARES)
     free(queue);
-    return;
-  }
-  queue->next = self->spare;
-  self->spare = queue;
-  self->spare_count++;
+  else
+    keep_spare(self, queue);
 }
 
 static void free_queues(struct queue *queue) {

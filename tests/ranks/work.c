@@ -146,7 +146,8 @@ static void wait_at_once_many_times(struct rank *self, bool with_messages) {
   }
 }
 
-/* Rank 0 breaks its habit, and rank 1's blocking call needs rank 0's work to run all the same. */
+/* Rank 0 does not wait this time, and rank 1's blocking call needs rank 0's work to run all the
+ * same. */
 CASE(cpu_work_runs_when_an_expected_wait_does_not_come) {
   enum { LEAVE, LEAVE_AFTER_A_PAUSE, TEST, RELEASE, SYNC, WAYS };
   for (int round = 0; round < 2 * WAYS; round++) {
@@ -174,7 +175,7 @@ CASE(cpu_work_runs_when_an_expected_wait_does_not_come) {
 }
 
 /* The message is too large to go unasked, so rank 1's send ends only if rank 0's thread has taken
- * the mail back from the blocking calls. */
+ * the messages back from the blocking calls. */
 CASE(cpu_pending_receive_goes_on_after_blocking_messages) {
   enum { COUNT = 1 << 16 };
   int64_t *values = must_allocate(COUNT * sizeof *values), ball = 0;
