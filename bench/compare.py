@@ -9,6 +9,7 @@ It prints Markdown, and saves the samples. docs/performance.md has the method. T
   collectives  the other collectives
   messages     a swap and a ping-pong, against the MPIs
   listening    a ping-pong while a receive with `work` is pending, against a plain one
+  busy         three collectives, with a busy process on each core
   ops          AVG, PREMUL_SUM, bfloat16 and float16, against float32 SUM
   work         a call with `work`, against a blocking one
   cliffs       sizes between the powers of two, with 2 to 9 ranks

@@ -10,8 +10,10 @@ import json
 import os
 import select
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -70,6 +72,21 @@ class Limit:
     def measure(self, size: int, budget_ms: int) -> float:
         command = [self.program, self.kind, size, budget_ms, *cores()[:2]]
         return float(subprocess.check_output([str(word) for word in command], timeout=TIME_LIMIT))
+
+
+@contextmanager
+def busy_cores() -> Iterator[None]:
+    """Keeps a process computing on each core, for as long as this one lives."""
+    loop = f"import os\nwhile os.getppid() == {os.getpid()}: sum(range(100000))"
+    processes = [subprocess.Popen([sys.executable, "-c", loop]) for _ in cores()]
+    try:
+        for process, core in zip(processes, cores(), strict=True):
+            os.sched_setaffinity(process.pid, {core})
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
 
 
 class Job:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from .contenders import Field, note
-from .jobs import Case, Contender, Jobs, Limit, cores
+from .jobs import Case, Contender, Jobs, Limit, busy_cores, cores
 from .results import BARE_TCP, GROUP, KIB, LINE, MEMCPY, MIB, OWN, Row
 
 SIZES = [8, KIB, 16 * KIB, 256 * KIB, MIB, 4 * MIB, 64 * MIB]
@@ -102,6 +103,14 @@ def listening(choices: Choices) -> Iterator[Heat]:
         yield Heat(Row("ping_pong", size), {label: (c10d, case) for label, case in cases.items()})
 
 
+def busy(choices: Choices) -> Iterator[Heat]:
+    ranks = choices.ranks or 2
+    contenders = [choices.field.c10d(ranks), *choices.field.peers(ranks)]
+    for name in ("allreduce", "reduce_scatter_uneven", "allgather_uneven"):
+        for size in choices.sizes or [8, 16 * KIB, MIB, 16 * MIB]:
+            yield Heat(Row(name, size), entries_of(contenders, Case(size, name)), True)
+
+
 def ops(choices: Choices) -> Iterator[Heat]:
     c10d = choices.field.c10d(choices.ranks or 2)
     for memory in ("own", "group"):
@@ -148,6 +157,7 @@ def large(choices: Choices) -> Iterator[Heat]:
 class Suite:
     heats: Callable[[Choices], Iterator[Heat]]
     budget_ms: int  # for each contender, at each size, in each round
+    has_busy_cores: bool = False
 
 
 SUITES = {
@@ -157,6 +167,7 @@ SUITES = {
     "collectives": Suite(collectives, 6),
     "messages": Suite(messages, 30),
     "listening": Suite(listening, 30),
+    "busy": Suite(busy, 100, has_busy_cores=True),
     "ops": Suite(ops, 30),
     "work": Suite(work, 30),
     "cliffs": Suite(cliffs, 5),
@@ -198,7 +209,8 @@ def run_suite(
     jobs.start(entry[0] for entry in entries if not isinstance(entry, Limit))
     for done in range(rounds):
         note(f"{name}: round {done + 1} of {rounds}, at {time.monotonic() - start:.0f} s")
-        for heat in heats:
-            run_heat(heat, jobs, budget_ms or suite.budget_ms, order)
+        with busy_cores() if suite.has_busy_cores else nullcontext():
+            for heat in heats:
+                run_heat(heat, jobs, budget_ms or suite.budget_ms, order)
     note(f"{name}: took {time.monotonic() - start:.0f} s")
     return [heat.row for heat in heats]

@@ -131,6 +131,10 @@ def collectives(rows: list[Row]) -> Blocks:
     return by_size(rows, lambda _: 1, "1. A barrier has no size.", "collective")
 
 
+def busy(rows: list[Row]) -> Blocks:
+    return by_size(rows, lambda _: 1, "1.", "collective")
+
+
 def messages(rows: list[Row]) -> Blocks:
     target = "1.2 up to 16 KiB, and 1.1 above."
     return by_size(rows, lambda size: 1.2 if size <= 16 * KIB else 1.1, target, "pattern")
@@ -247,6 +251,7 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Blocks]]] = {
     "collectives": ("The other collectives", collectives),
     "messages": ("Messages", messages),
     "listening": ("Messages beside a pending receive", listening),
+    "busy": ("On busy cores", busy),
     "ops": ("Ops and dtypes", ops),
     "work": ("Calls with work", work),
     "cliffs": ("Cliffs", cliffs),

@@ -8,13 +8,31 @@ enum { NAP_MS = 50 };
 /* Waking from a sleep costs tens of microseconds, which is little beside a wait this long. */
 #define YIELD_TIME (2 * MILLISECOND)
 
-bool backoff_yield(struct backoff *backoff) {
+/* A yield to a busy process gives it a whole time slice, and would again at every step of a call.
+ * So after one such, a thread with a core of its own spins or sleeps instead, for this many times
+ * as long as it lost. */
+#define LOST_SLICE MILLISECOND
+#define SPIN_TIME (100 * MICROSECOND)
+enum { SLICES_WITHOUT_YIELDS = 64 };
+#define LONGEST_SLICE (10 * MILLISECOND)
+
+static _Thread_local int64_t yields_resume;
+
+bool backoff_yield(struct backoff *backoff, bool may_spin) {
   int64_t now = clock_now();
-  if (backoff->yield_until == 0)
-    backoff->yield_until = now + YIELD_TIME;
-  if (now >= backoff->yield_until)
+  if (backoff->started == 0)
+    backoff->started = now;
+  if (may_spin && now < yields_resume) {
+    spin_once();
+    return now < backoff->started + SPIN_TIME;
+  }
+  if (now >= backoff->started + YIELD_TIME)
     return false;
   sched_yield();
+  int64_t lost = may_spin ? clock_now() - now : 0;
+  if (lost > LOST_SLICE)
+    yields_resume =
+        now + lost + SLICES_WITHOUT_YIELDS * (lost < LONGEST_SLICE ? lost : LONGEST_SLICE);
   return true;
 }
 

@@ -47,10 +47,10 @@ static inline int64_t warning_delay_ms(int64_t timeout_ms) {
 /* One wait without progress. Zero it to start again. */
 struct backoff {
   unsigned spins;
-  int64_t yield_until;
+  int64_t started; /* to yield */
 };
 
-bool backoff_yield(struct backoff *backoff);
+bool backoff_yield(struct backoff *backoff, bool may_spin);
 
 enum { BACKOFF_SPINS = 512 };
 
@@ -65,7 +65,7 @@ static inline void spin_once(void) {
 /* Lets a moment pass and returns true, until it is time to sleep. */
 static inline bool backoff_pause(struct backoff *backoff, const struct wait *wait) {
   if (!wait->may_spin || backoff->spins >= BACKOFF_SPINS)
-    return !wait->background && backoff_yield(backoff);
+    return !wait->background && backoff_yield(backoff, wait->may_spin);
   backoff->spins++;
   spin_once();
   return true;

@@ -28,16 +28,29 @@ static void messages(c10d_group *group, int rank) {
   VERIFY(rank > 1 || value == 5);
 }
 
+static void unknown_messages(c10d_group *group, int rank) {
+  float values[2] = {0};
+  c10d_tensor tensor = floats(values, 1);
+  int peer = rank, tag = 8;
+  for (int i = 0; i < 2; i++) {
+#include "groups_3.inc"
+  }
+  tensor = floats(values, 2);
+#include "groups_2.inc"
+  VERIFY(found && got.from == rank && got.tag == tag && got.count == 1);
+  check(c10d_recv_up_to(group, tensor, got.from, got.tag, NULL, NULL));
+}
+
 static void works(c10d_group *group, int rank) {
   float value = (float)rank;
   c10d_tensor gradients = floats(&value, 1);
-#include "groups_2.inc"
+#include "groups_4.inc"
   VERIFY(status == C10D_OK && value == 1.5);
 }
 
 static void subgroups(c10d_group *group, int rank) {
   c10d_group *half, *trio;
-#include "groups_3.inc"
+#include "groups_5.inc"
   VERIFY(c10d_group_rank(half) == rank / 2);
   VERIFY(rank == 1 ? !trio : c10d_group_parent_rank(trio, 0) == 3);
   check(c10d_group_destroy(half));
@@ -121,6 +134,7 @@ int main(void) {
   check(c10d_group_create(NULL, &group));
   int rank = c10d_group_rank(group);
   messages(group, rank);
+  unknown_messages(group, rank);
   works(group, rank);
   subgroups(group, rank);
   ops(group, rank);
