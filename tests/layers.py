@@ -6,11 +6,12 @@ A use is an #include, or a call: the public headers would let a low folder call 
 It also checks that no files of the library call each other in a circle.
 """
 
-import graphlib
 import re
 import subprocess
 import sys
 from pathlib import Path
+
+import graphlib
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = (ROOT / "docs/architecture.md").read_text()

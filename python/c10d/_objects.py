@@ -74,9 +74,7 @@ def gather(
     return _unpickled(data, lengths) if gets_list else None
 
 
-def scatter(
-    group: Group, values: Iterable[object] | None, root: int, timeout: float | None
-) -> Any:
+def scatter(group: Group, values: Iterable[object] | None, root: int, timeout: float | None) -> Any:
     if group.rank != root:
         values = [None] * group.size
     own = _Pickles(() if values is None else values, group.size)

@@ -16,7 +16,11 @@ def a_probe_describes_what_a_receive_gets(group):
     for _ in range(group.size if group.rank == 0 else 0):
         seen, room = group.probe(tag=None), np.full(9, -1.0)
         work = group.recv_up_to(room, tag=None)
-        assert work.message == seen == c10d.Message(work.source, seen.source + 5, seen.source + 1, "float64")
+        assert (
+            work.message
+            == seen
+            == c10d.Message(work.source, seen.source + 5, seen.source + 1, "float64")
+        )
         assert list(room[seen.count - 1 :][:2]) == [seen.source, -1]
     with raises(c10d.ArgumentError, "None stands for any"):
         group.probe(-1)
