@@ -74,8 +74,10 @@
     <elf-symbol name='c10d_placement_partial' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_placement_replicate' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_placement_shard' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_probe' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_recv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_recv_any' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_recv_up_to' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_check' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_copy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -119,9 +121,12 @@
     <elf-symbol name='c10d_tensor_to_dlpack' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_tensor_wrap' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_version' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_work_cancel' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_release' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_test' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_work_test_any' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_wait' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_work_wait_any' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_wait_stream' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
   <abi-instr address-size='64' path='error.c' language='LANG_C11'>
@@ -338,6 +343,59 @@
       <return type-id='b59d7dce'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='work.c' language='LANG_C11'>
+    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
+    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
+    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
+    <typedef-decl name='c10d_work' type-id='bc2fc093' id='ff79e450'/>
+    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
+    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
+    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
+    <pointer-type-def type-id='c894953d' size-in-bits='64' id='d8e6b335'/>
+    <pointer-type-def type-id='ff79e450' size-in-bits='64' id='e6d855d3'/>
+    <qualified-type-def type-id='e6d855d3' const='yes' id='5a9d74e8'/>
+    <pointer-type-def type-id='5a9d74e8' size-in-bits='64' id='67decd66'/>
+    <pointer-type-def type-id='e6d855d3' size-in-bits='64' id='5f8f56fb'/>
+    <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
+    <class-decl name='c10d_work' is-struct='yes' visibility='default' is-declaration-only='yes' id='bc2fc093'/>
+    <function-decl name='c10d_work_wait' mangled-name='c10d_work_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_wait'>
+      <parameter type-id='e6d855d3'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_work_wait_any' mangled-name='c10d_work_wait_any' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_wait_any'>
+      <parameter type-id='5f8f56fb'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='78c01427'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_work_test' mangled-name='c10d_work_test' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_test'>
+      <parameter type-id='e6d855d3'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='d8e6b335'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_work_test_any' mangled-name='c10d_work_test_any' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_test_any'>
+      <parameter type-id='67decd66'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='78c01427'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_work_cancel' mangled-name='c10d_work_cancel' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_cancel'>
+      <parameter type-id='e6d855d3'/>
+      <parameter type-id='d8e6b335'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_work_wait_stream' mangled-name='c10d_work_wait_stream' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_wait_stream'>
+      <parameter type-id='e6d855d3'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_work_release' mangled-name='c10d_work_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_release'>
+      <parameter type-id='e6d855d3'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='collectives.c' language='LANG_C11'>
     <class-decl name='c10d_call' size-in-bits='512' is-struct='yes' visibility='default' id='5bb7a252'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -355,16 +413,12 @@
     </class-decl>
     <typedef-decl name='c10d_call' type-id='5bb7a252' id='97f40499'/>
     <typedef-decl name='c10d_group' type-id='27d415e1' id='be2e01bc'/>
-    <typedef-decl name='c10d_work' type-id='bc2fc093' id='ff79e450'/>
     <pointer-type-def type-id='be2e01bc' size-in-bits='64' id='ee171c09'/>
-    <pointer-type-def type-id='ff79e450' size-in-bits='64' id='e6d855d3'/>
-    <pointer-type-def type-id='e6d855d3' size-in-bits='64' id='5f8f56fb'/>
     <qualified-type-def type-id='97f40499' const='yes' id='56b46f29'/>
     <pointer-type-def type-id='56b46f29' size-in-bits='64' id='810ac1b9'/>
     <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
     <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
     <class-decl name='c10d_group' is-struct='yes' visibility='default' is-declaration-only='yes' id='27d415e1'/>
-    <class-decl name='c10d_work' is-struct='yes' visibility='default' is-declaration-only='yes' id='bc2fc093'/>
     <function-decl name='c10d_allreduce' mangled-name='c10d_allreduce' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_allreduce'>
       <parameter type-id='ee171c09'/>
       <parameter type-id='4b0d82f4'/>
@@ -791,6 +845,26 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='send_recv.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='95e97e5e' size-in-bits='96' id='e024279b'>
+      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
+    </array-type-def>
+    <class-decl name='c10d_message' size-in-bits='256' is-struct='yes' visibility='default' id='be3b678d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='from' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='tag' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='dtype' type-id='926daa3b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='reserved' type-id='e024279b' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='c10d_transfer' size-in-bits='256' is-struct='yes' visibility='default' id='3b76b6c5'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tensor' type-id='4b0d82f4' visibility='default'/>
@@ -802,7 +876,9 @@
         <var-decl name='tag' type-id='95e97e5e' visibility='default'/>
       </data-member>
     </class-decl>
+    <typedef-decl name='c10d_message' type-id='be3b678d' id='7ee93b34'/>
     <typedef-decl name='c10d_transfer' type-id='3b76b6c5' id='f83b1a76'/>
+    <pointer-type-def type-id='7ee93b34' size-in-bits='64' id='ef6e2edd'/>
     <qualified-type-def type-id='f83b1a76' const='yes' id='f72c9206'/>
     <pointer-type-def type-id='f72c9206' size-in-bits='64' id='472a1b44'/>
     <pointer-type-def type-id='95e97e5e' size-in-bits='64' id='7292109c'/>
@@ -828,6 +904,24 @@
       <parameter type-id='7292109c'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_recv_up_to' mangled-name='c10d_recv_up_to' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_recv_up_to'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='ef6e2edd'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_probe' mangled-name='c10d_probe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_probe'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='ef6e2edd'/>
+      <parameter type-id='d8e6b335'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
     <function-decl name='c10d_exchange' mangled-name='c10d_exchange' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_exchange'>
@@ -881,27 +975,6 @@
       <parameter type-id='791dd68a'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='810ac1b9'/>
-      <return type-id='abcc0f3f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='work.c' language='LANG_C11'>
-    <function-decl name='c10d_work_release' mangled-name='c10d_work_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_release'>
-      <parameter type-id='e6d855d3'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='c10d_work_wait' mangled-name='c10d_work_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_wait'>
-      <parameter type-id='e6d855d3'/>
-      <return type-id='abcc0f3f'/>
-    </function-decl>
-    <function-decl name='c10d_work_test' mangled-name='c10d_work_test' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_test'>
-      <parameter type-id='e6d855d3'/>
-      <parameter type-id='9da381c4'/>
-      <parameter type-id='d8e6b335'/>
-      <return type-id='abcc0f3f'/>
-    </function-decl>
-    <function-decl name='c10d_work_wait_stream' mangled-name='c10d_work_wait_stream' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_wait_stream'>
-      <parameter type-id='e6d855d3'/>
-      <parameter type-id='eaa32e2f'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
   </abi-instr>
@@ -976,7 +1049,6 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='reduce_op.c' language='LANG_C11'>
-    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <enum-decl name='c10d_op_kind' id='057e8159'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='C10D_OP_SUM' value='0'/>
@@ -1059,7 +1131,6 @@
   <abi-instr address-size='64' path='serialize.c' language='LANG_C11'>
     <qualified-type-def type-id='4b0d82f4' const='yes' id='90258da4'/>
     <pointer-type-def type-id='90258da4' size-in-bits='64' id='791dd68a'/>
-    <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
     <function-decl name='c10d_reduce_op_copy' mangled-name='c10d_reduce_op_copy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_reduce_op_copy'>
       <parameter type-id='a961daff'/>
       <parameter type-id='791dd68a'/>
@@ -1115,7 +1186,6 @@
     </class-decl>
     <typedef-decl name='c10d_store' type-id='e8defc40' id='cdb5fa5e'/>
     <typedef-decl name='c10d_store_options' type-id='1d46853e' id='8cc22167'/>
-    <pointer-type-def type-id='c894953d' size-in-bits='64' id='d8e6b335'/>
     <pointer-type-def type-id='cdb5fa5e' size-in-bits='64' id='71cde647'/>
     <pointer-type-def type-id='71cde647' size-in-bits='64' id='9421bd97'/>
     <qualified-type-def type-id='cdb5fa5e' const='yes' id='80bee3ae'/>
@@ -1245,9 +1315,7 @@
     <typedef-decl name='c10d_device' type-id='6ee83b30' id='ce61f9c3'/>
     <typedef-decl name='c10d_dtype' type-id='01599197' id='926daa3b'/>
     <typedef-decl name='c10d_tensor' type-id='bc485347' id='4b0d82f4'/>
-    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
     <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
-    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
     <type-decl name='unsigned short int' size-in-bits='16' id='f0981eec'/>
     <pointer-type-def type-id='4b0d82f4' size-in-bits='64' id='5fbea90f'/>
     <function-decl name='c10d_tensor_alloc' mangled-name='c10d_tensor_alloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_tensor_alloc'>
@@ -1264,10 +1332,7 @@
   </abi-instr>
   <abi-instr address-size='64' path='dlpack.c' language='LANG_C11'>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
-    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
     <typedef-decl name='DLTensor' type-id='a1904ca7' id='75425975'/>
-    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
-    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
     <pointer-type-def type-id='75425975' size-in-bits='64' id='578c2d72'/>
     <qualified-type-def type-id='75425975' const='yes' id='c86d0d65'/>
     <pointer-type-def type-id='c86d0d65' size-in-bits='64' id='d2abf35d'/>
