@@ -1,6 +1,9 @@
 /* What links refuse, and the copies under them. */
 #include "support/jobs.h"
 #include "transport/copy.h"
+#include "transport/wait.h"
+
+#include <sched.h>
 
 START_TEST(a_packet_that_breaks_the_protocol_is_refused) {
   EXPECT_JOB(.ranks = 2, .cases = "broken_packets_fail_a_receive",
@@ -62,7 +65,34 @@ START_TEST(outputs_that_pass_the_cache_by_are_right) {
                "c10d run -n 2 c10d bench -c $collective -d uint8 -s 67108874 -i 1 || exit; done");
 }
 
+static int yields;
+
+/* As beside a busy process. */
+int sched_yield(void) {
+  yields++;
+  clock_nap(10 * MILLISECOND);
+  return 0;
+}
+
+static void wait_until_it_would_sleep(bool may_spin) {
+  for (struct backoff backoff = {0}; backoff_pause(&backoff, &(struct wait){.may_spin = may_spin});)
+    continue;
+}
+
+START_TEST(a_thread_stops_yielding_to_a_busy_process) {
+  for (int i = 0; i < 8; i++) {
+    wait_until_it_would_sleep(true);
+    clock_nap(MILLISECOND);
+  }
+  ck_assert_int_lt(yields, 4);
+  for (yields = 0; yields == 0;) /* as with a peer on its core */
+    wait_until_it_would_sleep(true);
+  wait_until_it_would_sleep(false); /* where ranks outnumber the cores, it always yields */
+  ck_assert_int_eq(yields, 2);
+}
+
 void add_tests(TCase *tests) {
+  tcase_add_test(tests, a_thread_stops_yielding_to_a_busy_process);
 #ifdef __x86_64__
   tcase_add_loop_test(tests, a_vector_copy_touches_only_its_bytes, 0, 2);
   tcase_add_test(tests, a_streaming_copy_takes_any_alignment);

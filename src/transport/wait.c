@@ -16,24 +16,47 @@ enum { NAP_MS = 50 };
 enum { SLICES_WITHOUT_YIELDS = 64 };
 #define LONGEST_SLICE (10 * MILLISECOND)
 
-static _Thread_local int64_t yields_resume;
+/* Spins that run out one right after another show that it was the peer that had this core. Only
+ * while both stay runnable does the scheduler move them apart. */
+enum { VAIN_SPINS = 3 };
+
+static _Thread_local struct {
+  int64_t yields_resume, last_vain_spin;
+  int vain_spins;
+} core;
+
+static bool spin_for_a_while(struct backoff *backoff, int64_t now) {
+  spin_once();
+  if (now < backoff->started + SPIN_TIME)
+    return true;
+  core.vain_spins = now - core.last_vain_spin < 4 * SPIN_TIME ? core.vain_spins + 1 : 1;
+  core.last_vain_spin = now;
+  if (core.vain_spins >= VAIN_SPINS)
+    core.yields_resume = 0;
+  return false;
+}
+
+static void yield(int64_t now, bool has_own_core) {
+  sched_yield();
+  int64_t lost = has_own_core ? clock_now() - now : 0;
+  if (lost > LOST_SLICE)
+    core.yields_resume =
+        now + lost + SLICES_WITHOUT_YIELDS * (lost < LONGEST_SLICE ? lost : LONGEST_SLICE);
+}
 
 bool backoff_yield(struct backoff *backoff, bool may_spin) {
+  if (backoff->is_over)
+    return false;
   int64_t now = clock_now();
   if (backoff->started == 0)
     backoff->started = now;
-  if (may_spin && now < yields_resume) {
-    spin_once();
-    return now < backoff->started + SPIN_TIME;
-  }
-  if (now >= backoff->started + YIELD_TIME)
-    return false;
-  sched_yield();
-  int64_t lost = may_spin ? clock_now() - now : 0;
-  if (lost > LOST_SLICE)
-    yields_resume =
-        now + lost + SLICES_WITHOUT_YIELDS * (lost < LONGEST_SLICE ? lost : LONGEST_SLICE);
-  return true;
+  if (may_spin && now < core.yields_resume)
+    backoff->is_over = !spin_for_a_while(backoff, now);
+  else if (now < backoff->started + YIELD_TIME)
+    yield(now, may_spin);
+  else
+    backoff->is_over = true;
+  return !backoff->is_over;
 }
 
 c10d_status wait_check(struct wait *wait, int awaited) {

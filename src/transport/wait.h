@@ -47,6 +47,7 @@ static inline int64_t warning_delay_ms(int64_t timeout_ms) {
 /* One wait without progress. Zero it to start again. */
 struct backoff {
   unsigned spins;
+  bool is_over;
   int64_t started; /* to yield */
 };
 

@@ -165,23 +165,30 @@ static bool report_laggards(struct group group) {
   return any;
 }
 
+static void report_unfinished_message(const struct trace *trace, const struct entry *entry) {
+  const char(*fields)[WORD_CAPACITY] = entry->fields;
+  bool any_rank = fields[FIELD_ROOT][0] == '-',
+       any_tag = strcmp(fields[FIELD_LAYOUT], "4294967295") == 0;
+  if (strcmp(fields[FIELD_COLLECTIVE], "exchange") == 0)
+    printf("  rank %d did not finish an exchange of %s tensors.\n", trace->rank,
+           fields[FIELD_COUNT]);
+  else
+    printf("  rank %d did not finish a %s of %s %s, with %s%s and %s%s.\n", trace->rank,
+           fields[FIELD_COLLECTIVE], fields[FIELD_COUNT], fields[FIELD_DTYPE],
+           any_rank ? "any rank" : "rank ", any_rank ? "" : fields[FIELD_ROOT],
+           any_tag ? "any tag" : "tag ", any_tag ? "" : fields[FIELD_LAYOUT]);
+}
+
+/* Aborted ones come last, as the program may have cancelled them. */
 static void report_unfinished_messages(const struct trace *trace) {
   enum { MOST = 3 };
   int shown = 0;
-  for (const struct entry *entry = trace->entries; entry < trace->entries + trace->entry_count;
-       entry++) {
-    const char(*fields)[WORD_CAPACITY] = entry->fields;
-    if (!entry->is_message || strcmp(entry->outcome, "C10D_OK") == 0 || shown++ >= MOST)
-      continue;
-    if (strcmp(fields[FIELD_COLLECTIVE], "exchange") == 0)
-      printf("  rank %d did not finish an exchange of %s tensors.\n", trace->rank,
-             fields[FIELD_COUNT]);
-    else
-      printf("  rank %d did not finish a %s of %s %s, with %s%s and tag %s.\n", trace->rank,
-             fields[FIELD_COLLECTIVE], fields[FIELD_COUNT], fields[FIELD_DTYPE],
-             fields[FIELD_ROOT][0] == '-' ? "any rank" : "rank ",
-             fields[FIELD_ROOT][0] == '-' ? "" : fields[FIELD_ROOT], fields[FIELD_LAYOUT]);
-  }
+  const struct entry *end = trace->entries + trace->entry_count;
+  for (int aborted = false; aborted <= true; aborted++)
+    for (const struct entry *entry = trace->entries; entry < end; entry++)
+      if (entry->is_message && strcmp(entry->outcome, "C10D_OK") != 0 &&
+          (strcmp(entry->outcome, "C10D_E_ABORTED") == 0) == aborted && shown++ < MOST)
+        report_unfinished_message(trace, entry);
 }
 
 struct lateness {
