@@ -9,11 +9,14 @@ static const struct job jobs[] = {
               "long_message_names_both_sizes=500000 any_work_of_any_group_is_awaited "
               "cancelled_receive_takes_no_message test_leaves_a_call_that_has_to_wait "
               "probe_outlasts_the_rank_that_it_looks_for"},
-    {.ranks = 3, .cases = "senders_are_served_in_turn=1 senders_are_served_in_turn=25000"},
+    {.ranks = 3,
+     .cases = "senders_are_served_in_turn=1 senders_are_served_in_turn=25000 "
+              "named_receives_take_no_turn"},
     {.ranks = 2,
      .cases = "blocking_message_passes_queued_collectives "
               "blocking_message_follows_a_collective_that_it_overlaps "
-              "deadline_fires_under_load=thread deadline_fires_under_load=work"},
+              "deadline_fires_under_load=thread deadline_fires_under_load=work "
+              "polling_notices_a_departed_rank"},
 };
 
 START_TEST(cases_pass_on_both_transports) {

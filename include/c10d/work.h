@@ -53,7 +53,8 @@ C10D_API c10d_status c10d_work_test_any(c10d_work *const *works, size_t n, int64
 
 /* Ends a receive that nothing has matched, whose status is then C10D_E_ABORTED. The group goes on,
  * and the work must still be freed. Any other call on CPU tensors goes on, with *cancelled false.
- * Local; does not wait for a peer. Fails: C10D_E_UNSUPPORTED for a call on CUDA tensors. */
+ * A thread that waits for it meanwhile must use a test, which does not free the work.
+ * Local; does not block on a peer. Fails: C10D_E_UNSUPPORTED for a call on CUDA tensors. */
 C10D_API c10d_status c10d_work_cancel(c10d_work *work, bool *cancelled);
 
 /* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. It does not free the work. If

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from . import _native
 from ._calls import Caller, CallOptions
-from ._errors import ArgumentError
+from ._errors import ArgumentError, OutOfMemoryError
 from ._tensors import Tensor, View, view_of
 from ._work import Message, Work, milliseconds
 
@@ -123,6 +123,12 @@ class Messages:
         """Gives what `send_object` sent. Unpickling runs whatever the sender wants."""
         # Pages cost nothing until they are written. So one receive serves for any length, where
         # another thread could come between a probe and its receive.
-        room = mmap.mmap(-1, _LONGEST_PICKLE, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        try:
+            room = mmap.mmap(-1, _LONGEST_PICKLE, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        except OSError as error:
+            raise OutOfMemoryError(
+                "recv_object cannot reserve 2 GiB of addresses; raise `ulimit -v`, or use `probe` "
+                "and `recv`"
+            ) from error
         length = self.recv_up_to(room, source, tag=tag, timeout=timeout).message.count
         return pickle.loads(memoryview(room)[:length])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._errors import ArgumentError, Error
+from ._errors import AbortedError, ArgumentError, Error
 
 if TYPE_CHECKING:
     from ._native import WorkHandle
@@ -44,12 +44,13 @@ def _in_slices(test: Callable[[int], bool], timeout: float | None) -> bool:
 class Work:
     """One call. A group's methods give these; a blocking call's has ended already."""
 
-    __slots__ = ("_borrowed", "_handle")
+    __slots__ = ("_borrowed", "_cancelled", "_handle")
 
     _handle: WorkHandle  # set once the call has been made
 
     def __init__(self, borrowed: object) -> None:
         self._borrowed = borrowed
+        self._cancelled = False
 
     def _test(self, wait_ms: int) -> bool:
         try:
@@ -85,6 +86,7 @@ class Work:
 
         The group goes on, and `wait` then raises AbortedError.
         """
+        self._cancelled = True  # first, for a thread that is in wait_any
         return _native.work_cancel(self._handle)
 
     def wait_stream(self, stream: int) -> None:
@@ -112,8 +114,9 @@ class Work:
 
 
 def wait_any(works: Sequence[Work | None], timeout: float | None = None) -> int | None:
-    """Waits until one of the calls has ended, and gives its index or raises its error.
+    """Waits until one of the calls has ended, and gives its index.
 
+    It raises the call's error, unless it was cancelled.
     It skips entries that are None. It gives None if all are, or if `timeout` seconds pass first.
     """
     given = [(index, work) for index, work in enumerate(works) if work is not None]
@@ -128,7 +131,11 @@ def wait_any(works: Sequence[Work | None], timeout: float | None = None) -> int 
     if not handles or not _in_slices(test, timeout):
         return None
     index, work = given[found]
-    work.wait()
+    try:
+        work.wait()
+    except AbortedError:
+        if not work._cancelled:
+            raise
     return index
 
 

@@ -27,7 +27,8 @@ struct context {
 struct coroutine {
   struct context own, resumer;
   char *stack;
-  void (*run)(void *); /* NULL once it has returned */
+  void (*run)(void *);
+  bool has_returned;
   void *argument;
 };
 
@@ -41,7 +42,7 @@ static void switch_context(struct context *from, struct context *to) {
 static void run_functions(void) {
   for (struct coroutine *self = started;; switch_context(&self->own, &self->resumer)) {
     self->run(self->argument);
-    self->run = NULL;
+    self->has_returned = true;
   }
 }
 
@@ -80,11 +81,12 @@ bool coroutine_resume(struct coroutine *self) {
   pthread_sigmask(SIG_SETMASK, NULL, &self->own.registers.uc_sigmask); /* which a switch installs */
   self->resumer.fiber = __tsan_get_current_fiber();
   switch_context(&self->resumer, &self->own);
-  return !self->run;
+  return self->has_returned;
 }
 
 bool coroutine_start(struct coroutine *self, void (*run)(void *), void *argument) {
   self->run = run;
+  self->has_returned = false;
   self->argument = argument;
   started = self;
   bool has_returned = coroutine_resume(self);

@@ -7,11 +7,11 @@
 struct coroutine;
 
 struct coroutine *coroutine_create(void); /* NULL if there is no memory */
-void coroutine_free(struct coroutine *coroutine);
+void coroutine_free(struct coroutine *self);
 
 /* Both return true once the function has returned, and false if it suspended itself. */
-bool coroutine_start(struct coroutine *coroutine, void (*run)(void *), void *argument);
-bool coroutine_resume(struct coroutine *coroutine);
+bool coroutine_start(struct coroutine *self, void (*run)(void *), void *argument);
+bool coroutine_resume(struct coroutine *self);
 
 /* Within coroutine_start this suspends, and gives true when resumed. Elsewhere it gives false. */
 bool coroutine_suspend(void);

@@ -67,29 +67,29 @@ struct executor {
 c10d_status executor_create(const struct executor_type *type, void *owner, struct executor **out);
 
 /* Ends the thread, once it has run what is queued, and releases the executor. NULL is allowed. */
-void executor_stop(struct executor *executor);
-void executor_release(struct executor *executor);
+void executor_stop(struct executor *self);
+void executor_release(struct executor *self);
 
 /* Needed before a task is left to the progress thread. */
-c10d_status executor_start_thread(struct executor *executor);
+c10d_status executor_start_thread(struct executor *self);
 
 /* For a serial executor. Returns the value of `finished` at which the task has ended. */
-unsigned executor_add(struct executor *executor, struct task *task);
+unsigned executor_add(struct executor *self, struct task *task);
 
 /* Takes no lock. The task has its place in the order, but waits for the next call below. */
-void executor_defer(struct executor *executor, struct task *task);
+void executor_defer(struct executor *self, struct task *task);
 
 /* Has the progress thread see to the tasks now. */
-void executor_hurry(struct executor *executor);
+void executor_hurry(struct executor *self);
 
 /* Waits, and drives whenever no other thread does. First it adds `task`, unless that is NULL. */
-void executor_help(struct executor *executor, struct task *task, const struct until *until);
+void executor_help(struct executor *self, struct task *task, const struct until *until);
 
 /* Leaves the driving to others. False at the deadline. */
-bool executor_await(struct executor *executor, const struct until *until);
+bool executor_await(struct executor *self, const struct until *until);
 
 /* The same for all tasks; of a serial executor, for those that are there now. */
-bool executor_drain(struct executor *executor, int64_t deadline);
+bool executor_drain(struct executor *self, int64_t deadline);
 
 /* Once this is false, all that the tasks wrote is visible. */
 static inline bool executor_is_busy(const struct executor *executor) {
@@ -103,7 +103,7 @@ static inline bool executor_try_enter(struct executor *executor) {
   return !executor->has_queue && !atomic_exchange(&executor->is_driven, true);
 }
 
-void executor_pass_on(struct executor *executor);
+void executor_pass_on(struct executor *self);
 
 static inline void executor_leave(struct executor *executor) {
   executor->is_driven = false;
@@ -111,8 +111,8 @@ static inline void executor_leave(struct executor *executor) {
     executor_pass_on(executor);
 }
 
-struct task *executor_take(struct executor *executor); /* NULL if none is queued */
-void executor_finish(struct executor *executor);
+struct task *executor_take(struct executor *self); /* NULL if none is queued */
+void executor_finish(struct executor *self);
 
 /* The progress thread gives way to a caller, as what went through it would wake two threads. */
 static inline bool executor_should_drive(const struct executor *executor,

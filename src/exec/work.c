@@ -127,9 +127,8 @@ static void help_until_any(struct executor *executor, struct work_list list, int
 }
 
 /* A serial executor's task cannot be left at a deadline, but only where it would sleep. */
-static bool is_worth_trying(const c10d_work *work) {
-  return work->owes_hurry && work->is_short &&
-         work->executor->added - work->executor->finished == 1;
+static bool is_worth_trying(const c10d_work *work, const struct executor *executor) {
+  return work->owes_hurry && work->is_short && executor->added - executor->finished == 1;
 }
 
 /* `executor` is that of all the works, or NULL. Returns the index of one that has ended, or else
@@ -144,7 +143,7 @@ static size_t await_any(struct work_list list, struct executor *executor, int64_
     executor_help(executor, NULL, &(struct until){&only->state, WORK_DONE, deadline});
   else if (can_help)
     help_until_any(executor, list, deadline);
-  else if (only && deadline != 0 && is_worth_trying(only))
+  else if (only && executor && deadline != 0 && is_worth_trying(only, executor))
     executor_help(executor, NULL, &(struct until){&only->state, WORK_DONE, 0});
   if (!can_help && find_ended(list) == list.count)
     sleep_for_any(list, deadline);
@@ -176,6 +175,8 @@ static c10d_status test_any(struct work_list list, int64_t deadline, size_t *ind
     TRY(check_work(work, function));
     first = first ? first : work;
     share_executor &= work->executor == first->executor;
+    if (work_has_ended(work))
+      list.count = i + 1; /* the rest of a long list need not be read */
   }
   if (!first)
     return C10D_OK;

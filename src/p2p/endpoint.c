@@ -135,10 +135,10 @@ int endpoint_find_departed(const struct endpoint *self) {
   return NO_RANK;
 }
 
-int endpoint_find_blocked(const struct endpoint *self) {
-  for (int peer = 0; peer < self->mesh->size && self->unmatched > 0; peer++)
-    if (self->channels[peer].rendezvous_in == MOST_RENDEZVOUS &&
-        self->channels[peer].messages + self->from_anyone > 0)
+int endpoint_find_blocked(const struct endpoint *self, int wanted) {
+  int end = wanted == NO_RANK ? self->mesh->size : wanted + 1;
+  for (int peer = wanted == NO_RANK ? 0 : wanted; peer < end; peer++)
+    if (self->channels[peer].rendezvous_in == MOST_RENDEZVOUS)
       return peer;
   return NO_RANK;
 }

@@ -23,17 +23,17 @@ c10d_status endpoint_create(struct mesh *mesh, delivery_callback *on_delivery,
                             struct endpoint **out);
 
 /* Peers first get what was sent to them, until the deadline. Pending messages are forgotten. */
-void endpoint_destroy(struct endpoint *endpoint, int64_t deadline);
+void endpoint_destroy(struct endpoint *self, int64_t deadline);
 
 /* After any failure of these two, only endpoint_destroy may follow. */
-c10d_status endpoint_post(struct endpoint *endpoint, struct message *message);
+c10d_status endpoint_post(struct endpoint *self, struct message *message);
 c10d_status endpoint_progress(struct endpoint *endpoint, bool *progressed);
 
 /* The short way for a small message, where nothing else is under way with its peer. Each gives
  * false if it did nothing, and the message must then be posted. The second may spin for it. */
-bool endpoint_try_send(struct endpoint *endpoint, const c10d_transfer *send);
-bool endpoint_try_receive(struct endpoint *endpoint, const c10d_transfer *receive,
-                          unsigned most_spins, unsigned *spins);
+bool endpoint_try_send(struct endpoint *self, const c10d_transfer *send);
+bool endpoint_try_receive(struct endpoint *self, const c10d_transfer *receive, unsigned most_spins,
+                          unsigned *spins);
 
 /* Sleeps until there may be progress, or the mesh's message doorbell rings. */
 void endpoint_sleep(struct endpoint *endpoint, int most_ms);
@@ -43,15 +43,17 @@ static inline bool message_is_unmatched(const struct message *message) {
 }
 
 /* For a message that is unmatched. */
-void endpoint_withdraw(struct endpoint *endpoint, struct message *receive);
+void endpoint_withdraw(struct endpoint *self, struct message *receive);
 
 /* Whether all pending messages are unmatched. */
-bool endpoint_is_only_listening(const struct endpoint *endpoint);
+bool endpoint_is_only_listening(const struct endpoint *self);
 
 /* The most bytes that an eager message has in this group. */
 size_t endpoint_eager_limit(const struct mesh *mesh);
 
-/* A rank that pending messages wait for in vain, or NO_RANK: it has left, or it can send nothing
- * more before this rank has received some of its MOST_RENDEZVOUS. */
-int endpoint_find_departed(const struct endpoint *endpoint);
-int endpoint_find_blocked(const struct endpoint *endpoint);
+/* A rank that pending messages wait for, but that has left, or NO_RANK. */
+int endpoint_find_departed(const struct endpoint *self);
+
+/* The wanted rank, or for NO_RANK any, if it can send nothing more before this rank has received
+ * some of its MOST_RENDEZVOUS. Otherwise NO_RANK. */
+int endpoint_find_blocked(const struct endpoint *self, int wanted);

@@ -57,7 +57,7 @@ static void keep_spare(struct matcher *self, struct queue *queue) {
 
 /* Several, as how many a steady flow needs at once depends on timing. */
 static c10d_status add_spares(struct matcher *self) {
-  while (self->spare_count < MOST_SPARES / 4) {
+  for (int i = 0; i < MOST_SPARES / 4; i++) {
     struct queue *queue = calloc(1, sizeof *queue);
     if (!queue)
       return FAIL_MEMORY("the table of pending messages");
@@ -71,7 +71,7 @@ static c10d_status find_or_add(struct matcher *self, int peer, uint64_t tag, str
     return C10D_OK;
   if (self->queue_count == self->bucket_count)
     TRY(grow(self));
-  if (!self->spare)
+  while (!self->spare)
     TRY(add_spares(self));
   *out = self->spare;
   self->spare = self->spare->next;
@@ -177,7 +177,10 @@ void matcher_remove(struct matcher *self, struct unexpected *unexpected) {
   for (int i = 0, count = tags_of(unexpected, tags); i < count; i++) {
     struct queue *own = find(self, unexpected->from, tags[i]),
                  *senders = find(self, NO_RANK, tags[i]);
+    bool was_oldest = own->arrived.first == &unexpected->nodes[i];
     list_remove(&own->arrived, &unexpected->nodes[i]);
+    if (!was_oldest)
+      continue;
     list_remove(&senders->arrived, &own->turn);
     if (own->arrived.first)
       list_append(&senders->arrived, &own->turn);

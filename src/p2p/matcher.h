@@ -39,16 +39,16 @@ struct matcher {
 };
 
 /* Frees its unexpected messages too. */
-void matcher_free(struct matcher *matcher);
+void matcher_free(struct matcher *self);
 
-c10d_status matcher_post(struct matcher *matcher, struct message *message, uint64_t tag);
-void matcher_withdraw(struct matcher *matcher, struct message *message);
+c10d_status matcher_post(struct matcher *self, struct message *message, uint64_t tag);
+void matcher_withdraw(struct matcher *self, struct message *message);
 
 /* The oldest that wants this, or NULL. */
-struct message *matcher_find_posted(const struct matcher *matcher, int from, uint64_t tag);
+struct message *matcher_find_posted(const struct matcher *self, int from, uint64_t tag);
 
-c10d_status matcher_keep(struct matcher *matcher, struct unexpected *unexpected);
-void matcher_remove(struct matcher *matcher, struct unexpected *unexpected);
+c10d_status matcher_keep(struct matcher *self, struct unexpected *unexpected);
+void matcher_remove(struct matcher *self, struct unexpected *unexpected);
 
-/* A sender's oldest, or NULL. Where any will do they take turns, and a removal ends a turn. */
-struct unexpected *matcher_find_unexpected(const struct matcher *matcher, int from, uint64_t tag);
+/* A sender's oldest, or NULL. Where any will do they take turns, and its removal ends a turn. */
+struct unexpected *matcher_find_unexpected(const struct matcher *self, int from, uint64_t tag);

@@ -40,15 +40,21 @@ static void focus_on(struct messages *self, const struct message *message) {
   self->supervision.wait.awaited = has_peer ? message->peer : NO_RANK;
 }
 
-static c10d_status check_blocked(const struct messages *self) {
-  int peer = endpoint_find_blocked(self->endpoint);
-  if (peer == NO_RANK)
-    return C10D_OK;
-  return FAIL(
-      C10D_E_MEMORY,
-      "%d messages from rank %d wait for their receives, which is the limit; its later ones "
-      "cannot arrive until some of those are received",
-      MOST_RENDEZVOUS, peer);
+static c10d_status check_blocked(struct messages *self, const struct message_request *request,
+                                 bool from_any_counts) {
+  for (const struct message *message = request->list; message < request->list + request->count;
+       message++) {
+    bool counts = message_is_unmatched(message) && (message->peer != NO_RANK || from_any_counts);
+    int peer = counts ? endpoint_find_blocked(self->endpoint, message->peer) : NO_RANK;
+    if (peer == NO_RANK)
+      continue;
+    focus_on(self, message);
+    return FAIL(C10D_E_MEMORY,
+                "%d messages from rank %d wait for their receives, which is the limit; its later "
+                "ones cannot arrive until some of those are received",
+                MOST_RENDEZVOUS, peer);
+  }
+  return C10D_OK;
 }
 
 static int64_t deadline_of(const struct message_request *request) {
@@ -60,7 +66,7 @@ static int64_t stalled_since(const struct messages *self, const struct message_r
 }
 
 static int64_t warning_time(const struct messages *self, const struct message_request *request) {
-  if (request->warned || request->list->is_optional)
+  if (request->warned)
     return NEVER;
   return deadline_after(stalled_since(self, request), warning_delay_ms(request->timeout_ms));
 }
@@ -83,23 +89,22 @@ static void warn(struct messages *self, struct message_request *request, int64_t
 static c10d_status time_out(struct messages *self, struct message_request *request) {
   focus_on(self, first_pending(request));
   self->supervision.wait.timeout_ms = request->timeout_ms;
-  TRY(check_blocked(self));
+  TRY(check_blocked(self, request, true));
   return FAIL(C10D_E_TIMEOUT, "timed out");
 }
 
-static c10d_status check_each(struct messages *self, int64_t now,
-                              struct message_request **expired) {
+static c10d_status check_each(struct messages *self, int64_t now) {
   self->next_due = NEVER;
   for (struct list_node *node = self->posted.first; node; node = node->next) {
     struct message_request *request = request_of(node);
+    if (request_is_optional(request))
+      continue;
     if (request->after) {
       request->started = now;
       request->after = until_is_reached(request->after) ? NULL : request->after;
     }
-    if (now >= deadline_of(request) && !request->list->is_optional)
-      return time_out(self, request);
     if (now >= deadline_of(request))
-      *expired = request;
+      return time_out(self, request);
     if (now >= warning_time(self, request))
       warn(self, request, now);
     note_due(self, request);
@@ -107,22 +112,54 @@ static c10d_status check_each(struct messages *self, int64_t now,
   return C10D_OK;
 }
 
+static struct message_request *find_expired(struct messages *self, int64_t now) {
+  self->next_expiry = NEVER;
+  for (struct list_node *node = self->optional.first; node; node = node->next) {
+    struct message_request *request = CONTAINER_OF(node, struct message_request, optional_node);
+    if (now >= deadline_of(request))
+      return request;
+    if (deadline_of(request) < self->next_expiry)
+      self->next_expiry = deadline_of(request);
+  }
+  return NULL;
+}
+
 c10d_status messages_check_time(struct messages *self, int64_t now,
                                 struct message_request **expired) {
-  *expired = NULL;
   if (self->has_progressed)
     self->last_progress = now;
   self->has_progressed = false;
-  struct message_request *newest = request_of(self->posted.last);
-  if (newest && newest->timeout_ms == 0) { /* so that polling never goes through all */
-    *expired = newest;
-    return C10D_OK;
-  }
-  for (; newest && !newest->started; newest = request_of(newest->task.node.previous)) {
+  for (struct message_request *newest = request_of(self->posted.last); newest && !newest->started;
+       newest = request_of(newest->task.node.previous)) {
     newest->started = now;
-    note_due(self, newest);
+    if (!request_is_optional(newest))
+      note_due(self, newest);
   }
-  return now < self->next_due ? C10D_OK : check_each(self, now, expired);
+  *expired = find_expired(self, now);
+  return now < self->next_due ? C10D_OK : check_each(self, now);
+}
+
+/* Whether a thread waits for this very request, or for all, and so will not receive what blocks it.
+ */
+static bool is_awaited(const struct messages *self, const struct message_request *request,
+                       const struct until *until) {
+  if (!until->counter)
+    return self->executor->has_sleepers;
+  return until->deadline != 0 &&
+         until->counter == (request->work ? &request->work->state : &request->state);
+}
+
+static c10d_status check_awaited(struct messages *self, const struct until *until, int64_t now) {
+  if (now - self->last_progress < BLOCKED_GRACE ||
+      endpoint_find_blocked(self->endpoint, NO_RANK) == NO_RANK)
+    return C10D_OK;
+  for (struct list_node *node = self->posted.first; node; node = node->next) {
+    const struct message_request *request = request_of(node);
+    if (!request_is_optional(request) && is_awaited(self, request, until) &&
+        now - request->started >= BLOCKED_GRACE)
+      TRY(check_blocked(self, request, false));
+  }
+  return C10D_OK;
 }
 
 /* Only for a message, so it may take its time. */
@@ -142,9 +179,7 @@ c10d_status messages_supervise(struct messages *self, const struct until *until,
     return wait_lost(wait, departed);
   }
   focus_on(self, first_pending(request_of(self->posted.first)));
-  if (until->counter && until->deadline != 0 && now - self->last_progress > BLOCKED_GRACE &&
-      now - request_of(self->posted.last)->started > BLOCKED_GRACE)
-    TRY(check_blocked(self));
+  TRY(check_awaited(self, until, now));
   wait->timeout_ms = INT64_MAX; /* the requests have their own, and their own warnings */
   self->supervision.warned = true;
   return wait_check(wait, wait->awaited);

@@ -24,6 +24,8 @@ static struct health *health_of(const struct messages *self) {
 static void end_request(struct message_request *request, c10d_status status) {
   struct messages *self = request->messages;
   list_remove(&self->posted, &request->task.node);
+  if (request_is_optional(request))
+    list_remove(&self->optional, &request->optional_node);
   if (request->record.sequence)
     recorder_end(&health_of(self)->messages, request->record.sequence, status);
   const struct message *first = request->list;
@@ -76,6 +78,8 @@ static void start_request(struct task *task) {
   struct messages *self = request->messages;
   struct recorder *recorder = &health_of(self)->messages;
   list_append(&self->posted, &task->node);
+  if (request_is_optional(request))
+    list_append(&self->optional, &request->optional_node);
   request->undelivered = request->count + 1; /* one more, so that it outlives its posting */
   self->failure = post_sends(self, request);
   if (request->record.collective) {
@@ -129,14 +133,15 @@ static c10d_status look_at_clock(struct messages *self, const struct until *unti
   } while (expired);
   if (!self->posted.first || (!is_idle && now - self->last_supervision < NAP_MS * MILLISECOND))
     return C10D_OK;
+  if (!is_idle)
+    endpoint_sleep(self->endpoint, 0); /* only that shows the end of a link in shared memory */
   return stop_listening_if_due(self, messages_supervise(self, until, now), now);
 }
 
 /* Whoever wants the driver's attention says so and then looks at `is_asleep`. */
 static void nap(struct messages *self, const struct until *until) {
-  int64_t wake =
-      until->deadline && until->deadline < self->next_due ? until->deadline : self->next_due;
-  int most_ms = deadline_left_ms(wake);
+  int64_t due = self->next_expiry < self->next_due ? self->next_expiry : self->next_due;
+  int most_ms = deadline_left_ms(until->deadline && until->deadline < due ? until->deadline : due);
   self->is_asleep = true;
   if (!self->executor->has_queue && executor_should_drive(self->executor, until))
     endpoint_sleep(self->endpoint, most_ms < NAP_MS ? most_ms : NAP_MS);

@@ -26,6 +26,7 @@ struct message_request {
   const struct until *after; /* the timeout counts from when this is reached */
 
   struct task task; /* once it has started, its node is among the posted */
+  struct list_node optional_node;
   struct messages *messages;
   c10d_work *work;   /* NULL for a blocking call, */
   atomic_uint state; /* which has these two instead */
@@ -39,6 +40,10 @@ static inline struct message_request *request_of(struct list_node *node) {
   return node ? CONTAINER_OF(node, struct message_request, task.node) : NULL;
 }
 
+static inline bool request_is_optional(const struct message_request *request) {
+  return request->count > 0 && request->list->is_optional;
+}
+
 struct messages {
   struct executor *executor;
   _Atomic int64_t listen_until; /* when the group is being destroyed, and otherwise NEVER */
@@ -48,33 +53,35 @@ struct messages {
   struct supervision supervision;
   struct endpoint *endpoint;
   struct list posted;
-  c10d_status failure; /* met while a request started */
-  int turns_left;      /* until it looks at the clock */
-  bool has_progressed; /* since the last look */
+  struct list optional; /* probes among them, which are no more than the threads */
+  c10d_status failure;  /* met while a request started */
+  int turns_left;       /* until it looks at the clock */
+  bool has_progressed;  /* since the last look */
   int64_t last_progress, last_supervision;
-  int64_t next_due; /* no deadline or warning comes before this */
+  int64_t next_due;    /* no deadline or warning comes before this */
+  int64_t next_expiry; /* of the optional ones */
   char activity[80];
 };
 
 /* Close it even if this fails. Its supervision must be started before the first request. */
-c10d_status messages_open(struct messages *messages);
+c10d_status messages_open(struct messages *self);
 
 /* Peers get what was sent to them, until the deadline. No request may be pending. */
-void messages_close(struct messages *messages, int64_t deadline);
+void messages_close(struct messages *self, int64_t deadline);
 
 /* From now on, receives that nothing matches for a second are cancelled. */
-void messages_wind_down(struct messages *messages);
+void messages_wind_down(struct messages *self);
 
 /* For a blocking call with at most one send and one receive, which names its peer, tag and count.
  * Returns how many of its transfers are left for a request, from the first on. */
-size_t messages_try_short_way(struct messages *messages, const struct exchange *exchange);
+size_t messages_try_short_way(struct messages *self, const struct exchange *exchange);
 
 /* Blocks until the request has ended. */
-c10d_status messages_run(struct messages *messages, struct message_request *request);
+c10d_status messages_run(struct messages *self, struct message_request *request);
 
 /* A request with a work, and with room in its list. It must then be started, which gives a hold on
  * the work, and may end it at once. */
-c10d_status messages_prepare(struct messages *messages, size_t count, int64_t timeout_ms,
+c10d_status messages_prepare(struct messages *self, size_t count, int64_t timeout_ms,
                              struct message_request **out);
 c10d_work *messages_start(struct message_request *request);
 
@@ -82,8 +89,8 @@ c10d_work *messages_start(struct message_request *request);
 
 /* Keeps the requests' deadlines, and warns of long waits. *expired gets an optional request whose
  * time is up, or NULL. */
-c10d_status messages_check_time(struct messages *messages, int64_t now,
+c10d_status messages_check_time(struct messages *self, int64_t now,
                                 struct message_request **expired);
 
 /* Asks after the group, and after the ranks that requests wait for. */
-c10d_status messages_supervise(struct messages *messages, const struct until *until, int64_t now);
+c10d_status messages_supervise(struct messages *self, const struct until *until, int64_t now);

@@ -6,7 +6,6 @@
 #include "transport/segment.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct shm_link {
   struct link link;
@@ -129,10 +128,12 @@ c10d_status link_shm_create(const struct mesh *mesh, bool is_dialler, int *fd, s
     TRY(segment_reserve(*fd, 0, segment_bytes(mesh)));
   }
   TRY(map_rings(&link, mesh, *fd, !is_dialler));
-  if (!(*out = malloc(sizeof link))) {
+  struct shm_link *kept = malloc(sizeof *kept);
+  if (!kept) {
     release(&link.link);
     return FAIL_MEMORY("a link");
   }
-  memcpy(*out, &link, sizeof link);
+  *kept = link;
+  *out = &kept->link;
   return C10D_OK;
 }

@@ -106,7 +106,7 @@ struct signature {
 _Static_assert(sizeof(struct signature) == 32, "compared as bytes");
 
 static inline bool signature_equal(const struct signature *a, const struct signature *b) {
-  return memcmp(a, b, sizeof *a) == 0;
+  return memcmp((const char *)a, (const char *)b, sizeof *a) == 0;
 }
 
 static inline uint64_t signature_word(const struct signature *signature, size_t index) {

@@ -47,6 +47,7 @@ static void commit(const struct rank *self, const struct breach *breach) {
     struct wait wait = {.timeout_ms = 60000};
     for (int i = 0; i < breach->links; i++)
       EXPECT_OK(link_dial(&pair->mesh, 1, PURPOSE_MESSAGES, &wait, &links[i]));
+    EXPECT(links[0]);
     write_copies(links[0], breach->packet, breach->copies);
   } else {
     c10d_tensor byte = c10d_tensor_wrap(&(char){0}, 1, C10D_INT8, C10D_CPU);

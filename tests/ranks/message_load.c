@@ -47,6 +47,13 @@ static c10d_transfer *many_transfers(size_t count, int peer, int *values) {
   return transfers;
 }
 
+/* A probe that the limit blocks only finds nothing. */
+static c10d_status probe_and_receive(const struct rank *self) {
+  bool found;
+  EXPECT_OK(c10d_probe(self->group, 0, 1, 2500, NULL, &found));
+  return c10d_recv(self->group, ints(NULL, 0), 0, 1, NULL);
+}
+
 /* The argument is how many sends wait under another tag. Some thousand more than the limit are
  * eager. */
 CASE(message_passes_many_that_wait) {
@@ -61,7 +68,7 @@ CASE(message_passes_many_that_wait) {
     EXPECT_OK(c10d_exchange(self->group, transfers, count, NULL, 0, &(c10d_call){.work = &work}));
     c10d_send(self->group, ints(NULL, 0), 1, 1, NULL);
     status = c10d_work_wait(work);
-  } else if ((status = c10d_recv(self->group, ints(NULL, 0), 0, 1, NULL)) == C10D_OK) {
+  } else if ((status = probe_and_receive(self)) == C10D_OK) {
     EXPECT_OK(c10d_exchange(self->group, NULL, 0, transfers, count, NULL));
     for (size_t i = 0; i < count; i++)
       EXPECT(values[i] == (int)i);
@@ -71,6 +78,38 @@ CASE(message_passes_many_that_wait) {
     EXPECT_MESSAGE("262144 messages from rank 0");
   free(transfers);
   free(values);
+}
+
+/* The older receive names nobody, so only the link's end can show that rank 1 has left. */
+CASE(polling_notices_a_departed_rank) {
+  c10d_work *works[2];
+  bool done = false;
+  if (self->rank == 1) {
+    sleep_ms(200);
+    return;
+  }
+  EXPECT_OK(c10d_recv_any(self->group, ints(NULL, 0), NULL, 1, &(c10d_call){.work = &works[0]}));
+  EXPECT_OK(c10d_recv(self->group, ints(NULL, 0), 1, 0, &(c10d_call){.work = &works[1]}));
+  for (; !done; sleep_ms(2))
+    c10d_work_test(works[1], 0, &done);
+  EXPECT_ERROR(c10d_work_wait(works[1]), C10D_E_PEER, "rank 1 (pid");
+  c10d_work_release(works[0]);
+}
+
+/* Receiving rank 2's later messages by name must not cost its oldest its turn. */
+CASE(named_receives_take_no_turn) {
+  c10d_message got = {0};
+  bool found;
+  for (int i = 0; i < 8 && self->rank > 0; i++)
+    EXPECT_OK(c10d_send(self->group, ints(NULL, 0), 0, i == 0 ? 9 : i == 7 ? 1 : 5, NULL));
+  for (int rank = 1; rank <= 2 && self->rank == 0; rank++)
+    EXPECT_OK(c10d_probe(self->group, rank, 1, C10D_FOREVER, NULL, &found));
+  for (int i = 0; i < 2 && self->rank == 0; i++) {
+    EXPECT_OK(c10d_recv(self->group, ints(NULL, 0), 2, 5, NULL));
+    EXPECT_OK(c10d_recv_up_to(self->group, ints(NULL, 0), C10D_ANY, C10D_ANY, &got, NULL));
+    EXPECT(got.from == i + 1 && got.tag == 9);
+  }
+  EXPECT_OK(c10d_barrier(self->group, NULL));
 }
 
 /* Each rank's blocking message needs the other's, which comes before its queued allreduce. */

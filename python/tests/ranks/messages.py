@@ -45,7 +45,7 @@ def any_work_can_be_awaited_or_cancelled(group):
     timer.join()
     assert [work.cancel() for work in works] == [True, True, False]
     with raises(c10d.AbortedError, "cancelled"):
-        c10d.wait_any(works[:1])
+        works[c10d.wait_any(works)].wait()
     assert c10d.wait_any([group.barrier()]) == 0
 
 
