@@ -80,6 +80,7 @@ static void start_request(struct task *task) {
   list_append(&self->posted, &task->node);
   if (request_is_optional(request))
     list_append(&self->optional, &request->optional_node);
+  self->backoff = (struct backoff){0};
   request->undelivered = request->count + 1; /* one more, so that it outlives its posting */
   self->failure = post_sends(self, request);
   if (request->record.collective) {
@@ -171,17 +172,17 @@ static c10d_status take_turn(struct messages *self, bool *started, bool *progres
 
 static c10d_status take_turns(struct messages *self, const struct until *until) {
   bool stays = until->deadline != 0;
-  for (struct backoff backoff = {0}; executor_should_drive(self->executor, until) ||
-                                     (self->turns_left <= 0 && self->posted.first);) {
+  while (executor_should_drive(self->executor, until) ||
+         (self->turns_left <= 0 && self->posted.first)) {
     bool started, progressed = false;
     TRY(take_turn(self, &started, &progressed));
-    if (started || progressed)
-      backoff = (struct backoff){0};
+    if (progressed)
+      self->backoff = (struct backoff){0};
     if (started)
       continue;
     /* The progress thread came only to look, but sees a transfer through. */
     stays |= !until->counter && progressed && !endpoint_is_only_listening(self->endpoint);
-    bool is_idle = stays && !progressed && !backoff_pause(&backoff, &self->supervision.wait);
+    bool is_idle = stays && !progressed && !backoff_pause(&self->backoff, &self->supervision.wait);
     if (stays && !is_idle && --self->turns_left > 0)
       continue;
     int64_t now = clock_now();

@@ -53,10 +53,11 @@ struct messages {
   struct supervision supervision;
   struct endpoint *endpoint;
   struct list posted;
-  struct list optional; /* probes among them, which are no more than the threads */
-  c10d_status failure;  /* met while a request started */
-  int turns_left;       /* until it looks at the clock */
-  bool has_progressed;  /* since the last look */
+  struct list optional;   /* probes among them, which are no more than the threads */
+  c10d_status failure;    /* met while a request started */
+  struct backoff backoff; /* kept, so that a wait that is made in slices spins only once */
+  int turns_left;         /* until it looks at the clock */
+  bool has_progressed;    /* since the last look */
   int64_t last_progress, last_supervision;
   int64_t next_due;    /* no deadline or warning comes before this */
   int64_t next_expiry; /* of the optional ones */
