@@ -70,9 +70,15 @@ START_TEST(the_comparison_measures_and_redraws) {
                "$compare --build . --peers 'Open MPI' --rounds 1 --budget 1 --sizes 8,1K "
                "--collectives gather --save trial.json >trial.md && "
                "$compare --load trial.json --chart trial.svg | diff - trial.md && "
-               "grep -q '<polyline' trial.svg && test $(grep -c '^## ' trial.md) = 9 && "
+               "grep -q '<polyline' trial.svg && test $(grep -c '^## ' trial.md) = 12 && "
                "grep '^| 1 KiB' trial.md");
 #endif
+}
+
+START_TEST(bench_times_messages) {
+  EXPECT_SHELL(0, "busbw",
+               "for pattern in swap ping_pong; do for way in '' --listen --work; do "
+               "c10d run -n 3 c10d bench -c $pattern $way -s 8,100K -i 3 || exit; done; done");
 }
 
 START_TEST(sizes_are_read_as_people_type_them) {
@@ -213,6 +219,7 @@ START_TEST(a_long_run_shows_progress) {
 void add_tests(TCase *tests) {
   tcase_add_test(tests, bench_prints_checked_results);
   tcase_add_test(tests, bench_covers_every_collective);
+  tcase_add_test(tests, bench_times_messages);
   tcase_add_test(tests, bench_takes_group_memory_and_work);
   tcase_add_test(tests, bench_runs_on_simulated_gpus);
   tcase_add_test(tests, bench_runs_a_batch_within_a_budget);

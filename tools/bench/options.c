@@ -41,8 +41,8 @@ static const struct syntax syntax =
                                "allreduce (the default), reduce, reduce_scatter,\n"
                                "broadcast, allgather, gather, scatter, alltoall or\n"
                                "barrier; an uneven form, such as alltoall_uneven, with\n"
-                               "equal counts; allreduce_many, on pieces of 1 KiB; or, in\n"
-                               "pairs of ranks, swap or ping_pong (a round trip)"},
+                               "equal counts; allreduce_many, on pieces of 1 KiB; or,\n"
+                               "in pairs of ranks, swap or ping_pong (a round trip)"},
           [FLAG_SIZES] = {"--sizes", 's', "LIST", "such as 8,1KiB,64M,1.5G; or else a range:"},
           [FLAG_MIN_BYTES] = {"--min-bytes", 'b', "SIZE", "its first size (8)"},
           [FLAG_MAX_BYTES] = {"--max-bytes", 'e', "SIZE", "its limit (64M)"},
