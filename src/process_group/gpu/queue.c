@@ -47,15 +47,19 @@ static struct gpu_call *pop_spare(struct gpu_queue *queue) {
   return call;
 }
 
-static c10d_status add_spares(struct gpu_queue *queue, int count) {
-  for (; count > 0; count--) {
-    struct gpu_call *call = calloc(1, sizeof *call);
-    c10d_status status = call ? CUDA(cuEventCreate, &call->end, CU_EVENT_DISABLE_TIMING)
-                              : FAIL_MEMORY("a CUDA call");
-    if (status != C10D_OK) {
-      free(call);
-      return status;
-    }
+struct call_block {
+  struct call_block *next;
+  struct gpu_call calls[];
+};
+
+/* The watchdog and a caller may both be here. */
+static c10d_status add_spares(struct gpu_queue *queue, size_t count) {
+  struct call_block *block = calloc(1, sizeof *block + count * sizeof *block->calls);
+  if (!block)
+    return FAIL_MEMORY("CUDA calls");
+  block->next = atomic_exchange(&queue->blocks, block);
+  for (struct gpu_call *call = block->calls; call < block->calls + count; call++) {
+    TRY(CUDA(cuEventCreate, &call->end, CU_EVENT_DISABLE_TIMING));
     queue->capacity++;
     gpu_queue_put_back(queue, call);
   }
@@ -282,7 +286,10 @@ void gpu_queue_close(struct gpu_queue *queue) {
       driver.cuEventDestroy(call->end);
     c10d_work_release((c10d_work *)call->work);
     free(call->space.memory);
-    free(call);
+  }
+  for (struct call_block *block = queue->blocks, *next; block; block = next) {
+    next = block->next;
+    free(block);
   }
   free(queue);
 }

@@ -22,7 +22,8 @@ struct gpu_queue {
 
   /* A stack, from which only the turn's holder takes. */
   struct gpu_call *_Atomic spare;
-  _Atomic uint64_t capacity; /* calls, spare or not */
+  struct call_block *_Atomic blocks; /* the memory of all calls */
+  _Atomic uint64_t capacity;         /* calls, spare or not */
 
   pthread_mutex_t lock;        /* for the next four */
   struct gpu_call *last_ended; /* it heads the chain; at first a call that never was */
