@@ -8,7 +8,7 @@ static const struct job jobs[] = {
      .cases = "message_calls_refuse_bad_arguments long_message_names_both_sizes=11 "
               "long_message_names_both_sizes=500000 any_work_of_any_group_is_awaited "
               "cancelled_receive_takes_no_message test_leaves_a_call_that_has_to_wait "
-              "probe_outlasts_the_rank_that_it_looks_for"},
+              "probe_outlasts_the_rank_that_it_looks_for receive_gets_its_timeout_later"},
     {.ranks = 3,
      .cases = "senders_are_served_in_turn=1 senders_are_served_in_turn=25000 "
               "named_receives_take_no_turn"},

@@ -57,6 +57,12 @@ C10D_API c10d_status c10d_work_test_any(c10d_work *const *works, size_t n, int64
  * Local; does not block on a peer. Fails: C10D_E_UNSUPPORTED for a call on CUDA tensors. */
 C10D_API c10d_status c10d_work_cancel(c10d_work *work, bool *cancelled);
 
+/* Gives a send, a receive or an exchange of CPU tensors a new timeout, which counts from now. So
+ * one that is posted far ahead can start with C10D_FOREVER, and get a limit once it is needed.
+ * Local; does not block on a peer. Fails: C10D_E_ARGUMENT unless `timeout_ms` is positive;
+ * C10D_E_UNSUPPORTED for any other call. */
+C10D_API c10d_status c10d_work_set_timeout(c10d_work *work, int64_t timeout_ms);
+
 /* Makes `stream`, a cudaStream_t, wait for a call on CUDA tensors. It does not free the work. If
  * the call fails later, the stream goes on with undefined outputs, so the program must still ask
  * for the status before it trusts them. Local; does not block. Fails: C10D_E_ARGUMENT for a call on

@@ -248,6 +248,16 @@ c10d_status c10d_work_cancel(c10d_work *work, bool *cancelled) {
   return work->type->cancel ? error_within(__func__, work->type->cancel(work, cancelled)) : C10D_OK;
 }
 
+c10d_status c10d_work_set_timeout(c10d_work *work, int64_t timeout_ms) {
+  TRY(check_work(work, __func__));
+  if (timeout_ms <= 0)
+    return FAIL(C10D_E_ARGUMENT, "%s: timeout_ms must be positive, or C10D_FOREVER", __func__);
+  if (!work->type->set_timeout)
+    return FAIL(C10D_E_UNSUPPORTED, "%s: the call is no send or receive of CPU tensors", __func__);
+  work->type->set_timeout(work, timeout_ms);
+  return C10D_OK;
+}
+
 c10d_status c10d_work_wait_stream(c10d_work *work, void *stream) {
   TRY(check_work(work, __func__));
   if (!work->type->wait_stream)

@@ -10,6 +10,7 @@ struct work_type {
   void (*hurry)(c10d_work *work); /* a thread wants its end, and there is no executor to help */
   c10d_status (*wait_stream)(c10d_work *work, void *stream);
   c10d_status (*cancel)(c10d_work *work, bool *cancelled);
+  void (*set_timeout)(c10d_work *work, int64_t timeout_ms);
 };
 
 enum { WORK_RUNNING, WORK_AWAITED, WORK_DONE };

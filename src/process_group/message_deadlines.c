@@ -65,8 +65,14 @@ static int64_t stalled_since(const struct messages *self, const struct message_r
   return request->started > self->last_progress ? request->started : self->last_progress;
 }
 
+static bool may_be_posted_ahead(const struct messages *self,
+                                const struct message_request *request) {
+  return request->work && request->timeout_ms == C10D_FOREVER &&
+         self->supervision.health->settings->timeout_ms != C10D_FOREVER;
+}
+
 static int64_t warning_time(const struct messages *self, const struct message_request *request) {
-  if (request->warned)
+  if (request->warned || may_be_posted_ahead(self, request))
     return NEVER;
   return deadline_after(stalled_since(self, request), warning_delay_ms(request->timeout_ms));
 }
@@ -76,6 +82,23 @@ static void note_due(struct messages *self, const struct message_request *reques
                      request->after ? request->started + LOOK_INTERVAL : NEVER};
   for (size_t i = 0; i < LENGTH(times); i++)
     self->next_due = times[i] < self->next_due ? times[i] : self->next_due;
+}
+
+static void stamp_new_requests(struct messages *self, int64_t now) {
+  for (struct message_request *newest = request_of(self->posted.last); newest && !newest->started;
+       newest = request_of(newest->task.node.previous)) {
+    newest->started = now;
+    if (!request_is_optional(newest))
+      note_due(self, newest);
+  }
+}
+
+void messages_set_timeout(struct message_request *request, int64_t timeout_ms) {
+  int64_t now = clock_now();
+  stamp_new_requests(request->messages, now); /* or this one would hide those before it */
+  request->timeout_ms = timeout_ms;
+  request->started = now;
+  note_due(request->messages, request);
 }
 
 /* One warning serves for all that are pending. */
@@ -129,12 +152,7 @@ c10d_status messages_check_time(struct messages *self, int64_t now,
   if (self->has_progressed)
     self->last_progress = now;
   self->has_progressed = false;
-  for (struct message_request *newest = request_of(self->posted.last); newest && !newest->started;
-       newest = request_of(newest->task.node.previous)) {
-    newest->started = now;
-    if (!request_is_optional(newest))
-      note_due(self, newest);
-  }
+  stamp_new_requests(self, now);
   *expired = find_expired(self, now);
   return now < self->next_due ? C10D_OK : check_each(self, now);
 }

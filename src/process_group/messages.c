@@ -210,32 +210,45 @@ static void drive(struct executor *executor, const struct until *until) {
   end_posted(self, status);
 }
 
-/* ---- Cancelling, which needs the driver too. ---- */
+/* ---- Changing a request under way, which needs the driver too. ---- */
 
-struct cancellation {
+struct amendment {
   struct task task;
   struct message_request *request;
-  bool has_worked;
+  int64_t timeout_ms; /* 0 to cancel it */
+  bool has_cancelled;
   atomic_uint state;
 };
 
-static void run_cancellation(struct task *task) {
-  struct cancellation *self = (struct cancellation *)task;
+static void run_amendment(struct task *task) {
+  struct amendment *self = (struct amendment *)task;
   struct message_request *request = self->request;
   struct executor *executor = request->work->executor;
-  self->has_worked = !work_has_ended(request->work) && withdraw(request);
-  if (self->has_worked)
+  bool is_pending = !work_has_ended(request->work);
+  if (is_pending && self->timeout_ms)
+    messages_set_timeout(request, self->timeout_ms);
+  self->has_cancelled = is_pending && !self->timeout_ms && withdraw(request);
+  if (self->has_cancelled)
     end_request(request, FAIL(C10D_E_ABORTED, "the receive was cancelled"));
   self->state = WORK_DONE;
   executor_finish(executor);
 }
 
-static c10d_status cancel(c10d_work *work, bool *cancelled) {
-  struct cancellation self = {.task.run = run_cancellation,
-                              .request = &((struct message_work *)work)->request};
+static bool amend(c10d_work *work, int64_t timeout_ms) {
+  struct amendment self = {.task.run = run_amendment,
+                           .request = &((struct message_work *)work)->request,
+                           .timeout_ms = timeout_ms};
   executor_help(work->executor, &self.task, &(struct until){&self.state, WORK_DONE, NEVER});
-  *cancelled = self.has_worked;
+  return self.has_cancelled;
+}
+
+static c10d_status cancel(c10d_work *work, bool *cancelled) {
+  *cancelled = amend(work, 0);
   return C10D_OK;
+}
+
+static void set_timeout(c10d_work *work, int64_t timeout_ms) {
+  amend(work, timeout_ms);
 }
 
 /* ---- For the callers. ---- */
@@ -296,7 +309,7 @@ c10d_status messages_run(struct messages *self, struct message_request *request)
 
 c10d_status messages_prepare(struct messages *self, size_t count, int64_t timeout_ms,
                              struct message_request **out) {
-  static const struct work_type type = {.cancel = cancel};
+  static const struct work_type type = {.cancel = cancel, .set_timeout = set_timeout};
   TRY(executor_start_thread(self->executor));
   struct message_work *made = malloc(sizeof *made + count * sizeof *made->list);
   if (!made)

@@ -93,5 +93,8 @@ c10d_work *messages_start(struct message_request *request);
 c10d_status messages_check_time(struct messages *self, int64_t now,
                                 struct message_request **expired);
 
+/* It counts from now. */
+void messages_set_timeout(struct message_request *request, int64_t timeout_ms);
+
 /* Asks after the group, and after the ranks that requests wait for. */
 c10d_status messages_supervise(struct messages *self, const struct until *until, int64_t now);

@@ -102,6 +102,22 @@ CASE(cancelled_receive_takes_no_message) {
   EXPECT_ERROR(c10d_work_wait(work), C10D_E_ABORTED, "cancelled");
 }
 
+CASE(receive_gets_its_timeout_later) {
+  c10d_work *work, *barrier;
+  bool done = true;
+  EXPECT_OK(c10d_recv(self->group, ints(NULL, 0), !self->rank, 0,
+                      &(c10d_call){.work = &work, .timeout_ms = C10D_FOREVER}));
+  EXPECT_OK(c10d_work_test(work, 400, &done));
+  EXPECT_OK(c10d_barrier(self->group, &(c10d_call){.work = &barrier}));
+  EXPECT_ERROR(c10d_work_set_timeout(barrier, 1), C10D_E_UNSUPPORTED, "no send or receive");
+  EXPECT_OK(c10d_work_wait(barrier));
+  EXPECT_ERROR(c10d_work_set_timeout(work, 0), C10D_E_ARGUMENT, "positive");
+  if (self->rank == 0)
+    EXPECT_OK(c10d_work_set_timeout(work, 300));
+  EXPECT(!done && c10d_work_wait(work) != C10D_OK);
+  EXPECT_MESSAGE("300 ms");
+}
+
 /* After tests that each found their work done at once, a test runs the call itself. */
 CASE(test_leaves_a_call_that_has_to_wait) {
   for (int round = 0; round < 3; round++) {

@@ -61,7 +61,7 @@ static c10d_status refuse_cancel(c10d_work *work, bool *cancelled) {
 }
 
 c10d_status gpu_work_renew(struct gpu_work **kept) {
-  static const struct work_type type = {hurry, wait_stream, refuse_cancel};
+  static const struct work_type type = {hurry, wait_stream, .cancel = refuse_cancel};
   if (*kept && (*kept)->work.holders > 1) {
     c10d_work_release(&(*kept)->work);
     *kept = NULL;
