@@ -144,7 +144,8 @@ class Caller:
         self.in_turn(_native.group_sync)
 
     def close(self) -> None:
-        if self._queued.works and _is_ending_by_an_exception():
+        # The other ranks may be waiting for a call that will not come, and so never get to these.
+        if is_failing() and (self._queued.is_busy() or self._others.is_busy()):
             _native.group_abort(self.handle)
         try:
             for work in tuple(self._queued.works):
@@ -158,8 +159,12 @@ class Caller:
                 self._others.works.clear()
 
 
-def _is_ending_by_an_exception() -> bool:
-    """A prompt, pytest and Tk also leave an exception in `sys`, and go on."""
+def is_failing() -> bool:
+    """Whether an exception is passing through, or has ended the program."""
+    passing = sys.exception()
+    if passing is not None:
+        return not (isinstance(passing, SystemExit) and passing.code in (0, None))
+    # A prompt, pytest and Tk also leave an exception in `sys`, and go on.
     is_ending = not threading.main_thread().is_alive()
     return is_ending and hasattr(sys, "last_value") and not hasattr(sys, "ps1")
 

@@ -300,11 +300,14 @@ class Group(Messages):
         """A group of a failed one's survivors, all of which call it."""
         return object.__new__(Group)._adopt(self._caller.shrink())
 
-    def bind(self, gpu: int) -> None:
-        """Ties the group to this rank's GPU. The first CUDA collective does it too."""
+    def bind(self, gpu: int, *, unordered: bool = False) -> None:
+        """Ties the group to this rank's GPU. The first CUDA collective does it too.
+
+        An `unordered` group's calls do not wait for those of other groups on that GPU.
+        """
         if not 0 <= gpu < 2**16:
             raise ArgumentError(f"{gpu} is no GPU's index")
-        self._caller.in_turn(_native.group_bind, gpu)
+        self._caller.in_turn(_native.group_bind, gpu, unordered)
 
     def sync(self) -> None:
         """Waits for all that this rank has under way, and raises the group's failure."""

@@ -165,6 +165,9 @@ class Pending:
         with contextlib.suppress(ValueError):  # another thread came first
             self.works.remove(oldest)
 
+    def is_busy(self) -> bool:
+        return not all(work.done() for work in tuple(self.works) if hasattr(work, "_handle"))
+
     def wait(self) -> None:
         """Waits for them all. Their errors are the group's, which its next call raises."""
         for work in tuple(self.works):

@@ -180,9 +180,10 @@ static PyObject *none_unless_raised(void) {
 static PyObject *group_bind(PyObject *module, PyObject *arguments) {
   PyObject *capsule;
   unsigned short gpu;
-  if (!PyArg_ParseTuple(arguments, "OH", &capsule, &gpu))
+  c10d_bind_options options = {0};
+  if (!PyArg_ParseTuple(arguments, "OHp", &capsule, &gpu, &options.unordered))
     return NULL;
-  IN_GROUP(capsule, status = c10d_group_bind(group, C10D_CUDA(gpu)))
+  IN_GROUP(capsule, status = c10d_group_bind_with(group, C10D_CUDA(gpu), &options))
   return none_unless_raised();
 }
 

@@ -19,9 +19,10 @@ needs_torch = pytest.mark.skipif(
 
 def run(command, timeout=180, **environment):
     """Runs it under a deadline, in a process group of its own, and gives its output."""
+    settings = {"C10D_TIMEOUT": "30", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     process = subprocess.Popen(
         command,
-        env=os.environ | {"C10D_TIMEOUT": "30", "OMP_NUM_THREADS": "1"} | environment,
+        env=os.environ | settings | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

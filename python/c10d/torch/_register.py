@@ -1,15 +1,48 @@
 """All that an import of the package changes in PyTorch."""
 
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import torch
 import torch.distributed as dist
-from torch.distributed import distributed_c10d
 
-from ._backend import DEVICE_TYPES, NAME
-from ._process_group import ProcessGroup
-from ._rendezvous import serve_other_launchers
+from .._errors import Error
+from . import _build, _gaps
+from ._errors import for_pytorch
+from ._rendezvous import NAME, group_options, serve_other_launchers
 
-dist.Backend.register_backend(NAME, ProcessGroup, devices=list(DEVICE_TYPES))
+# The count comes from NVML, and so does not keep a forked child from using CUDA.
+DEVICE_TYPES = ["cpu", "cuda"] if torch.cuda.device_count() else ["cpu"]
+
+
+@functools.cache
+def _maker() -> Callable[..., Any]:
+    try:
+        layer = _build.load()
+    except _build.BuildError as error:
+        from ._fallback import LACKS, FallbackGroup
+
+        warnings.warn(f"c10d.torch falls back to Python, as {error}. {LACKS}", stacklevel=1)
+        _gaps.fill_for_fallback()
+        return functools.partial(FallbackGroup, DEVICE_TYPES)
+    _gaps.fill_for_backend()
+    return lambda store, **options: layer.create(**options)
+
+
+def create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
+    make = _maker()
+    try:
+        return make(store, **group_options(store, rank, size, timeout))
+    except Error as error:
+        raise for_pytorch(error).with_traceback(error.__traceback__) from error.__cause__
+
+
+dist.Backend.register_backend(NAME, create, devices=DEVICE_TYPES)
+_gaps.keep_default_backends()
+_gaps.keep_flight_recorder_away()
 serve_other_launchers()
-
-# Newer releases attach a flight recorder to any group that lists its devices, which needs C++.
-if hasattr(distributed_c10d, "_FR_SELF_RECORDING_BACKENDS"):
-    distributed_c10d._FR_SELF_RECORDING_BACKENDS |= {NAME}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import itertools
 import os
 import secrets
@@ -13,13 +14,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, urlparse
+from urllib.parse import parse_qsl, urlparse
 
 import torch.distributed as dist
 
 from .._errors import RendezvousError, TimedOutError
 from .._group import Group
 
+NAME = "c10d"
 _LAUNCHERS_RANKS = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
@@ -63,7 +65,8 @@ def _fresh_prefix(store: dist.Store, rank: int, size: int, timeout: timedelta) -
     return prefix
 
 
-def group_through(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Group:
+def group_options(store: dist.Store, rank: int, size: int, timeout: timedelta) -> dict[str, Any]:
+    """The keywords of a Group that starts through the store."""
     prefix, turns = _fresh_prefix(store, rank, size, timeout), itertools.count()
 
     def allgather(own: bytes) -> list[bytes]:
@@ -74,7 +77,7 @@ def group_through(store: dist.Store, rank: int, size: int, timeout: timedelta) -
         return [store.get(key) for key in keys]
 
     stays_local = len(set(allgather(_network_identity()))) == 1
-    return Group(
+    return dict(
         rank=rank,
         size=size,
         allgather=lambda own: b"".join(allgather(own)),
@@ -104,23 +107,44 @@ def _open_store(job: Group, timeout: timedelta) -> dist.Store:
     )
 
 
+def _is_for_this_backend() -> bool:
+    """PyTorch does not tell a rendezvous its backend, so this asks the caller's frame."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "init_process_group":
+        frame = frame.f_back
+    backends = str(frame.f_locals.get("backend") if frame else "").lower().split(",")
+    return NAME in (each.rpartition(":")[2] for each in backends)
+
+
+def _ask_launcher(given: dict[str, int], timeout: timedelta) -> tuple[dist.Store, int, int] | None:
+    """None if the job that the program describes is not the launcher's."""
+    with Group(timeout=timeout.total_seconds()) as job:
+        rank = given.get("rank", job.rank)
+        if given.get("world_size", job.size) != job.size or rank >= job.size:
+            return None
+        store = _open_store(job, timeout)
+    os.environ.setdefault("LOCAL_RANK", str(job.local_rank))
+    return store, rank, job.size
+
+
 def serve_other_launchers() -> None:
-    """PyTorch's env:// needs torchrun's variables. Where it would fail for want of them, this asks
-    the launcher instead."""
+    """PyTorch's env:// needs torchrun's variables. Where it would fail for want of them, a group of
+    this backend asks the launcher instead."""
     handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
     pytorchs = handlers["env"]
 
     def meet(
         url: str, timeout: timedelta = dist.constants.default_pg_timeout, **options: Any
     ) -> Iterator[tuple[dist.Store, int, int]]:
-        has_rank = "RANK" in os.environ or "rank" in parse_qs(urlparse(url).query)
-        has_store = "MASTER_ADDR" in os.environ and "MASTER_PORT" in os.environ
-        if (has_rank and has_store) or not any(name in os.environ for name in _LAUNCHERS_RANKS):
-            yield from pytorchs(url, timeout=timeout, **options)
-            return
-        with Group(timeout=timeout.total_seconds()) as job:
-            store = _open_store(job, timeout)
-        os.environ.setdefault("LOCAL_RANK", str(job.local_rank))
-        yield store, job.rank, job.size
+        query = dict(parse_qsl(urlparse(url).query))
+        texts = {key: query.get(key, os.environ.get(key.upper())) for key in ("rank", "world_size")}
+        has_all = all((*texts.values(), *map(os.environ.get, ("MASTER_ADDR", "MASTER_PORT"))))
+        has_launcher = any(name in os.environ for name in _LAUNCHERS_RANKS)
+        if not has_all and has_launcher and _is_for_this_backend():
+            given = {key: int(text) for key, text in texts.items() if text}
+            if found := _ask_launcher(given, timeout):
+                yield found
+                return
+        yield from pytorchs(url, timeout=timeout, **options)
 
     handlers["env"] = meet

@@ -22,4 +22,4 @@ def raises(kind, text=""):
     except kind as error:
         assert text in str(error), error
     else:
-        raise AssertionError(f"no {kind.__name__}")
+        raise AssertionError(f"no {kind}")

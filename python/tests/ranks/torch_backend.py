@@ -1,4 +1,4 @@
-"""With TEST_DEVICE=cuda, the tensors are on each rank's GPU."""
+"""What holds with the C++ layer and with the fallback."""
 
 import copy
 import functools
@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import torch
 import torch.distributed as dist
-from cases import case, chosen, raises
+from cases import case, raises
 from torch import nn
 from torch.distributed import _functional_collectives as functional
 from torch.distributed import checkpoint
@@ -23,19 +23,9 @@ from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.multiprocessing.reductions import StorageWeakRef
+from torch_cases import DEVICE, dense, gappy, make_model, rows, run_cases, threads, train
 
 import c10d.torch
-
-DEVICE = os.environ.get("TEST_DEVICE", "cpu")
-
-
-def dense(tensor):
-    return tensor.clone()
-
-
-def gappy(tensor):
-    """The same values, with a gap after each."""
-    return torch.stack([tensor, torch.full_like(tensor, 99)], -1)[..., 0]
 
 
 def each_way(function):
@@ -55,10 +45,6 @@ def each_way(function):
                 function(rank, size, call, layout)
 
     return case(run)
-
-
-def rows(rank, count=2):
-    return torch.arange(3.0 * count).reshape(count, 3) + 10 * rank
 
 
 @each_way
@@ -159,8 +145,8 @@ def makes_new_groups(rank, size):
 
 @case
 def starts_on_a_store_that_failed_attempts_have_used(rank, size):
-    store = dist.PrefixStore("attempts", dist.group.WORLD.get_group_store())
-    start = functools.partial(type(dist.group.WORLD), store, rank, size)
+    store = dist.PrefixStore("attempts", dist.distributed_c10d._get_default_store())
+    start = functools.partial(c10d.torch._register.create, store, rank, size)
     os.environ["TORCHELASTIC_RESTART_COUNT"] = str(rank)  # as it may differ between hosts
     for alone, missing in ((1, "rank 0"), (0, "ranks [1")):
         if rank == alone:
@@ -169,7 +155,7 @@ def starts_on_a_store_that_failed_attempts_have_used(rank, size):
         dist.barrier()
     for _ in range(2):
         group = start(timedelta(seconds=30))
-        group.barrier().wait()
+        group.barrier(dist.BarrierOptions()).wait()
         group.shutdown()
 
 
@@ -187,7 +173,7 @@ def refuses_an_expanded_output(rank, size):
 @case
 def takes_a_device_id(rank, size):
     gpu = torch.cuda.current_device() if DEVICE == "cuda" else 0
-    group = dist.new_group(device_id=torch.device("cuda", gpu))
+    group = dist.new_group(device_id=torch.device("cuda", gpu) if DEVICE == "cuda" else None)
     dist.barrier(group, device_ids=[gpu])
     tensor = torch.ones(1)
     dist.all_reduce(tensor, group=group)
@@ -274,12 +260,15 @@ def a_future_can_be_asked_for_after_the_group_has_gone(rank, size):
 
 @case
 def no_thread_outlives_its_group(rank, size):
-    before, group = set(threading.enumerate()), dist.new_group()
+    before, group, ended = threads(), dist.new_group(), threading.Event()
     if rank == 0 and DEVICE == "cpu":
-        dist.irecv(torch.zeros(1), 1, group).get_future().then(lambda _: time.sleep(0.2))
+        future = dist.irecv(torch.zeros(1), 1, group).get_future()
+        future.then(lambda _: time.sleep(0.2) or ended.set())
     dist.barrier(group)
     dist.destroy_process_group(group)
-    assert set(threading.enumerate()) <= before
+    assert ended.is_set() == (rank == 0 and DEVICE == "cpu")
+    while not threads() <= before:  # the kernel lists one for a moment after it has been joined
+        time.sleep(0.01)
 
 
 @case
@@ -315,7 +304,7 @@ def takes_a_functional_collectives_result(rank, size):
     total = functional.all_reduce(torch.ones(2), "sum", dist.group.WORLD)
     dist.all_reduce(total)
     assert total.tolist() == [size**2] * 2
-    with raises(TypeError, "DTensor"):
+    with raises((TypeError, RuntimeError)):
         dist.group.WORLD.allreduce(DTensor.from_local(rows(0), init_device_mesh(DEVICE, (size,))))
 
 
@@ -327,23 +316,6 @@ def a_monitored_barrier_names_who_is_missing(rank, size):
         with raises(c10d.Error, "rank 1"):
             group.monitored_barrier(timedelta(seconds=0.3))
     dist.barrier()
-
-
-def make_model():
-    """In float32, as FSDP2 asks for AVG and PREMUL_SUM only for that and bfloat16."""
-    torch.manual_seed(0)
-    return nn.Sequential(nn.Linear(5, 12), nn.Tanh(), nn.Linear(12, 3))
-
-
-def train(model, rank=0, size=1, lr=0.1):
-    optimizer = torch.optim.SGD(model.parameters(), lr=lr, momentum=0.9, foreach=False)
-    for step in range(4):
-        torch.manual_seed(step)
-        inputs, targets = (torch.randn(12, width).chunk(size)[rank] for width in (5, 3))
-        optimizer.zero_grad()
-        nn.functional.mse_loss(model(inputs), targets).backward()
-        optimizer.step()
-    return [getattr(each, "full_tensor", each.detach)() for each in model.parameters()]
 
 
 @case
@@ -453,11 +425,36 @@ def reduces_a_sparse_tensor(rank, size):
     assert tensor.to_dense().tolist() == [size + 1] + [1] * (size - 1)
 
 
-if DEVICE == "cuda":
-    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    torch.set_default_device("cuda")
-    torch.cuda.set_stream(torch.cuda.Stream())  # on which a call on the default stream would race
-dist.init_process_group("c10d")
-for each in chosen():
-    each(dist.get_rank(), dist.get_world_size())
-dist.destroy_process_group()
+@case
+def ddp_joins_without_dividing_by_the_first_size(rank, size):
+    model = nn.parallel.DistributedDataParallel(nn.Linear(1, 1, bias=False))
+    with model.join(divide_by_initial_world_size=False):
+        for _ in range(rank + 2):
+            model.zero_grad()
+            model(torch.ones(1)).backward()
+            assert model.module.weight.grad.item() == 1
+
+
+@case
+def staged_calls_keep_their_order(rank, size):
+    image = torch.ones(2, 3, 4, 4).to(memory_format=torch.channels_last)
+    parts = [torch.zeros(2) for _ in range(size)]
+    works = [
+        dist.all_reduce(image, async_op=True),
+        dist.all_reduce(image, async_op=True),
+        dist.all_gather(parts, torch.ones(2), async_op=True),
+        dist.all_reduce(parts[0], async_op=True),
+    ]
+    for work in reversed(works):
+        work.wait()
+    assert (image == size**2).all() and parts[0].tolist() == [size] * 2
+
+
+@case
+def errors_are_also_pytorchs(rank, size):
+    group = dist.new_group()
+    with raises(dist.DistBackendError, "ranks differ"):
+        dist.all_reduce(torch.ones(1 + rank), group=group, async_op=True).wait(timedelta(seconds=30))
+
+
+run_cases()

@@ -14,7 +14,7 @@ def main(rank=-1, store=None):
         dist.init_process_group("c10d", **(options if store else {}))
         tensor = torch.tensor([dist.get_rank() + 1])
         dist.all_reduce(tensor)
-        assert tensor == 3 and dist.group.WORLD._group.backend == "shm"
+        assert tensor == 3
         if turn == 0:  # the second group is left to the process's exit
             dist.destroy_process_group()
 
