@@ -39,6 +39,19 @@ def keep_default_backends() -> None:
         _around(dist.ProcessGroup, "_register_backend", register)
 
 
+def allow_monitored_barrier() -> None:
+    """PyTorch 2.10 keeps it for Gloo."""
+
+    def barrier(original: Any, group: Any = None, timeout: Any = None, wait_all_ranks: bool = False) -> None:
+        chosen = group or dist.group.WORLD
+        if isinstance(chosen, dist.ProcessGroup) and chosen.name() == NAME and not isinstance(timeout, float):
+            chosen.monitored_barrier(dist.default_pg_timeout if timeout is None else timeout)
+        else:
+            original(group, timeout, wait_all_ranks)
+
+    _around(dist, "monitored_barrier", barrier)
+
+
 def fill_for_backend() -> None:
     name_of_type = dist.ProcessGroup.name
 
@@ -68,6 +81,11 @@ def fill_for_backend() -> None:
         else:
             original(timeout, group)
 
+    def logging_data(original: Any, model: Any) -> Any:
+        is_ours = model.process_group.name() == NAME
+        return original(model) | ({"backend_name": NAME} if is_ours else {})
+
+    _around(torch.nn.parallel.DistributedDataParallel, "_get_ddp_logging_data", logging_data)
     _around(distributed_c10d, "_get_split_source", split_source)
     _around(distributed_c10d, "_set_pg_timeout", set_timeout)
 

@@ -43,6 +43,7 @@ def create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
 
 
 dist.Backend.register_backend(NAME, create, devices=DEVICE_TYPES)
+_gaps.allow_monitored_barrier()
 _gaps.keep_default_backends()
 _gaps.keep_flight_recorder_away()
 serve_other_launchers()

@@ -305,13 +305,13 @@ def takes_a_functional_collectives_result(rank, size):
     dist.all_reduce(total)
     assert total.tolist() == [size**2] * 2
     with raises((TypeError, RuntimeError)):
-        dist.group.WORLD.allreduce(DTensor.from_local(rows(0), init_device_mesh(DEVICE, (size,))))
+        dist.new_group().allreduce(DTensor.from_local(rows(0), init_device_mesh(DEVICE, (size,))))
 
 
 @case
 def a_monitored_barrier_names_who_is_missing(rank, size):
     group = dist.new_group()
-    group.monitored_barrier(timedelta(seconds=30))
+    dist.monitored_barrier(group)
     if rank != 1:
         with raises(c10d.Error, "rank 1"):
             group.monitored_barrier(timedelta(seconds=0.3))

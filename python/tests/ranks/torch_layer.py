@@ -53,6 +53,12 @@ def modes_and_the_profiler_see_calls(rank, size):
         dist.all_reduce(torch.ones(1))
         dist.all_reduce(torch.ones(1), async_op=True).wait()
     assert [event.name for event in profile.events()].count("c10d:all_reduce") == 2
+    for _ in range(100):  # an event that ended after its wait would be in freed memory
+        with torch.autograd.profiler.profile() as profile:
+            work = dist.all_reduce(torch.ones(1), async_op=True)
+            while not work.is_completed():
+                pass
+        assert sum(event.name == "c10d:all_reduce" for event in profile.function_events) == 1
 
 
 @case

@@ -179,6 +179,7 @@ public:
   void monitoredBarrier(const c10d::BarrierOptions &opts, bool /*wait_all_ranks*/) override {
     c10d::BarrierOptions blocking = opts;
     blocking.asyncOp = false;
+    blocking.timeout = opts.timeout.count() == 0 ? Milliseconds(1) : opts.timeout;
     barrier(blocking);
   }
 

@@ -40,7 +40,7 @@ inline void check_alike(const at::Tensor &output, const at::Tensor &input) {
 }
 
 // How Gloo combines several tensors of one rank.
-inline void fold(at::Tensor into, const at::Tensor &other, c10d::ReduceOp::RedOpType kind) {
+inline void fold(const at::Tensor &into, const at::Tensor &other, c10d::ReduceOp::RedOpType kind) {
   switch (kind) {
   case c10d::ReduceOp::PRODUCT: into.mul_(other); break;
   case c10d::ReduceOp::MIN: into.clamp_max_(other); break;

@@ -81,10 +81,9 @@ c10::intrusive_ptr<Backend> create(int rank, int size, const py::function &allga
   return c10::make_intrusive<Backend>(group, rank, size);
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
 void raise_in_python(std::exception_ptr error) {
   try {
-    std::rethrow_exception(error);
+    std::rethrow_exception(std::move(error));
   } catch (const Failure &failure) {
     py::object class_of = py::module_::import("c10d.torch._errors").attr("class_of");
     py::object message = py::bytes(failure.msg()).attr("decode")("utf-8", "backslashreplace");

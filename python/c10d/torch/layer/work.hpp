@@ -77,11 +77,9 @@ public:
     bool is_first = !std::exchange(completed_, true);
     if (is_first)
       exception_ = error ? std::move(error) : attempt(last_step);
+    end_profiling(); // before a wait can return, and its caller free the profiler's records
     return [this, future = is_first ? future_ : FuturePtr(),
-            outcome = is_first ? outcome_ : FuturePtr(),
-            end_profiling = std::exchange(recordFunctionEndCallback_, nullptr)] {
-      if (end_profiling)
-        end_profiling();
+            outcome = is_first ? outcome_ : FuturePtr()] {
       if (outcome)
         set_outcome(*outcome);
       if (future)
