@@ -73,6 +73,24 @@ def transforms_and_graphs_can_hold_calls(rank, size):
 
 
 @case
+def a_waiters_modes_and_transforms_leave_a_call_alone(rank, size):
+    def wait_under_grad(work):
+        torch.func.grad(lambda weight: work.wait() * weight)(torch.ones(()))
+
+    def wait_under_fake_mode(work):
+        with fake_mode:
+            work.wait()
+
+    fake_mode = torch._subclasses.FakeTensorMode()
+    for wait in (wait_under_grad, wait_under_fake_mode) * 10:
+        for layout in (gappy, torch.Tensor.to_sparse):
+            tensor = layout(torch.ones(2))
+            dist.all_reduce(torch.ones(1 << 18), async_op=True)  # so that the next is still queued
+            wait(dist.all_reduce(tensor, async_op=True))
+            assert tensor.to_dense().tolist() == [size] * 2
+
+
+@case
 def ddp_takes_its_built_in_fp16_hook(rank, size):
     model = nn.parallel.DistributedDataParallel(make_model())
     model._register_builtin_comm_hook(dist.BuiltinCommHookType.FP16_COMPRESS)

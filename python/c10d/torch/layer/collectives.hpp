@@ -1,5 +1,5 @@
 // Each of PyTorch's collectives as a call of the library: its checks, its staging and its Launch.
-// _fallback.py makes the same calls, so that one job may have ranks of both kinds.
+// _fallback/ makes the same calls, so that one job may have ranks of both kinds.
 #pragma once
 
 #include "caller.hpp"

@@ -20,6 +20,7 @@ inline at::Tensor allgather_rows(c10d_group *group, const c10d_call &call, const
 }
 
 inline void sum_sparse(c10d_group *group, const c10d_call &call, const at::Tensor &tensor) {
+  WithoutModes plain;
   c10::InferenceMode mode(tensor.is_inference());
   c10::NoGradGuard no_grad;
   c10d_call without_work = call;

@@ -76,6 +76,12 @@ inline at::Tensor alias_of(const at::Tensor &tensor) {
   return alias_of(tensor, tensor.sizes(), tensor.strides(), tensor.storage_offset());
 }
 
+// A call may run on a thread that waits for it, whose modes and transforms are not the call's.
+struct WithoutModes {
+  c10::impl::ForceDispatchKeyGuard keys{c10::default_included_set,
+                                        c10::default_excluded_set | c10::python_ks};
+};
+
 // One call's tensors. It keeps their memory alive, and gives the library one view for each list.
 // Where no view will do, the list goes end to end through a buffer. The copies run with the call,
 // so that they keep its place in the order.
@@ -145,6 +151,7 @@ private:
   static void take(const Steps &steps) {
     if (steps.empty())
       return;
+    WithoutModes plain;
     c10::InferenceMode may_write_any_tensor;
     for (const auto &step : steps)
       step();
