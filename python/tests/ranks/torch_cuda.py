@@ -60,6 +60,17 @@ def tensors_are_kept_until_the_wait(rank, size):
 
 
 @case
+def a_blocking_call_follows_the_copies_of_an_async_one(rank, size):
+    tensor = gappy(torch.ones(1 << 20))
+    settle()
+    if rank:
+        hold_stream()
+    dist.all_reduce(tensor, async_op=True)
+    dist.all_reduce(tensor)
+    assert (tensor == size**2).all()
+
+
+@case
 def a_barrier_waits_for_the_stream(rank, size):
     settle()
     hold_stream()
@@ -69,13 +80,11 @@ def a_barrier_waits_for_the_stream(rank, size):
 
 @case
 def a_device_id_binds(rank, size):
-    """A capture cannot bind, and here nothing else has."""
-    group, tensor = dist.new_group(device_id=own_gpu()), torch.ones(4)
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        dist.all_reduce(tensor, group=group)
-    graph.replay()
-    assert (tensor == size).all()
-    del graph
+    """Only a bound group's barrier waits for the stream, and here nothing else has bound it."""
+    group = dist.new_group(device_id=own_gpu())
+    hold_stream()
+    dist.barrier(group)
+    assert torch.cuda.current_stream().query()
     dist.destroy_process_group(group)
 
 
@@ -133,6 +142,9 @@ def futures_carry_errors(rank, size):
     for kind in (dist.DistBackendError, c10d.MismatchError):
         with raises(kind, "ranks differ"):
             work.wait(timedelta(seconds=30))
+    future = dist.all_reduce(gappy(torch.ones(2)), group=group, async_op=True).get_future()
+    with raises(RuntimeError, "ranks differ"):
+        future.wait()
 
 
 @case

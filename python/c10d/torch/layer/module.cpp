@@ -74,6 +74,7 @@ c10::intrusive_ptr<Backend> create(int rank, int size, const py::function &allga
     py::gil_scoped_release released;
     group = std::make_shared<Group>(options);
   });
+  rethrow_interruption();
   if (error)
     std::rethrow_exception(carrier.error ? carrier.error : error);
   std::erase_if(groups, [](const auto &weak) { return weak.expired(); });

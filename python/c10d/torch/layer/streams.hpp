@@ -5,7 +5,8 @@
 // - An asynchronous call goes on the backend's stream, which first waits for the caller's. Its
 //   tensors and buffers belong to the caller's stream, so they are kept until wait() has put that
 //   stream behind the call, or until the call has ended.
-// - The library runs a group's calls in order, whatever their streams.
+// - The library runs a group's calls in order, whatever their streams. Their copies are outside
+//   that order, so a blocking call first waits for the backend's stream.
 //
 // It needs no CUDA header, so that a machine with no toolkit can build it.
 #pragma once
@@ -50,6 +51,11 @@ inline bool is_being_captured(void *stream) {
   return stream && ask && ask(stream, &status) == 0 && status != 0;
 }
 
+inline bool is_being_captured(c10::Stream stream) {
+  c10::StreamGuard on_stream(stream);
+  return is_being_captured(current_stream_handle(stream.device()));
+}
+
 class StreamWork final : public PendingWork {
 public:
   StreamWork(const Label &label, std::shared_ptr<Group> group, c10::Stream stream)
@@ -58,20 +64,26 @@ public:
   void enqueue(Staging staging, const Launch &launch, c10d_call call, bool is_async) {
     c10::StreamGuard on_stream(stream_);
     call.stream = current_stream_handle(stream_.device());
-    bool is_captured = is_being_captured(call.stream);
-    call.work = is_captured ? nullptr : &handle;
-    staging.load();
-    check(launch(group_->handle().get(), &call));
-    staging.store();
+    is_captured_ = is_being_captured(call.stream);
+    call.work = is_captured_ ? nullptr : &handle;
+    std::exception_ptr error = attempt([&] {
+      staging.load();
+      check(launch(group_->handle().get(), &call));
+      staging.store();
+    });
     end_profiling();
-    outlasts_library_ = staging.has_stores() && !is_captured;
+    rethrow_interruption();
+    // An asynchronous call's work tells of the group's failure, however early that is known.
+    if (error && (!is_async || is_captured_ || !group_->error()))
+      std::rethrow_exception(error);
+    outlasts_library_ = (staging.has_stores() || error) && !is_captured_;
     if (is_async || outlasts_library_)
       end_.record(stream_);
     if (is_async)
       kept_ = std::move(staging);
-    if (is_captured) // it cannot be asked about, and a capture ends only after a wait
-      end(nullptr, [] {})();
-    else if (is_async)
+    if (is_captured_ || error) // the library has no work to ask about
+      end(error, [] {})();
+    if (is_async && !is_captured_) // a capture ends only after a wait
       group_->pending->add(self<PendingWork>());
   }
 
@@ -82,7 +94,7 @@ public:
       return false;
     auto alive = self<StreamWork>();
     attempt(end(attempt([&] { check(status); }), [] {}));
-    if (status == C10D_OK && handle) // a failed call's copies may still be on the stream
+    if (status == C10D_OK && !is_captured_) // a failed call's copies may still be on the stream
       let_go();
     return true;
   }
@@ -150,7 +162,8 @@ private:
   const std::shared_ptr<Group> group_;
   const c10::Stream stream_;
   c10::Event end_{at::kCUDA};
-  bool outlasts_library_ = false; // by its copies out
+  bool is_captured_ = false;
+  bool outlasts_library_ = false; // by its copies
   Staging kept_;
 };
 
@@ -169,10 +182,12 @@ public:
     require(!is_being_captured(current_stream_handle(device)), C10D_E_ARGUMENT,
             "a group's first call on CUDA tensors cannot be captured in a graph; make one before "
             "the capture, or pass `device_id`");
-    check(c10d_group_bind_with(group.handle().get(), device_of(device), &options));
+    c10d_status status = c10d_group_bind_with(group.handle().get(), device_of(device), &options);
+    rethrow_interruption();
+    check(status);
     std::lock_guard lock(mutex_);
     own_ = c10::impl::VirtualGuardImpl(at::kCUDA).getStreamFromGlobalPool(device);
-    callers_.emplace(at::kCUDA);
+    baton_.emplace(at::kCUDA);
   }
 
   void check_device(at::Device device) {
@@ -184,11 +199,13 @@ public:
   // The stream for the next call on tensors of `device`.
   c10::Stream prepare(at::Device device, bool is_async) {
     std::lock_guard lock(mutex_);
-    if (!is_async)
-      return current_stream(device);
-    callers_->record(current_stream(device));
-    callers_->block(*own_);
-    return *own_;
+    c10::Stream callers = current_stream(device);
+    bool was_async = std::exchange(latest_was_async_, is_async);
+    if (is_async)
+      hand_over(callers, *own_);
+    else if (was_async && is_being_captured(callers) == is_being_captured(*own_))
+      hand_over(*own_, callers); // which cannot cross the edge of a capture
+    return is_async ? *own_ : callers;
   }
 
   // Gives a function that blocks until the work that is now on the current stream has ended, and
@@ -206,9 +223,15 @@ public:
   }
 
 private:
+  void hand_over(c10::Stream from, c10::Stream to) {
+    baton_->record(from);
+    baton_->block(to);
+  }
+
   std::mutex mutex_;
   std::optional<c10::Stream> own_;
-  std::optional<c10::Event> callers_;
+  std::optional<c10::Event> baton_;
+  bool latest_was_async_ = false;
 };
 
 } // namespace c10d_torch
