@@ -89,9 +89,6 @@ def compare(name: str, trials: list[Trial], calls: int) -> None:
 
 
 def compare_on_cpu() -> None:
-    # Newer releases would record its calls, which is not nothing.
-    if hasattr(dist.distributed_c10d, "_FR_SELF_RECORDING_BACKENDS"):
-        dist.distributed_c10d._FR_SELF_RECORDING_BACKENDS |= {"fake"}
     groups = dist.group.WORLD, dist.new_group(backend="gloo"), dist.new_group(backend="fake")
     for name, size in SIZES.items():
         trials = [all_reduce(size, False, group) for group in groups[: 2 + (size <= 16 << 10)]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 import torch
@@ -44,8 +45,9 @@ def allow_monitored_barrier() -> None:
 
     def barrier(original: Any, group: Any = None, timeout: Any = None, wait_all_ranks: bool = False) -> None:
         chosen = group or dist.group.WORLD
-        if isinstance(chosen, dist.ProcessGroup) and chosen.name() == NAME and not isinstance(timeout, float):
-            chosen.monitored_barrier(dist.default_pg_timeout if timeout is None else timeout)
+        if isinstance(chosen, dist.ProcessGroup) and chosen.name() == NAME:
+            limit = timedelta(seconds=timeout) if isinstance(timeout, float) else timeout
+            chosen.monitored_barrier(dist.default_pg_timeout if limit is None else limit)
         else:
             original(group, timeout, wait_all_ranks)
 
