@@ -1,48 +1,75 @@
-/* A job that loses a rank in mid-run, and finishes without it.
+/* A job that loses a rank in mid-run. It takes a replacement back if one comes, and otherwise
+ * finishes without it.
  *
+ *   c10d run -n 4 --restarts 1 survivors
  *   c10d run -n 4 --keep-going survivors */
 #include "check.h"
 
 #include <signal.h>
 
-enum { STEPS = 10, UNLUCKY_RANK = 1, UNLUCKY_STEP = 4 };
+enum { STEPS = 10, UNLUCKY_RANK = 1, UNLUCKY_STEP = 4, WAIT_MS = 1000 };
 
-static c10d_tensor one_int(const int *value) {
-  return c10d_tensor_wrap(value, 1, C10D_INT32, C10D_CPU);
+struct state {
+  int step, total;
+};
+
+static c10d_tensor ints(const void *values, size_t count) {
+  return c10d_tensor_wrap(values, count, C10D_INT32, C10D_CPU);
 }
 
-/* Ranks may disagree on whether their last call succeeded, so they go back to the earliest step
- * that any of them is at. Another rank may die even during that. */
-static void recover(c10d_group **group, int *step) {
-  int earliest = *step;
+static void replace(c10d_group **group, c10d_group *next) {
+  check(c10d_group_destroy(*group));
+  *group = next;
+}
+
+/* Ranks may disagree on whether their last call succeeded, and a newcomer has done no step. So all
+ * take the state of the rank that is furthest on. */
+static c10d_status share_state(c10d_group *group, struct state *state) {
+  int size = c10d_group_size(group), own = state->step * size + c10d_group_rank(group), best;
+  struct state shared = *state;
+  c10d_status status = c10d_allreduce(group, ints(&best, 1), ints(&own, 1), C10D_MAX, NULL);
+  if (status == C10D_OK)
+    status = c10d_broadcast(group, ints(&shared, 2), best % size, NULL);
+  if (status == C10D_OK)
+    *state = shared;
+  return status;
+}
+
+/* Another rank may die at any point of this. */
+static void recover(c10d_group **group, struct state *state) {
+  c10d_grow_options options = {.wait_ms = WAIT_MS, .restore_ranks = 1};
   do {
-    c10d_group *survivors;
+    c10d_group *next;
     if (c10d_group_rank(*group) == 0)
-      printf("step %d: %s\n", *step, c10d_last_error());
-    check(c10d_group_shrink(*group, &survivors));
-    check(c10d_group_destroy(*group));
-    *group = survivors;
-  } while (c10d_allreduce(*group, one_int(&earliest), one_int(step), C10D_MIN, NULL) != C10D_OK);
-  *step = earliest;
+      printf("step %d: %s\n", state->step, c10d_last_error());
+    check(c10d_group_shrink(*group, &next));
+    replace(group, next);
+    if (c10d_group_grow(*group, &options, &next) == C10D_OK && next)
+      replace(group, next);
+  } while (share_state(*group, state) != C10D_OK);
 }
 
 int main(void) {
   c10d_group *group;
-  check(c10d_group_create(NULL, &group));
-  int first_rank = c10d_group_rank(group), one = 1, workers = 0;
+  struct state state = {0};
+  check(c10d_group_create(NULL, &group)); /* in a restarted rank, this waits to be admitted */
+  if (share_state(group, &state) != C10D_OK)
+    recover(&group, &state);
+  int job_rank = c10d_group_job_rank(group, c10d_group_rank(group)), one = 1, workers = 0;
+  bool is_unlucky = job_rank == UNLUCKY_RANK && !getenv("C10D_RESTART");
 
-  for (int step = 0; step < STEPS;) {
-    if (first_rank == UNLUCKY_RANK && step == UNLUCKY_STEP)
+  while (state.step < STEPS) {
+    if (is_unlucky && state.step == UNLUCKY_STEP)
       raise(SIGKILL);
     /* Out of place, so that a failed call leaves its input for the next attempt. */
-    if (c10d_allreduce(group, one_int(&workers), one_int(&one), C10D_SUM, NULL) == C10D_OK)
-      step++;
+    if (c10d_allreduce(group, ints(&workers, 1), ints(&one, 1), C10D_SUM, NULL) == C10D_OK)
+      state = (struct state){state.step + 1, state.total + workers};
     else
-      recover(&group, &step);
+      recover(&group, &state);
   }
 
-  printf("rank %d, now rank %d, finished with %d ranks\n", first_rank, c10d_group_rank(group),
-         workers);
+  printf("rank %d, now rank %d, finished with %d ranks and a total of %d\n", job_rank,
+         c10d_group_rank(group), workers, state.total);
   check(c10d_group_destroy(group));
   return 0;
 }

@@ -68,6 +68,8 @@ add_library(c10d_internal STATIC
   rendezvous/through_pmi.c
   rendezvous/through_pmix.c
   rendezvous/through_store.c
+  rendezvous/visit.c
+  rendezvous/wait_list.c
   collectives/algorithm.c
   collectives/allgather.c
   collectives/alltoall.c
@@ -106,18 +108,23 @@ add_library(c10d_internal STATIC
   process_group/procedure.c
   process_group/queued.c
   process_group/request.c
+  process_group/seating.c
   process_group/send_recv.c
   process_group/shrink.c
   process_group/split.c
   process_group/submit.c
   process_group/values.c
+  process_group/grow.c
   process_group/health/agreement.c
   process_group/health/diagnosis.c
   process_group/health/health.c
   process_group/health/notice.c
+  process_group/health/process_exit.c
   process_group/health/recorder.c
+  process_group/health/relatives.c
   process_group/health/supervision.c
   process_group/health/trace.c
+  process_group/join.c
   process_group/lists/foreach.c
   process_group/lists/list_check.c
   process_group/lists/many.c

@@ -33,7 +33,7 @@ foreach(name ${suites})
 endforeach()
 
 # CI runs these under TSan too.
-set_tests_properties(concurrency failing_calls failures gpu messages starting store
+set_tests_properties(concurrency failing_calls failures gpu messages recovery starting store
   PROPERTIES LABELS threads)
 
 if(MPI_C_FOUND AND NOT C10D_SANITIZE MATCHES thread) # Open MPI is not clean under TSan

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Kills, stops, delays and cuts off ranks at seeded random times, and checks what comes of it.
+"""Kills, restarts, stops, delays and cuts off ranks at seeded random times, and checks what comes of it.
 
 Each round is one job of the `chaos` case in tests/ranks. It fails if a rank hangs, gets a wrong
 result, leaks, or blames the wrong rank, or if the survivors end up in two groups. Partitions need
@@ -24,7 +24,7 @@ from pathlib import Path
 from network import Network, can_make_namespaces
 
 ROOT = Path(__file__).resolve().parent.parent
-TIME_LIMIT = 60  # seconds, after which a rank counts as hung
+TIME_LIMIT = int(os.environ.get("TL", 60))  # seconds, after which a rank counts as hung
 SHORT_TIMEOUT = 1.5
 
 
@@ -40,7 +40,7 @@ class Rank:
         self.process = subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
-        self.killed = False
+        self.killed, self.started = False, time.monotonic()
         self.reader = threading.Thread(target=self.read)
         self.reader.start()
         stack.callback(self.close)
@@ -57,6 +57,10 @@ class Rank:
         self.process.kill()
         self.process.wait()
         self.reader.join()
+
+    def kill(self):
+        self.killed = True
+        self.process.kill()
 
     def is_running(self):
         return not self.killed and self.process.poll() is None
@@ -76,7 +80,8 @@ class Round:
         backends = ["tcp"] if self.fault == "partition" else arguments.backends
         self.backend = self.random.choice(backends)
         self.size = self.random.randint(3, 5 if self.backend == "gpu" else 7)
-        self.ranks, self.delays = [], []
+        self.spared = self.random.randrange(self.size)
+        self.ranks, self.replaced, self.delays = [], [], []
 
     def start(self, stack):
         reservation = stack.enter_context(socket.socket())
@@ -84,16 +89,19 @@ class Round:
         reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         if self.fault == "partition":
             self.network = Network(stack, self.seed, self.size)
-        is_silent = self.fault in ("stop", "partition")
-        environment = os.environ | {
+        is_silent = self.fault in ("stop", "kill_and_stop", "partition")
+        timeout = SHORT_TIMEOUT if is_silent else 10 * TIME_LIMIT
+        self.environment = os.environ | {
             "WORLD_SIZE": str(self.size),
             "MASTER_ADDR": "10.77.0.1" if self.fault == "partition" else "127.0.0.1",
             "MASTER_PORT": str(reservation.getsockname()[1]),
             "C10D_TRANSPORT": "tcp" if self.backend == "tcp" else "auto",
-            "C10D_TIMEOUT": str(SHORT_TIMEOUT if is_silent else 10 * TIME_LIMIT),
+            "C10D_TIMEOUT": str(timeout),
             "C10D_REPRODUCIBLE": "1",  # results are compared with the CPU's bits
             "SIMULATOR_BUILD_DIR": str(self.arguments.build / "tests/simulator"),
         }
+        if self.fault == "join":
+            self.environment["CHAOS_ADMITS"] = "1"
         command = [self.arguments.build / "bin/ranks", f"chaos={self.seed}"]
         if self.backend == "gpu":
             command = [
@@ -103,9 +111,12 @@ class Round:
                 "--cuda",
                 command[1],
             ]
-        for rank in range(self.size):
-            inside = self.network.inside(rank) if self.fault == "partition" else []
-            self.ranks.append(Rank(stack, inside + command, environment | {"RANK": str(rank)}))
+        self.stack, self.command = stack, command
+        self.ranks = [self.start_rank(rank) for rank in range(self.size)]
+
+    def start_rank(self, rank, **more):
+        inside = self.network.inside(rank) if self.fault == "partition" else []
+        return Rank(self.stack, inside + self.command, self.environment | {"RANK": str(rank)} | more)
 
     def wait_until(self, condition, what):
         deadline = time.monotonic() + TIME_LIMIT
@@ -128,8 +139,7 @@ class Round:
         victims = self.random.sample(self.ranks, self.random.randint(1, self.size - 1) // 2 + 1)
         killed_at = time.monotonic()
         for victim in victims:
-            victim.killed = True
-            victim.process.kill()
+            victim.kill()
             self.pause(0.03)
         self.wait_until(self.is_settled, "the survivors made no group")
         survivors = [rank for rank in self.ranks if not rank.killed]
@@ -143,26 +153,65 @@ class Round:
                 raise Fault("blame", message)
             self.delays.append(when - killed_at)
 
-    def suspend(self, longest):
-        victim = self.random.choice(self.ranks)
+    def join(self):
+        """Each victim is restarted, and may die or stall again while it joins."""
+        for _ in range(self.random.randint(1, 3)):
+            index = self.random.choice([each for each in range(self.size) if each != self.spared])
+            self.ranks[index].kill()
+            self.replaced.append(self.ranks[index])
+            self.ranks[index] = self.start_rank(index, C10D_RESTART="1")
+            self.pause(0.1)
+            if self.random.random() < 0.1:
+                self.suspend(self.ranks[index], 0.3 if self.random.random() < 0.9 else 5)
+        everyone = (1 << self.size) - 1
+        self.wait_until(
+            lambda: all(rank.members() == everyone and rank.events[-1][1] > self.ranks[index].started for rank in self.ranks)
+            or not all(rank.is_running() for rank in self.ranks),
+            "the job did not get its size back",
+        )
+        self.check_survive(self.ranks)
+
+    def check_survive(self, healthy):
+        if not all(rank.is_running() for rank in healthy):
+            raise Fault("dropped", "a healthy rank ended")
+
+    def suspend(self, victim, longest):
+        """It ends early once the others have gone on without it."""
+        bit, others = 1 << self.ranks.index(victim), set(self.ranks) - {victim}
         victim.process.send_signal(signal.SIGSTOP)
-        self.pause(longest)
+        end = time.monotonic() + self.random.uniform(0, longest)
+        self.wait_until(
+            lambda: time.monotonic() > end
+            or self.fault != "join"
+            and not any((rank.members() or bit) & bit for rank in others if rank.is_running()),
+            "a stop",
+        )
         victim.process.send_signal(signal.SIGCONT)
 
     def delay(self):
-        self.suspend(0.6)
+        self.suspend(self.random.choice(self.ranks), 0.6)
         self.pause(0.1)
         if any(rank.errors() for rank in self.ranks):
             raise Fault("blame", "a slow rank failed the group")
 
     def stop(self):
         """It goes on at any time: before the timeout, during the shrink, or after it."""
-        if self.random.random() < 0.5:  # so that it may be stopped in the middle of a shrink
-            victim = self.random.choice(self.ranks)
-            victim.killed = True
-            victim.process.kill()
-            self.pause(0.02)
-        self.suspend(6 * SHORT_TIMEOUT)
+        victim = self.random.choice([rank for rank in self.ranks if not rank.killed])
+        healthy = [rank for rank in self.ranks if rank is not victim and not rank.killed]
+        self.suspend(victim, 4 * SHORT_TIMEOUT)
+        self.wait_until(self.is_settled, "the ranks did not settle")
+        if len(healthy) > 1:  # and so a majority
+            self.check_survive(healthy)
+
+    def kill_and_stop(self):
+        """In either order, and so perhaps in the middle of a shrink."""
+        victim = self.random.choice(self.ranks)
+        victim.killed = True
+        killer = threading.Timer(self.random.uniform(0, 0.03), victim.kill)
+        killer.start()
+        self.pause(0.03)
+        self.stop()
+        killer.join()
 
     def partition(self):
         aside = self.random.sample(range(self.size), self.random.randint(1, self.size // 2))
@@ -185,10 +234,11 @@ class Round:
                 )
 
     def check_one_line_of_groups(self):
-        groups = {
-            int(event[2]) for rank in self.ranks for event in rank.events if event[0] == "group"
-        }
-        if any(a & b not in (a, b) for a in groups for b in groups):
+        events = [event for rank in self.ranks for event in rank.events]
+        last = {int(event[2]) for event in events if event[0] == "finished"}
+        groups = last | {int(event[2]) for event in events if event[0] == "group"}
+        branches = any(a & b not in (a, b) for a in groups for b in groups)
+        if len(last) > 1 or (branches and self.fault != "join"):
             raise Fault("split", [bin(group) for group in groups])
 
     def run(self):
@@ -202,7 +252,7 @@ class Round:
                 self.check_one_line_of_groups()
         except Fault as fault:
             lines = [f"seed {self.seed} ({self.fault}, {self.backend}, {self.size} ranks): {fault}"]
-            for index, rank in enumerate(self.ranks):
+            for index, rank in enumerate(self.ranks + self.replaced):
                 lines += [f"  rank {index}: {event}" for event in rank.events + rank.noise]
             print("\n".join(lines), flush=True)
             return fault.kind
@@ -222,7 +272,7 @@ def parse_arguments():
     parser.add_argument(
         "--faults",
         type=words,
-        default="kill,kill,kill,kill,kill,kill,delay,delay,stop,partition",
+        default="kill,kill,kill,join,join,join,delay,stop,kill_and_stop,partition",
         help="each round draws one entry",
     )
     arguments = parser.parse_args()

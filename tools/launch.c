@@ -39,8 +39,10 @@ struct job {
   char name[20]; /* random: of the socket at which the ranks meet, out of other users' reach */
   pid_t *pids;   /* 0 once reaped */
   int *statuses;
+  int *restarts; /* by rank */
   int running, status;
-  int64_t terminate_at, kill_at;
+  int restarts_left;
+  int64_t terminate_at, kill_at, all_wait_since;
 };
 
 static int exit_status(int wait_status) {
@@ -90,6 +92,9 @@ static void become_rank(const struct job *job, int rank, pid_t keeper) {
   set_number("WORLD_SIZE", plan->ranks);
   set_number("LOCAL_WORLD_SIZE", plan->ranks);
   set_number("MASTER_PORT", job->port);
+  unsetenv("C10D_RESTART");
+  if (job->restarts[rank] > 0)
+    set_number("C10D_RESTART", job->restarts[rank]);
   setenv("C10D_JOB", job->name, 1);
   setenv("MASTER_ADDR", "127.0.0.1", 1);
   for (const char *const *entry = plan->environment; entry && *entry; entry++)
@@ -102,6 +107,20 @@ static void become_rank(const struct job *job, int rank, pid_t keeper) {
   if (rank == 0)
     explain_no_start(plan->command[0], cause);
   _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static void start_rank(struct job *job, int rank) {
+  pid_t keeper = getpid(), pid = fork();
+  if (pid == 0)
+    become_rank(job, rank, keeper);
+  if (pid < 0) {
+    failure(COMMAND, "cannot start rank %d: %s", rank, strerror(errno));
+    job->status = EXIT_CANNOT_RUN;
+    job->kill_at = 0;
+    return;
+  }
+  job->pids[rank] = pid;
+  job->running++;
 }
 
 static void signal_ranks(const struct job *job, int signal) {
@@ -117,12 +136,19 @@ static void schedule(int64_t *when, int64_t delay_ms) {
 
 static void note_failure(struct job *job, int rank, int wait_status) {
   bool ending = job->kill_at != NEVER; /* by our own signal */
-  if (!ending && (job->status == 0 || WIFSIGNALED(wait_status))) {
-    if (WIFSIGNALED(wait_status))
-      failure(COMMAND, "rank %d was killed by signal %d (%s)", rank, WTERMSIG(wait_status),
-              strsignal(WTERMSIG(wait_status)));
-    else
-      failure(COMMAND, "rank %d exited with status %d", rank, WEXITSTATUS(wait_status));
+  bool restarts =
+      !ending && job->terminate_at == NEVER && job->restarts_left > 0 && job->running > 0;
+  const char *next = restarts ? "; restarting it" : "";
+  if (!ending && WIFSIGNALED(wait_status))
+    failure(COMMAND, "rank %d was killed by signal %d (%s)%s", rank, WTERMSIG(wait_status),
+            strsignal(WTERMSIG(wait_status)), next);
+  else if (!ending && job->status == 0)
+    failure(COMMAND, "rank %d exited with status %d%s", rank, WEXITSTATUS(wait_status), next);
+  if (restarts) {
+    job->restarts_left--;
+    job->restarts[rank]++;
+    start_rank(job, rank);
+    return;
   }
   if (job->status == 0)
     job->status = exit_status(wait_status);
@@ -161,12 +187,40 @@ static void handle_signal(struct job *job, const siginfo_t *info) {
   }
 }
 
+static bool is_waiting_to_join(const struct job *job, int rank) {
+  union address address = launch_waiting_address(job->name, rank);
+  int fd = job->restarts[rank] > 0 ? socket_connect(&address) : -1;
+  bool listens = job->restarts[rank] > 0 && (fd >= 0 || errno == EAGAIN);
+  descriptor_close(&fd);
+  return listens;
+}
+
+/* Restarted ranks would otherwise wait until their timeout. Two looks, as the last rank to admit
+ * one may have ended just before that one has heard of it. */
+static void end_if_all_wait(struct job *job) {
+  int waiting = -1;
+  for (int rank = 0; rank < job->plan->ranks; rank++) {
+    if (job->pids[rank] > 0 && !is_waiting_to_join(job, rank)) {
+      job->all_wait_since = NEVER;
+      return;
+    }
+    waiting = job->pids[rank] > 0 ? rank : waiting;
+  }
+  schedule(&job->all_wait_since, 0);
+  if (waiting < 0 || job->kill_at != NEVER || clock_now() < job->all_wait_since + SECOND / 2)
+    return;
+  failure(COMMAND, "no rank is left to admit rank %d", waiting);
+  job->status = job->status ? job->status : job->statuses[waiting];
+  job->terminate_at = 0;
+}
+
 static void watch_ranks(struct job *job) {
   int64_t deadline = job->plan->timeout_ms ? deadline_in(job->plan->timeout_ms) : NEVER;
   while (job->running > 0) {
     siginfo_t info;
     if (sigtimedwait(&job->handled, &info, &(struct timespec){0, 100 * MILLISECOND}) > 0)
       handle_signal(job, &info);
+    end_if_all_wait(job);
     int64_t now = clock_now();
     if (now >= deadline && job->kill_at != 0) {
       failure(COMMAND, "the job ran out of time");
@@ -192,7 +246,6 @@ static void block_sigpipe(void) {
 }
 
 static int keep_job(struct job *job) {
-  pid_t keeper = getpid();
   uint64_t name = 0;
   if (prctl(PR_SET_PDEATHSIG, CALLER_DIED) != 0 || getppid() != job->caller ||
       (!job->on_terminal && setpgid(0, 0) != 0) || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
@@ -200,19 +253,8 @@ static int keep_job(struct job *job) {
     return cannot_start();
   block_sigpipe();
   snprintf(job->name, sizeof job->name, "%" PRIx64, name);
-  for (int rank = 0; rank < job->plan->ranks && job->status == 0; rank++) {
-    pid_t pid = fork();
-    if (pid == 0)
-      become_rank(job, rank, keeper);
-    if (pid < 0) {
-      failure(COMMAND, "cannot start rank %d: %s", rank, strerror(errno));
-      job->status = EXIT_CANNOT_RUN;
-      job->kill_at = 0;
-    } else {
-      job->pids[rank] = pid;
-      job->running++;
-    }
-  }
+  for (int rank = 0; rank < job->plan->ranks && job->status == 0; rank++)
+    start_rank(job, rank);
   watch_ranks(job);
   kill_orphans();
   return job->status;
@@ -257,7 +299,7 @@ static int fork_keeper(struct job *job) {
 }
 
 int launch_job(const struct launch_plan *plan) {
-  size_t ranks = (size_t)plan->ranks, bytes = ranks * (sizeof(int) + sizeof(pid_t));
+  size_t ranks = (size_t)plan->ranks, bytes = ranks * (2 * sizeof(int) + sizeof(pid_t));
   int *shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED)
     return cannot_start();
@@ -265,7 +307,10 @@ int launch_job(const struct launch_plan *plan) {
                     .caller = getpid(),
                     .on_terminal = tcgetpgrp(STDIN_FILENO) >= 0 || tcgetpgrp(STDERR_FILENO) >= 0,
                     .statuses = shared,
-                    .pids = (pid_t *)(shared + ranks),
+                    .restarts = shared + ranks,
+                    .pids = (pid_t *)(shared + 2 * ranks),
+                    .restarts_left = plan->restarts,
+                    .all_wait_since = NEVER,
                     .terminate_at = NEVER,
                     .kill_at = NEVER};
   int status = fork_keeper(&job);

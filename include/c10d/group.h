@@ -103,6 +103,12 @@ C10D_API c10d_status c10d_group_from_devices(c10d_group *parent, const c10d_devi
  * errors. An error in connecting a new group reaches only its ranks, and does not fail this one. */
 C10D_API c10d_status c10d_group_split(c10d_group *group, int color, int key, c10d_group **out);
 
+/* Two splits, for the usual two levels: `within` gets this host's ranks, and `across` those of each
+ * host that have this rank's local rank. `across` may be NULL, if it is on all ranks.
+ * Collective; blocks. Fails: as c10d_group_split does. */
+C10D_API c10d_status c10d_group_split_by_host(c10d_group *group, c10d_group **within,
+                                              c10d_group **across);
+
 /* Makes a group whose rank r is ranks[r] of `parent`. It may run beside the parent's other calls.
  * The new group is not bound to a GPU, and c10d_group_destroy frees it.
  * Collective among the `n` listed ranks, which pass the same list; any other that calls it gets
@@ -112,12 +118,49 @@ C10D_API c10d_status c10d_group_from_ranks(c10d_group *parent, const int *ranks,
                                            c10d_group **out);
 
 /* Makes a group of a failed one's survivors, in their old order, even if more ranks die meanwhile.
- * A group that has not failed is aborted first. The new one is not bound to a GPU. Both groups need
- * c10d_group_destroy.
- * Collective among the survivors; blocks. Fails: C10D_E_TIMEOUT unless more than half of the ranks
- * that are not known to be dead take part; C10D_E_PEER on a rank that came after the timeout, and
- * was left out; C10D_E_ARGUMENT if `failed` has been passed before. */
+ * A group that has not failed is aborted first. All groups that were made from it fail too, on
+ * every rank, with its error. The new one is not bound to a GPU. Both groups need
+ * c10d_group_destroy. Collective among the survivors; blocks. Fails: C10D_E_TIMEOUT unless more
+ * than half of the ranks that are not known to be dead take part; C10D_E_PEER on a rank that came
+ * after the timeout, and was left out; C10D_E_ARGUMENT if `failed` has been passed before. */
 C10D_API c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors);
+
+/* Zero means "default", and a NULL pointer to the options means "all defaults". */
+typedef struct c10d_grow_options {
+  /* "tcp://host:port": the first rank on each host takes newcomers at that port. "file:///path":
+   * rank 0 does, and says there where. The default is where the job's ranks met. */
+  const char *url;
+  int64_t wait_ms; /* how long to wait for newcomers; default not at all */
+  int count;       /* how many to wait for, and the most to admit; default one, and all that wait */
+  /* Non-zero: newcomers go in the order of job ranks, and so into the places of lost ranks. By
+   * default they follow the running ranks. */
+  int restore_ranks;
+  int reserved[10]; /* must be zero */
+} c10d_grow_options;
+
+C10D_STATIC_ASSERT(sizeof(c10d_grow_options) == 64 && offsetof(c10d_grow_options, count) == 16);
+
+/* Makes a group of this one's ranks and of processes that wait in c10d_group_join. It gives NULL if
+ * none is admitted. One that dies or stalls on the way costs a few seconds, and is left out. The
+ * new group is not bound to a GPU. Both groups work, and need c10d_group_destroy. Collective;
+ * blocks. Fails: argument and group errors; C10D_E_RENDEZVOUS if the port is taken, after which the
+ * group goes on. A rank that is lost meanwhile may instead fail the new group. */
+C10D_API c10d_status c10d_group_grow(c10d_group *group, const c10d_grow_options *options,
+                                     c10d_group **grown);
+
+/* Tells all ranks the same number of waiting newcomers, at the cost of a small allgather. A group
+ * listens for them from its first such call, or c10d_group_grow, so they take a moment to show.
+ * `url` is as in c10d_grow_options.
+ * Collective; blocks. Fails: as c10d_group_grow does. */
+C10D_API c10d_status c10d_group_count_newcomers(c10d_group *group, const char *url, int *count);
+
+/* Waits at `url`, or where the launcher says, until a running job admits this process. `rank` and
+ * `size`, or the launcher, say which job rank it would like; else it gets the lowest that is free.
+ * In a rank that `c10d run` has restarted, the first c10d_group_create does this.
+ * Collective with the job's c10d_group_grow; blocks. Fails: C10D_E_TIMEOUT if it is not admitted in
+ * time; C10D_E_RENDEZVOUS if its secret or settings are not the job's; C10D_E_ARGUMENT for `store`
+ * or `allgather`; otherwise as c10d_group_create does. */
+C10D_API c10d_status c10d_group_join(const c10d_group_options *options, c10d_group **out);
 
 /* Allocates uninitialised elements that the group's other ranks can reach, for c10d_group_free to
  * release. On the CPU, in a group on one host, a large collective needs no copy if all ranks'
@@ -156,7 +199,8 @@ C10D_API void c10d_group_abort(c10d_group *group);
 /* Lets pending calls finish, tells the other ranks that this one is done, and frees the group,
  * whatever the status. CPU receives that nothing matches within a second end with C10D_E_ABORTED.
  * Works stay, until a wait or a release. It does nothing for NULL, or in a forked child.
- * Local, but a rank that exits without it counts as lost. It blocks: calls that outlast the group's
+ * Local, but a rank that exits without it counts as lost, except in a subgroup whose ancestors it
+ * has destroyed, if its status is 0. It blocks: calls that outlast the group's
  * timeout, or 10 minutes if that is less, are aborted, and each later step has that limit too.
  * Fails: with the error of a call that was still pending, but not with an earlier one. */
 C10D_API c10d_status c10d_group_destroy(c10d_group *group);
@@ -175,9 +219,19 @@ C10D_API int c10d_group_local_rank(const c10d_group *group);
 C10D_API int c10d_group_local_size(const c10d_group *group);
 
 /* What `rank` was in the group that this one was made from, or `rank` itself if there is none. -1
- * if `rank` is not in the group.
+ * if `rank` is not in the group, or is a newcomer.
  * Local; does not block; cannot fail. */
 C10D_API int c10d_group_parent_rank(const c10d_group *group, int rank);
+
+/* What `rank` was in the job's first group, through any splits and shrinks; for a newcomer, the
+ * place that it took. -1 if `rank` is not in the group.
+ * Local; does not block; cannot fail. */
+C10D_API int c10d_group_job_rank(const c10d_group *group, int rank);
+
+/* Likewise this process's local rank in the job's first group, and so the GPU that it should use.
+ * -1 for NULL.
+ * Local; does not block; cannot fail. */
+C10D_API int c10d_group_job_local_rank(const c10d_group *group);
 
 /* What serves this device's tensors: "shm", "gloo_tcp", "nccl" or "staged"; later releases may add
  * names. NULL for a GPU that the group is not bound to.

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum setting_type { CHOICE, DURATION, TEXT, SECRET };
+enum setting_type { CHOICE, COUNT, DURATION, TEXT, SECRET };
 
 struct setting {
   const char *name;
@@ -38,6 +38,7 @@ static const struct setting table[] = {
     {"C10D_INTERFACE", AT(interface), TEXT, 0, NULL},
     {"C10D_SECRET", AT(secret), SECRET, 0, NULL},
     {"C10D_JOB", AT(job), TEXT, 0, NULL},
+    {"C10D_RESTART", AT(restart), COUNT, 0, NULL},
     {"C10D_GPU_BACKEND", AT(gpu_backend), CHOICE, GPU_BACKEND_AUTO, gpu_backends},
     {"C10D_REPRODUCIBLE", AT(reproducible), CHOICE, 0, off_or_on},
 };
@@ -57,6 +58,13 @@ static c10d_status parse_choice(const struct setting *setting, struct span text,
   }
   return FAIL(C10D_E_ARGUMENT, "%s is \"%.*s\", but must be one of: %s", setting->name,
               SPAN_ARGUMENTS(text), choices);
+}
+
+static c10d_status parse_count(const struct setting *setting, struct span text, int64_t *out) {
+  if (span_to_unsigned(text, INT32_MAX, (uint64_t *)out))
+    return C10D_OK;
+  return FAIL(C10D_E_ARGUMENT, "%s is \"%.*s\", but must be a whole number", setting->name,
+              SPAN_ARGUMENTS(text));
 }
 
 /* Digits with an optional fraction, as a number of thousandths. */
@@ -121,8 +129,9 @@ static c10d_status read_setting(const struct setting *setting, struct settings *
   *value = setting->initial;
   if (text.length == 0)
     return C10D_OK;
-  return setting->type == CHOICE ? parse_choice(setting, text, value)
-                                 : parse_duration(setting, text, value);
+  return setting->type == CHOICE  ? parse_choice(setting, text, value)
+         : setting->type == COUNT ? parse_count(setting, text, value)
+                                  : parse_duration(setting, text, value);
 }
 
 static bool is_known(const char *variable, size_t length) {
@@ -140,6 +149,10 @@ static void warn_of_unknown_variables(void) {
   }
 }
 
+c10d_status settings_set_interface(struct settings *settings, const char *name, const char *text) {
+  return parse_text(&(struct setting){.name = name}, span_of(text), settings->interface);
+}
+
 c10d_status settings_read(struct settings *out) {
   static pthread_once_t warned = PTHREAD_ONCE_INIT;
   pthread_once(&warned, warn_of_unknown_variables);
@@ -148,8 +161,7 @@ c10d_status settings_read(struct settings *out) {
     TRY(read_setting(&table[i], out));
   const char *gloos = getenv("GLOO_SOCKET_IFNAME");
   if (gloos && !out->interface[0])
-    return parse_text(&(struct setting){.name = "GLOO_SOCKET_IFNAME"}, span_of(gloos),
-                      out->interface);
+    return settings_set_interface(out, "GLOO_SOCKET_IFNAME", gloos);
   return C10D_OK;
 }
 
@@ -190,6 +202,8 @@ bool settings_describe(const struct settings *settings, size_t index, char *text
     snprintf(text, capacity, "%s=%s", setting->name, settings->secret.is_set ? "(set)" : "");
   else if (setting->type == CHOICE)
     snprintf(text, capacity, "%s=%s", setting->name, setting->choices[value]);
+  else if (setting->type == COUNT)
+    snprintf(text, capacity, "%s=%" PRId64, setting->name, value);
   else if (value == INT64_MAX)
     snprintf(text, capacity, "%s=forever", setting->name);
   else

@@ -25,6 +25,7 @@ struct settings {
   int64_t isa;         /* enum isa */
   int64_t gpu_backend; /* enum gpu_backend_choice */
   int64_t reproducible;
+  int64_t restart; /* how often the launcher has started this rank again */
   char trace_folder[TEXT_CAPACITY], interface[TEXT_CAPACITY], job[TEXT_CAPACITY]; /* "" for none */
   struct secret secret;
 
@@ -38,6 +39,9 @@ c10d_status settings_read(struct settings *out);
 
 /* C10D_ISA alone, for the calls that have no group. */
 c10d_status settings_read_isa(enum isa *out);
+
+/* `name` is what a message calls the text. */
+c10d_status settings_set_interface(struct settings *settings, const char *name, const char *text);
 
 c10d_status options_check_reserved(const int *reserved, size_t count);
 

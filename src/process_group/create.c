@@ -1,35 +1,56 @@
-/* c10d_group_create: the group of a whole job, whose cards go through the rendezvous. */
-#include "process_group/group.h"
+/* c10d_group_create and c10d_group_join: this process's first group of a job. */
 #include "process_group/health/trace.h"
+#include "process_group/join.h"
 #include "rendezvous/rendezvous.h"
 
 static c10d_status meet_and_connect(struct rendezvous *rendezvous, c10d_group **out) {
-  const struct settings *settings = rendezvous->settings;
   int rank = rendezvous->launch.rank, size = rendezvous->launch.size;
   c10d_group *group;
   struct card *cards = NULL;
-  TRY(group_open(settings, rendezvous->options->reproducible || settings->reproducible,
-                 size > 1 ? &rendezvous->reach : NULL, &group));
+  TRY(group_open(rendezvous->settings, NULL, size > 1 ? &rendezvous->reach : NULL, &group));
+  group->job->venue = launch_venue(&rendezvous->launch);
   group->mesh.own.job_rank = rank;
   TRY(group_close_if_failed(group, rendezvous_get_cards(rendezvous, &group->mesh.own, &cards)));
-  TRY(group_close_if_failed(group, group_connect(group, NULL, rank, size, cards)));
+  for (int peer = 0; peer < rank; peer++) /* only the cards of later groups need to tell it */
+    group->mesh.own.job_local_rank += cards[peer].host == cards[rank].host;
+  TRY(group_close_if_failed(group, group_connect(group, NULL, rank, size, cards, 0)));
   *out = group;
   return C10D_OK;
 }
 
-static c10d_status create(const c10d_group_options *options, c10d_group **out) {
-  struct settings settings;
+static c10d_status read_settings(const c10d_group_options *options, struct settings *settings) {
   const struct cpu_kernels *kernels;
-  TRY(settings_read(&settings));
+  TRY(settings_read(settings));
   if (options->padding != 0)
     return FAIL(C10D_E_ARGUMENT, "options.padding is not zero; start from {0}");
-  TRY(settings_override(&settings, options->timeout_ms, options->secret, options->reserved,
+  TRY(settings_override(settings, options->timeout_ms, options->secret, options->reserved,
                         LENGTH(options->reserved)));
-  settings.interrupt = options->interrupt;
-  settings.interrupt_context = options->interrupt_context;
-  TRY(cpu_kernels_choose(settings.isa, &kernels));
-  TRY(trace_prepare(&settings));
+  if (options->interface)
+    TRY(settings_set_interface(settings, "options.interface", options->interface));
+  settings->reproducible |= options->reproducible != 0;
+  settings->interrupt = options->interrupt;
+  settings->interrupt_context = options->interrupt_context;
+  TRY(cpu_kernels_choose(settings->isa, &kernels));
+  return trace_prepare(settings);
+}
 
+/* Only its first group is the one that it was lost from. */
+static bool was_restarted(const c10d_group_options *options, const struct settings *settings) {
+  static atomic_flag has_joined = ATOMIC_FLAG_INIT;
+  return settings->restart > 0 && options->size == 0 && !options->store && !options->allgather &&
+         !atomic_flag_test_and_set(&has_joined);
+}
+
+static c10d_status start(const c10d_group_options *options, bool joins, c10d_group **out) {
+  static const c10d_group_options defaults;
+  struct settings settings;
+  options = options ? options : &defaults;
+  if (!out)
+    return FAIL(C10D_E_ARGUMENT, "`out` is NULL");
+  *out = NULL;
+  TRY(read_settings(options, &settings));
+  if (was_restarted(options, &settings) || joins)
+    return join_job(options, &settings, out);
   struct rendezvous rendezvous;
   c10d_status status = rendezvous_open(&rendezvous, options, &settings);
   if (status == C10D_OK)
@@ -39,8 +60,9 @@ static c10d_status create(const c10d_group_options *options, c10d_group **out) {
 }
 
 c10d_status c10d_group_create(const c10d_group_options *options, c10d_group **out) {
-  if (!out)
-    return FAIL(C10D_E_ARGUMENT, "%s: `out` is NULL", __func__);
-  *out = NULL;
-  return error_within(__func__, create(options ? options : &(c10d_group_options){0}, out));
+  return error_within(__func__, start(options, false, out));
+}
+
+c10d_status c10d_group_join(const c10d_group_options *options, c10d_group **out) {
+  return error_within(__func__, start(options, true, out));
 }

@@ -2,18 +2,31 @@
 
 #include <stdlib.h>
 
-c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) {
+c10d_status draft_open_at(struct draft *draft, const c10d_group *parent,
+                          const struct reach *reach) {
+  TRY(group_open(&parent->settings, parent->job, reach, &draft->child));
+  struct card *own = &draft->child->mesh.own;
+  own->job_rank = parent->mesh.own.job_rank;
+  own->job_local_rank = parent->mesh.own.job_local_rank;
+  own->parent_rank = parent->mesh.rank;
+  draft->child->health.relative.is_subgroup =
+      !draft->succeeds || parent->health.relative.is_subgroup;
+  return C10D_OK;
+}
+
+c10d_status draft_reserve(struct draft *draft, int most) {
   draft->members = calloc((size_t)most, sizeof *draft->members);
   draft->cards = calloc((size_t)most, sizeof *draft->cards);
-  if (!draft->members || !draft->cards)
-    return FAIL_MEMORY("the ranks' cards");
-  struct reach within_process = reach_at(address_loopback()); /* a parent of one has no reach */
-  const struct reach *reach = parent->mesh.size > 1 ? &parent->mesh.reach
-                              : most > 1            ? &within_process
-                                                    : NULL;
-  TRY(group_open(&parent->settings, parent->reproducible, reach, &draft->child));
-  draft->child->mesh.own.job_rank = parent->mesh.own.job_rank;
-  return C10D_OK;
+  return draft->members && draft->cards ? C10D_OK : FAIL_MEMORY("the ranks' cards");
+}
+
+c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) {
+  TRY(draft_reserve(draft, most));
+  struct reach within_process = reach_at(address_loopback());
+  return draft_open_at(draft, parent,
+                       parent->mesh.serviced ? &parent->mesh.reach
+                       : most > 1            ? &within_process
+                                             : NULL);
 }
 
 c10d_status draft_discard(struct draft *draft, c10d_status status) {
@@ -29,14 +42,14 @@ int draft_own_rank(const struct draft *draft, const c10d_group *parent, int size
   return rank;
 }
 
-c10d_status draft_connect(struct draft *draft, const c10d_group *parent, int size) {
+c10d_status draft_connect(struct draft *draft, c10d_group *parent, int size) {
   draft->child->parent_ranks = draft->members;
   return group_connect(draft->child, parent, draft_own_rank(draft, parent, size), size,
-                       draft->cards);
+                       draft->cards, draft->timeout_ms);
 }
 
-c10d_status draft_finish(struct draft *draft, const c10d_group *parent, int size,
-                         c10d_status status, c10d_group **out) {
+c10d_status draft_finish(struct draft *draft, c10d_group *parent, int size, c10d_status status,
+                         c10d_group **out) {
   if (status != C10D_OK || !draft->child)
     return draft_discard(draft, status);
   status = draft_connect(draft, parent, size);

@@ -19,7 +19,7 @@ struct own_rank {
 };
 
 struct expansion {
-  const c10d_group *parent;
+  c10d_group *parent;
   struct gpu_settings settings;
   c10d_group **out;
   size_t *starts; /* each parent rank's first new rank, and then the new size */
@@ -79,7 +79,7 @@ static c10d_status connect_and_bind(struct own_rank *own) {
   const struct expansion *self = own->expansion;
   c10d_group *child = own->draft.child;
   child->parent_ranks = own->draft.members;
-  TRY(group_connect(child, self->parent, own->rank, self->size, own->draft.cards));
+  TRY(group_connect(child, self->parent, own->rank, self->size, own->draft.cards, 0));
   return gpu_bind(child, own->device, &self->settings, 0, "binding the new group");
 }
 

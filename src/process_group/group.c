@@ -4,22 +4,69 @@
 #include "backends/shm/shm.h"
 #include "process_group/gpu/gpu.h"
 #include "process_group/group_memory.h"
+#include "process_group/health/process_exit.h"
 #include "process_group/health/trace.h"
+#include "rendezvous/wait_list.h"
 
 #include <stdlib.h>
 
 static void let_go(c10d_group *group) {
-  while (group && atomic_fetch_sub(&group->holders, 1) == 1) {
-    c10d_group *predecessor = group->predecessor;
-    health_stop(&group->health);
-    mesh_close(&group->mesh);
-    free(group);
-    group = predecessor;
+  if (atomic_fetch_sub(&group->holders, 1) > 1)
+    return;
+  health_stop(&group->health);
+  mesh_close(&group->mesh);
+  free(group);
+}
+
+static struct list take_kept(struct job *job) {
+  service_lock();
+  struct list kept = job->kept;
+  job->kept = (struct list){0};
+  service_unlock();
+  return kept;
+}
+
+static void keep(struct job *job, c10d_group *group) {
+  service_lock();
+  list_append(&job->kept, &group->kept);
+  service_unlock();
+}
+
+static void note_departure(void *health, int peer, enum progress outcome,
+                           const struct notice *answer) {
+  (void)answer;
+  ((struct health *)health)->absentees[peer] &= outcome != PROGRESS_CLOSED;
+}
+
+static bool has_absentees(struct health *health) {
+  survey(health->mesh, &(struct notice){.kind = NOTICE_QUESTION}, note_departure, health);
+  return memchr(health->absentees, true, (size_t)health->mesh->size) != NULL;
+}
+
+void group_keep_answering(c10d_group *group) {
+  if (group->holders > 1)
+    return;
+  struct list earlier = take_kept(group->job);
+  for (struct list_node *node; (node = list_take(&earlier));) {
+    c10d_group *kept = CONTAINER_OF(node, c10d_group, kept);
+    has_absentees(&kept->health) ? keep(group->job, kept) : let_go(kept);
   }
+  group->holders++;
+  keep(group->job, group);
+}
+
+static void leave_job(struct job *job) {
+  if (!job || atomic_fetch_sub(&job->holders, 1) > 1)
+    return;
+  struct list kept = take_kept(job);
+  for (struct list_node *node; (node = list_take(&kept));)
+    let_go(CONTAINER_OF(node, c10d_group, kept));
+  free(job);
 }
 
 void group_close(c10d_group *group) {
   struct supervision supervision;
+  wait_list_close(&group->wait_list);
   if (group->gpu_queue)
     gpu_unbind(group);
   executor_stop(group->worker);
@@ -35,7 +82,9 @@ void group_close(c10d_group *group) {
   trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
   free(group->space.memory);
   free(group->parent_ranks);
+  struct job *job = group->job;
   let_go(group);
+  leave_job(job);
 }
 
 c10d_status group_close_if_failed(c10d_group *group, c10d_status status) {
@@ -48,24 +97,32 @@ c10d_status group_close_if_failed(c10d_group *group, c10d_status status) {
   return status;
 }
 
-c10d_status group_open(const struct settings *settings, bool reproducible,
-                       const struct reach *reach, c10d_group **out) {
+static c10d_status enter_job(c10d_group *group, struct job *job) {
+  if (!(group->job = job ? job : calloc(1, sizeof *job)))
+    return FAIL_MEMORY("a group");
+  group->job->holders++;
+  return C10D_OK;
+}
+
+c10d_status group_open(const struct settings *settings, struct job *job, const struct reach *reach,
+                       c10d_group **out) {
   c10d_group *group = calloc(1, sizeof *group);
   if (!group)
     return FAIL_MEMORY("a group");
   group->settings = *settings;
-  group->reproducible = reproducible;
+  group->reproducible = settings->reproducible;
   group->holders = 1;
   pthread_mutex_init(&group->queued_lock, NULL);
   group->health.mesh = &group->mesh;
   group->health.settings = &group->settings;
   group->health.started = moment_now();
   TRY(group_close_if_failed(group, mesh_open(&group->mesh, reach, settings)));
+  TRY(group_close_if_failed(group, enter_job(group, job)));
   TRY(group_close_if_failed(group, executor_create(&serial_executor, NULL, &group->worker)));
   TRY(group_close_if_failed(group, messages_open(&group->messages)));
   group->generation = fork_generation;
   group->mesh.own.algorithm = (uint8_t)settings->algorithm;
-  group->mesh.own.reproducible = reproducible;
+  group->mesh.own.reproducible = group->reproducible;
   *out = group;
   return C10D_OK;
 }
@@ -75,10 +132,7 @@ static c10d_status check_settings_agree(const struct mesh *mesh) {
   const struct card *first = &mesh->cards[0];
   for (int rank = 1; rank < mesh->size; rank++) {
     const struct card *card = &mesh->cards[rank];
-    const char *setting = card->transport != first->transport         ? "C10D_TRANSPORT"
-                          : card->algorithm != first->algorithm       ? "C10D_ALGORITHM"
-                          : card->reproducible != first->reproducible ? "`reproducible`"
-                                                                      : NULL;
+    const char *setting = cards_differing_setting(card, first);
     if (setting)
       return FAIL(C10D_E_RENDEZVOUS,
                   "%s differs between rank 0 and %s; all ranks must set it alike", setting,
@@ -99,9 +153,9 @@ static bool has_core_for_each_rank(const struct mesh *mesh) {
   return cores >= mesh->local_size;
 }
 
-static c10d_status start_backends(c10d_group *group, struct wait *wait) {
+static c10d_status start_backends(c10d_group *group, c10d_group *parent, struct wait *wait) {
   struct backend **cpu = &group->backends[C10D_DEVICE_CPU];
-  TRY(health_start(&group->health, wait));
+  TRY(health_start(&group->health, parent ? &parent->health : NULL, wait));
   TRY(shm_suits(&group->mesh) ? shm_create(&group->mesh, &group->settings, wait, cpu)
                               : gloo_tcp_create(&group->mesh, &group->settings, cpu));
   /* So that no rank goes on, and perhaps leaves, while another is still tying its lifelines. */
@@ -109,8 +163,8 @@ static c10d_status start_backends(c10d_group *group, struct wait *wait) {
                      &(struct call){.signature.collective = COLLECTIVE_BARRIER, .wait = wait});
 }
 
-c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
-                          struct card *cards) {
+c10d_status group_connect(c10d_group *group, c10d_group *parent, int rank, int size,
+                          struct card *cards, int64_t timeout_ms) {
   TRY(mesh_set_cards(&group->mesh, rank, size, cards));
   TRY(check_settings_agree(&group->mesh));
   group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
@@ -118,7 +172,11 @@ c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank,
   group->messages.supervision.activity = ANY_MESSAGE;
   group_supervise(group, &group->supervision, 0);
   struct supervision supervision;
-  group_supervise(group, &supervision, 0);
-  c10d_status status = start_backends(group, &supervision.wait);
-  return supervision_end(&supervision, status);
+  group_supervise(group, &supervision, timeout_ms);
+  if (group->health.relative.is_subgroup)
+    process_exit_watch();
+  c10d_status status = start_backends(group, parent, &supervision.wait);
+  status = supervision_end(&supervision, status);
+  health_set_up(&group->health, status == C10D_OK ? SET_UP_DONE : SET_UP_FAILED);
+  return status;
 }

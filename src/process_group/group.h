@@ -4,6 +4,7 @@
 #include "backends/gpu/types.h"
 #include "base/descriptor.h"
 #include "collectives/backend.h"
+#include "process_group/job.h"
 #include "process_group/messages.h"
 #include "process_group/options.h"
 
@@ -31,10 +32,12 @@ struct c10d_group {
   struct gpu_settings gpu_settings;
   struct list allocations; /* of c10d_group_alloc */
   struct space space;
-  int *parent_ranks; /* NULL for a whole job */
+  int *parent_ranks; /* NULL for a job's first group */
   bool was_shrunk;
-  atomic_int holders;      /* the caller, and a successor that needs its sockets to stay open */
-  c10d_group *predecessor; /* the failed group that this one holds, or NULL */
+  struct job *job;
+  struct wait_list *wait_list; /* of newcomers, or NULL */
+  atomic_int holders;          /* the caller, and the job if it keeps the group */
+  struct list_node kept;
   struct supervision supervision; /* of the numbered calls, which run one at a time */
   struct executor *worker;        /* runs those that have a work */
   pthread_mutex_t queued_lock;
@@ -46,14 +49,18 @@ struct c10d_group {
 };
 
 /* Every group is made in three steps: group_open, which makes this rank's card; some exchange of
- * the cards; and group_connect. */
-c10d_status group_open(const struct settings *settings, bool reproducible,
-                       const struct reach *reach, c10d_group **out);
+ * the cards; and group_connect. With no `job`, it is the first group of a new one. */
+c10d_status group_open(const struct settings *settings, struct job *job, const struct reach *reach,
+                       c10d_group **out);
 
 /* Collective. Takes over `cards`. The caller closes the group if this fails. The parent is NULL for
- * a whole job. */
-c10d_status group_connect(c10d_group *group, const c10d_group *parent, int rank, int size,
-                          struct card *cards);
+ * this process's first group of the job. A timeout of 0 is the group's. */
+c10d_status group_connect(c10d_group *group, c10d_group *parent, int rank, int size,
+                          struct card *cards, int64_t timeout_ms);
+
+/* A rank that missed the others' going on would take closed sockets for deaths, and itself for a
+ * majority. So the group goes on answering until its absentees have gone, or the job has. */
+void group_keep_answering(c10d_group *group);
 
 /* Frees the group. It waits for no peer if the group has failed. */
 void group_close(c10d_group *group);

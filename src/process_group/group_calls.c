@@ -27,6 +27,14 @@ int c10d_group_parent_rank(const c10d_group *group, int rank) {
   return group->parent_ranks ? group->parent_ranks[rank] : rank;
 }
 
+int c10d_group_job_rank(const c10d_group *group, int rank) {
+  return group && rank >= 0 && rank < group->mesh.size ? group->mesh.cards[rank].job_rank : -1;
+}
+
+int c10d_group_job_local_rank(const c10d_group *group) {
+  return group ? group->mesh.own.job_local_rank : -1;
+}
+
 const char *c10d_group_backend(const c10d_group *group, c10d_device device) {
   if (!group || !device_valid(device))
     return NULL;

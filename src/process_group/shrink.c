@@ -1,15 +1,9 @@
 /* c10d_group_shrink: a new group of a failed one's survivors. */
 #include "process_group/draft.h"
 #include "process_group/health/agreement.h"
+#include "rendezvous/wait_list.h"
 
 #include <stdlib.h>
-
-/* So that the others do not wait for a rank that has given up. */
-static void withdraw(struct health *health) {
-  service_lock();
-  health->vote.stage = STAGE_WITHDRAWN;
-  service_unlock();
-}
 
 /* A rank has one card for all the views that it shows. A connection made for another view than the
  * decided one must not get in. */
@@ -17,13 +11,6 @@ static void tie_card_to_view(struct card *card, uint64_t view) {
   card->key[0] ^= view;
   card->nonce ^= view;
   card->countersign[0] ^= view;
-}
-
-/* A rank that was left out would take closed sockets for deaths, and itself for a majority. So the
- * failed group goes on answering for as long as its successor lives. */
-static void keep_answering(c10d_group *failed, c10d_group *child) {
-  failed->holders += !child->predecessor;
-  child->predecessor = failed;
 }
 
 static c10d_status draft_survivors(c10d_group *failed, struct draft *draft, int *size) {
@@ -36,8 +23,8 @@ static c10d_status draft_survivors(c10d_group *failed, struct draft *draft, int 
   tie_card_to_view(&child->mesh.own, agreement.view);
   for (int rank = 0; rank < agreement.size; rank++)
     tie_card_to_view(&draft->cards[rank], agreement.view);
-  if (agreement.leaves_some_out || failed->predecessor)
-    keep_answering(failed, child);
+  if (agreement.leaves_some_out)
+    group_keep_answering(failed);
   return C10D_OK;
 }
 
@@ -47,9 +34,13 @@ static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out);
  * will shrink it when they find out; so this rank must shrink it too, and not start again. */
 static c10d_status shrink_again(c10d_group *failed, c10d_group *child, int attempts,
                                 c10d_group **out) {
-  keep_answering(failed, child); /* the rank at fault may be stopped in the first agreement */
   announce_decision(&failed->health);
   c10d_status status = shrink(child, attempts, out);
+  if (child->holders > 1) { /* the rank at fault may be stopped in the first agreement */
+    for (int rank = 0; rank < child->mesh.size; rank++)
+      failed->health.absentees[child->parent_ranks[rank]] |= child->health.absentees[rank];
+    group_keep_answering(failed);
+  }
   if (!*out)
     return group_close_if_failed(child, status);
   for (int rank = 0; rank < c10d_group_size(*out); rank++)
@@ -59,11 +50,11 @@ static c10d_status shrink_again(c10d_group *failed, c10d_group *child, int attem
 }
 
 static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out) {
-  struct draft draft = {0};
+  struct draft draft = {.succeeds = true};
   int size = 0;
   c10d_status status = draft_survivors(failed, &draft, &size);
   if (status != C10D_OK) {
-    withdraw(&failed->health);
+    withdraw_from_agreement(&failed->health);
     return draft_discard(&draft, status);
   }
   status = draft_connect(&draft, failed, size);
@@ -84,6 +75,7 @@ c10d_status c10d_group_shrink(c10d_group *failed, c10d_group **survivors) {
   if (failed->was_shrunk)
     return FAIL(C10D_E_ARGUMENT, "%s: a group can be shrunk only once", __func__);
   failed->was_shrunk = true;
+  wait_list_close(&failed->wait_list);
   health_await_failure(&failed->health); /* this rank may have heard of it through another group */
   c10d_group_abort(failed);
   return error_within(__func__, shrink(failed, MOST_ATTEMPTS, survivors));

@@ -36,7 +36,7 @@ static int choose_members(struct split *split, int ranks, struct draft *draft) {
 
 static c10d_status finish_bound_split(struct request *request, struct draft *draft, int size) {
   const struct split *split = request->arguments;
-  const c10d_group *parent = request->group;
+  c10d_group *parent = request->group;
   int new_rank = draft_own_rank(draft, parent, size);
   struct gpu_inheritance inheritance = {0};
   c10d_status status = gpu_split_begin(request, split->own.color, new_rank, &inheritance);
@@ -53,7 +53,7 @@ static c10d_status finish_bound_split(struct request *request, struct draft *dra
 
 static c10d_status perform_split(struct request *request) {
   struct split *split = request->arguments;
-  const c10d_group *parent = request->group;
+  c10d_group *parent = request->group;
   int ranks = parent->mesh.size, size = 0;
   struct draft draft = {0};
   c10d_status status = split->own.color < 0 ? C10D_OK : draft_open(&draft, parent, ranks);
@@ -86,4 +86,32 @@ c10d_status c10d_group_split(c10d_group *group, int color, int key, c10d_group *
     *out = NULL;
   TRY(request_start(&request, group, NULL, __func__));
   return submit(&request, describe_split(&request, color, key, out));
+}
+
+c10d_status c10d_group_split_by_host(c10d_group *group, c10d_group **within, c10d_group **across) {
+  if (within)
+    *within = NULL;
+  if (across)
+    *across = NULL;
+  TRY(group_admit(group, __func__));
+  if (!within)
+    return refuse_before_request(group, NULL, __func__, FAIL(C10D_E_ARGUMENT, "`within` is NULL"));
+  const struct mesh *mesh = &group->mesh;
+  int first = 0;
+  while (mesh->cards[first].host != mesh->own.host)
+    first++;
+  struct saved_error outcome;
+  error_save(&outcome, c10d_group_split(group, first, 0, within));
+  if (across) { /* even after a failure, which other hosts' ranks may not have met */
+    c10d_status status = c10d_group_split(group, mesh->local_rank, first, across);
+    if (outcome.status == C10D_OK)
+      error_save(&outcome, status);
+  }
+  if (outcome.status != C10D_OK) {
+    c10d_group_destroy(*within);
+    *within = NULL;
+    c10d_group_destroy(across ? *across : NULL);
+    *(across ? across : within) = NULL;
+  }
+  return error_within(__func__, error_restore(&outcome));
 }

@@ -6,7 +6,6 @@
 
 #include <dlfcn.h>
 #include <string.h>
-#include <unistd.h>
 
 static c10d_status check_seal(const struct rendezvous *self, const struct card *card, int rank,
                               int size) {
@@ -90,11 +89,4 @@ c10d_status rendezvous_check_cards(const struct rendezvous *self) {
     TRY(check_seal(self, &self->cards[rank], rank, self->launch.size));
   }
   return C10D_OK;
-}
-
-bool meeting_peer_is_trusted(const struct rendezvous *meeting, int fd) {
-  struct ucred peer;
-  socklen_t length = sizeof peer;
-  return meeting->launch.place.host[0] ||
-         (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid());
 }

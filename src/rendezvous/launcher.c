@@ -30,6 +30,13 @@ static bool is_present(const struct launcher *launcher) {
                           : getenv(launcher->rank) || getenv(launcher->size);
 }
 
+static const struct launcher *find_launcher(void) {
+  for (size_t i = 0; i < LENGTH(launchers); i++)
+    if (is_present(&launchers[i]))
+      return &launchers[i];
+  return NULL;
+}
+
 static c10d_status read_number(const char *name, const char *needed_by, int least, int most,
                                int *out) {
   const char *text = getenv(name);
@@ -94,9 +101,7 @@ static c10d_status find_place(const c10d_group_options *options, const struct la
     out->size = options->size;
     return C10D_OK;
   }
-  for (size_t i = 0; i < LENGTH(launchers) && !*launcher; i++)
-    *launcher = is_present(&launchers[i]) ? &launchers[i] : NULL;
-  if (!*launcher)
+  if (!(*launcher = find_launcher()))
     return check_alone(options);
   TRY(read_place(*launcher, out));
   for (size_t i = 1; i < LENGTH(launchers) && *launcher == by_hand; i++)
@@ -229,4 +234,41 @@ c10d_status launch_discover(const c10d_group_options *options, const struct sett
   else if (!options->url)
     return ask_launcher(settings, launcher, out);
   return C10D_OK;
+}
+
+/* ---- Newcomers. ---- */
+
+struct venue launch_venue(const struct launch *launch) {
+  bool has_place = launch->way == WAY_MEETING || (launch->way == WAY_ALONE && launch->place.port);
+  struct venue venue = {has_place || launch->path, launch->place, ""};
+  venue.place.job = hash_add(venue.place.job, 1); /* apart from the meetings of further groups */
+  text_append(venue.path, sizeof venue.path, "%s", launch->path ? launch->path : "");
+  return venue;
+}
+
+union address launch_waiting_address(const char *job, int rank) {
+  return address_local(hash_add_text((uint64_t)rank, job));
+}
+
+c10d_status launch_discover_job(const c10d_group_options *options, const struct settings *settings,
+                                struct venue *venue, int *rank, int *local_rank) {
+  const struct launcher *launcher = NULL;
+  struct launch launch = {.rank = -1, .way = WAY_MEETING};
+  if (options->store || options->allgather)
+    return FAIL(C10D_E_ARGUMENT, "a newcomer needs a `url`, and cannot use `store` or `allgather`");
+  if (options->size != 0 || options->rank != 0 || find_launcher())
+    TRY(find_place(options, &launcher, &launch));
+  *rank = launch.rank;
+  *local_rank = -1;
+  if (getenv("LOCAL_RANK"))
+    TRY(read_number("LOCAL_RANK", "", 0, MAX_GROUP_SIZE - 1, local_rank));
+  if (options->url)
+    return venue_from_url(options->url, venue);
+  if (launch.size > 1 || getenv("MASTER_ADDR")) {
+    TRY(ask_launcher(settings, launcher, &launch));
+    if ((*venue = launch_venue(&launch)).is_known)
+      return C10D_OK;
+  }
+  return FAIL(C10D_E_RENDEZVOUS, "nothing says where the job is: pass a `url`, or set MASTER_ADDR "
+                                 "and MASTER_PORT as they were for its first ranks");
 }

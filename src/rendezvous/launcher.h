@@ -21,6 +21,17 @@ struct launch {
 c10d_status launch_discover(const c10d_group_options *options, const struct settings *settings,
                             struct launch *out);
 
+/* For a newcomer. The ranks are those that it would like, or -1. */
+c10d_status launch_discover_job(const c10d_group_options *options, const struct settings *settings,
+                                struct venue *venue, int *rank, int *local_rank);
+
+/* Where a job that met in this way takes newcomers, unless it is told otherwise. */
+struct venue launch_venue(const struct launch *launch);
+
+/* A restarted rank listens here while it waits to be admitted, so that `c10d run` can see when
+ * nobody is left to do that. */
+union address launch_waiting_address(const char *job, int rank);
+
 /* For a launcher's own child: removes the variables by which an outer launcher would be recognised.
  */
 void launch_forget_launchers(void);

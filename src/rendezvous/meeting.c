@@ -46,7 +46,7 @@ static c10d_status await_verdict(const struct rendezvous *meeting, const struct 
 static c10d_status attend(struct rendezvous *meeting) {
   struct welcome welcome = {0};
   size_t got = 0, bytes = (size_t)meeting->launch.size * sizeof *meeting->cards;
-  if (!meeting_peer_is_trusted(meeting, meeting->fd))
+  if (!socket_peer_is_trusted(meeting->fd))
     return FAIL(C10D_E_RENDEZVOUS, "another user's process holds this job's socket");
   TRY(await_welcome(meeting, &welcome));
   struct application application = {meeting->own, welcome.challenge, {0}};

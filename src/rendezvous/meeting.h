@@ -28,6 +28,3 @@ static inline void application_seal(struct application *application, const struc
 }
 
 c10d_status meeting_host(struct rendezvous *meeting);
-
-/* Any user can reach an abstract socket, so each end checks the other's. True on TCP. */
-bool meeting_peer_is_trusted(const struct rendezvous *meeting, int fd);

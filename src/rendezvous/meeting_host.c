@@ -36,7 +36,7 @@ static c10d_status accept_guest(struct host *host) {
   TRY(error_within("rank 0", listener_accept(&host->listener, host->meeting->fd, &connection)));
   if (!connection)
     return C10D_OK;
-  if (!meeting_peer_is_trusted(host->meeting, connection->watch.fd)) {
+  if (!socket_peer_is_trusted(connection->watch.fd)) {
     drop(connection);
     return C10D_OK;
   }

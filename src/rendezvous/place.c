@@ -51,6 +51,16 @@ c10d_status place_from_url(const char *url, int least_port, struct place *place,
   return usable ? C10D_OK : C10D_E_ARGUMENT;
 }
 
+c10d_status venue_from_url(const char *url, struct venue *out) {
+  const char *path;
+  *out = (struct venue){.is_known = true};
+  TRY(place_from_url(url, 1, &out->place, &path));
+  if (path && strlen(path) >= sizeof out->path)
+    return FAIL(C10D_E_ARGUMENT, "the URL's path is too long");
+  text_append(out->path, sizeof out->path, "%s", path ? path : "");
+  return C10D_OK;
+}
+
 struct addresses {
   union address items[8];
   size_t count;
@@ -135,8 +145,7 @@ c10d_status place_listen(const struct place *place, const char *who, int *fd) {
   return is_out_of_resources() ? status : C10D_E_RENDEZVOUS;
 }
 
-/* Leaves the cause in errno. */
-static int try_to_connect(const union address *address, int64_t deadline) {
+int address_try_connect(const union address *address, int64_t deadline) {
   int fd = socket_connect(address), cause = ETIMEDOUT;
   if (fd < 0)
     return -1;
@@ -150,6 +159,16 @@ static int try_to_connect(const union address *address, int64_t deadline) {
   return fd;
 }
 
+int place_try_connect(const struct place *place, int64_t deadline) {
+  struct addresses addresses;
+  int fd = -1;
+  if (resolve(place, &addresses) != C10D_OK)
+    errno = EHOSTUNREACH;
+  for (size_t i = 0; i < addresses.count && fd < 0; i++)
+    fd = address_try_connect(&addresses.items[i], deadline);
+  return fd;
+}
+
 c10d_status place_connect(const struct place *place, const char *who, int64_t timeout_ms, int *fd) {
   int64_t deadline = deadline_in(timeout_ms), warn_at = deadline_in(warning_delay_ms(timeout_ms));
   struct addresses addresses;
@@ -158,7 +177,7 @@ c10d_status place_connect(const struct place *place, const char *who, int64_t ti
     if (resolve(place, &addresses) != C10D_OK) /* a name may appear only when its host starts */
       text_append(tried, sizeof tried, "%s", c10d_last_error());
     for (size_t i = 0; i < addresses.count; i++) {
-      if ((*fd = try_to_connect(&addresses.items[i], deadline)) >= 0)
+      if ((*fd = address_try_connect(&addresses.items[i], deadline)) >= 0)
         return C10D_OK;
       if (is_out_of_resources())
         return FAIL_ERRNO("cannot connect to %s", who);

@@ -20,8 +20,7 @@ static c10d_status open_store(struct rendezvous *self) {
 
 /* A job that is known to be on one host is out of reach of others. */
 static c10d_status choose_reach(struct rendezvous *self, bool is_private, union address known) {
-  const char *interfaces =
-      self->options->interface ? self->options->interface : self->settings->interface;
+  const char *interfaces = self->settings->interface;
   if (self->launch.size == 1 || is_private || self->launch.on_one_host) {
     self->reach = reach_at(address_is_loopback(&known) ? known : address_loopback());
     return self->launch.size > 1 && *interfaces

@@ -49,6 +49,13 @@ c10d_status card_describe_process(struct card *card) {
   return random_bytes(card->key, sizeof card->key);
 }
 
+const char *cards_differing_setting(const struct card *a, const struct card *b) {
+  return a->transport != b->transport         ? "C10D_TRANSPORT"
+         : a->algorithm != b->algorithm       ? "C10D_ALGORITHM"
+         : a->reproducible != b->reproducible ? "`reproducible`"
+                                              : NULL;
+}
+
 struct rank_name card_name(const struct card *card, int rank) {
   struct rank_name name = {""};
   snprintf(name.text, sizeof name.text, "rank %d (pid %d on %.63s)", rank, card->pid,

@@ -16,7 +16,8 @@ struct card {
   uint64_t cpus[16]; /* the CPUs that it may run on */
   union address tcp[MOST_ADDRESSES], local;
   int32_t pid;
-  int32_t job_rank; /* its rank in the group that the job began with */
+  int32_t job_rank, job_local_rank; /* in the group that the job began with */
+  int32_t parent_rank;              /* of a grown group's ranks; -1 for a newcomer */
   uint8_t transport, algorithm, reproducible, unused; /* settings that all must share */
   char host_name[64];
   unsigned char seal[SEAL_BYTES];
@@ -28,6 +29,9 @@ c10d_status read_boot_id(char out[BOOT_ID_CAPACITY]);
 
 /* Fills in all but the addresses and settings. */
 c10d_status card_describe_process(struct card *card);
+
+/* The name of a setting that all ranks must share and these two do not, or NULL. */
+const char *cards_differing_setting(const struct card *a, const struct card *b);
 
 /* "rank 3 (pid 4711 on node7)", or in a subgroup "rank 1 (pid 4711 on node7, job rank 3)" */
 struct rank_name {

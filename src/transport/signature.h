@@ -47,6 +47,8 @@ enum collective_trait {
   X(SHARDED_NORM, sharded_norm, REDUCES | IS_NORM)                                                 \
   X(SHARDED_CLIP, sharded_clip, REDUCES | IS_NORM)                                                 \
   X(FROM_DEVICES, group_from_devices, 0)                                                           \
+  X(COUNT_NEWCOMERS, group_count_newcomers, 0)                                                     \
+  X(GROW, group_grow, 0)                                                                           \
   X(REDISTRIBUTE, dtensor_redistribute, 0) /* of a list, or with no collective */
 
 #define ENUMERATOR(NAME, name, traits) COLLECTIVE_##NAME,

@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 /* Accepted sockets inherit the options from their listener. */
 static int socket_open(const union address *address) {
@@ -157,4 +158,12 @@ bool socket_has_unsent(int fd) {
   int unsent = 0;
   return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
          info.tcpi_state != TCP_CLOSE && ioctl(fd, SIOCOUTQ, &unsent) == 0 && unsent > 0;
+}
+
+bool socket_peer_is_trusted(int fd) {
+  struct ucred peer;
+  socklen_t length = sizeof peer;
+  sa_family_t family = address_of_socket(fd).family;
+  return family == AF_INET || family == AF_INET6 ||
+         (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid());
 }

@@ -39,3 +39,6 @@ bool socket_wait(int fd, short events, int64_t deadline);
 
 /* Whether a TCP peer has yet to acknowledge something. Closing could then lose it. */
 bool socket_has_unsent(int fd);
+
+/* Any user can reach an abstract socket, so each end checks the other's. True on TCP. */
+bool socket_peer_is_trusted(int fd);

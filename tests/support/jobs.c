@@ -45,7 +45,7 @@ void expect_job(struct job job) {
   split_words(command_text, word);
   split_words(settings_text, settings);
   int status = launch_job(&(struct launch_plan){job.ranks, command, (const char *const *)settings,
-                                                job.killed != 0, JOB_SECONDS * 1000, statuses});
+                                                job.killed != 0, 0, JOB_SECONDS * 1000, statuses});
   bool as_expected = status == (job.killed ? 128 + SIGKILL : 0);
   for (int rank = 0; rank < job.ranks; rank++)
     as_expected &= statuses[rank] == (rank < 32 && job.killed >> rank & 1 ? 128 + SIGKILL : 0);

@@ -38,8 +38,12 @@ static void note_vote(void *context, int peer, enum progress outcome, const stru
 }
 
 static void take_poll(struct ballot *ballot) {
-  survey(ballot->health->mesh,
-         &(struct notice){.kind = NOTICE_QUESTION, .vote.stage = STAGE_JOINED}, note_vote, ballot);
+  struct notice question = {.kind = NOTICE_QUESTION, .vote.stage = STAGE_JOINED};
+  service_lock();
+  health_fail_descendants(ballot->health);
+  question.error = health_answer(ballot->health, ballot->rank, &question).error;
+  service_unlock();
+  survey(ballot->health->mesh, &question, note_vote, ballot);
   service_lock();
   if (ballot->size > 1)
     service_catch_up(); /* a rank that was stopped has its notices waiting */
@@ -162,6 +166,12 @@ static c10d_status deliberate(struct ballot *ballot) {
   return C10D_OK;
 }
 
+void withdraw_from_agreement(struct health *health) {
+  service_lock();
+  health->vote.stage = STAGE_WITHDRAWN;
+  service_unlock();
+}
+
 void announce_decision(const struct health *health) {
   survey(health->mesh, &(struct notice){.kind = NOTICE_DECISION, .vote = health->vote}, NULL, NULL);
 }
@@ -179,7 +189,7 @@ static c10d_status accept_decision(struct ballot *ballot, struct agreement *out)
       out->members[out->size] = rank;
       out->cards[out->size++] = voter->vote.card;
     } else {
-      out->leaves_some_out |= !voter->dead;
+      out->leaves_some_out |= ballot->health->absentees[rank] = !voter->dead;
     }
   }
   show(ballot, STAGE_DECIDED, out->view);
@@ -221,8 +231,9 @@ c10d_status agree_on_survivors(struct health *health, const struct card *own, in
   service_lock();
   health->in_view = in_view;
   service_unlock();
-  c10d_status status = ballot.voters && ballot.views && in_view ? vote(&ballot, own, out)
-                                                                : FAIL_MEMORY("the survivors");
+  c10d_status status = ballot.voters && ballot.views && in_view && health_expect_absentees(health)
+                           ? vote(&ballot, own, out)
+                           : FAIL_MEMORY("the survivors");
   free(ballot.voters);
   free(ballot.views);
   return status;

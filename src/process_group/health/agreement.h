@@ -27,3 +27,6 @@ c10d_status agree_on_survivors(struct health *health, const struct card *own, in
 
 /* Leaves the decision where a stopped rank finds it, even if the others have ended by then. */
 void announce_decision(const struct health *health);
+
+/* So that the others do not wait for a rank that will not take part. */
+void withdraw_from_agreement(struct health *health);

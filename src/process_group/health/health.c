@@ -1,6 +1,7 @@
 #include "process_group/health/health.h"
 
 #include "base/descriptor.h"
+#include "base/text.h"
 #include "process_group/health/trace.h"
 
 #include <poll.h>
@@ -33,10 +34,6 @@ static void tell_neighbours(const struct health *health, const struct notice *no
       notice_send(line_of(node)->watch.fd, notice);
 }
 
-/* Under the service lock. A forked child has none of them. */
-static struct list all_groups;
-static unsigned all_groups_generation;
-
 static int rank_of(const struct mesh *mesh, struct process process) {
   for (int rank = 0; rank < mesh->size; rank++)
     if (mesh->cards[rank].host == process.host && mesh->cards[rank].pid == process.pid)
@@ -48,8 +45,9 @@ static int rank_of(const struct mesh *mesh, struct process process) {
  * Their ranks must not blame this one. They are not failed here: the dead rank may have left them
  * in order. */
 static void send_excuses(const struct health *failed, struct process lost) {
-  for (struct list_node *node = all_groups.first; node && lost.pid != 0; node = node->next) {
-    const struct health *health = CONTAINER_OF(node, struct health, node);
+  for (struct relative *each = relative_after(NULL); each && lost.pid;
+       each = relative_after(each)) {
+    const struct health *health = health_of_relative(each);
     if (health != failed && rank_of(health->mesh, lost) != NO_RANK)
       tell_neighbours(health, &(struct notice){.kind = NOTICE_EXCUSE, .lost = lost});
   }
@@ -104,6 +102,38 @@ c10d_status health_fail(struct health *health, c10d_status status) {
   return health_check(health);
 }
 
+static struct saved_error inherited(const struct saved_error *cause) {
+  struct saved_error error = {.status = cause->status};
+  text_append(error.message, sizeof error.message,
+              "a group that this one was made from is being shrunk; there, %s", cause->message);
+  return error;
+}
+
+/* Each of their ranks hears of the shrink itself, or else along a lifeline. */
+void health_fail_descendants(const struct health *health) {
+  struct saved_error callers;
+  error_save(&callers, C10D_E_PEER);
+  struct notice notice = failure_notice(health, &health->error);
+  struct saved_error own = inherited(&health->error);
+  notice.error = inherited(&notice.error);
+  for (struct relative *each = relative_after(NULL); each; each = relative_after(each))
+    if (relative_descends_from(each, &health->relative))
+      set_first_error(health_of_relative(each), &own, &notice);
+  error_restore(&callers);
+}
+
+void health_set_up(struct health *health, enum set_up stage) {
+  service_lock();
+  health->set_up = stage;
+  service_unlock();
+}
+
+bool health_expect_absentees(struct health *health) {
+  if (!health->absentees)
+    health->absentees = calloc((size_t)health->mesh->size, sizeof *health->absentees);
+  return health->absentees != NULL;
+}
+
 void health_await_failure(const struct health *health) {
   int64_t deadline = deadline_in(150);
   while (!health_has_failed(health) && clock_now() < deadline)
@@ -140,6 +170,7 @@ struct notice health_answer(const struct health *health, int asker, const struct
   notice.latest_message = recorder_latest(&health->messages);
   if (health->replayed_collectives)
     notice.replayed_collectives = __atomic_load_n(health->replayed_collectives, __ATOMIC_RELAXED);
+  notice.set_up = health->set_up;
   notice.vote = health->vote;
   notice.vote.includes_you = health->in_view && health->in_view[asker];
   notice.layout.start = question->layout.start;
@@ -148,12 +179,19 @@ struct notice health_answer(const struct health *health, int asker, const struct
   return notice;
 }
 
-static void answer(struct health *health, const struct line *line) {
-  struct notice notice = health_answer(health, line->peer, &line->notice);
+static void hear_of_shrink(struct health *health, const struct line *line) {
   uint8_t *unanswered = &health->unanswered[line->peer];
+  *unanswered =
+      socket_wait(line->watch.fd, POLLRDHUP, 0) ? *unanswered + (*unanswered < UINT8_MAX) : 0;
+  adopt_failure(health, &line->notice);
+  if (health_has_failed(health))
+    health_fail_descendants(health);
+}
+
+static void answer(struct health *health, const struct line *line) {
   if (line->notice.vote.stage != STAGE_ABSENT)
-    *unanswered =
-        socket_wait(line->watch.fd, POLLRDHUP, 0) ? *unanswered + (*unanswered < UINT8_MAX) : 0;
+    hear_of_shrink(health, line);
+  struct notice notice = health_answer(health, line->peer, &line->notice);
   notice_send(line->watch.fd, &notice);
 }
 
@@ -232,21 +270,22 @@ static c10d_status tie_lifeline(struct health *health, int peer, int fd) {
   return status;
 }
 
-static void enlist(struct health *health) {
+static void enlist(struct health *health, struct health *parent) {
   service_lock();
-  if (all_groups_generation != fork_generation)
-    all_groups = (struct list){0};
-  all_groups_generation = fork_generation;
-  list_append(&all_groups, &health->node);
-  health->is_listed = true;
+  struct relative *ancestor = parent ? &parent->relative : NULL;
+  bool succeeds = parent && parent->vote.stage != STAGE_ABSENT;
+  while (succeeds && ancestor && health_has_failed(health_of_relative(ancestor)))
+    ancestor = ancestor->parent;
+  health->relative.parent = ancestor;
+  relative_add(&health->relative);
   service_unlock();
 }
 
-c10d_status health_start(struct health *health, struct wait *wait) {
+c10d_status health_start(struct health *health, struct health *parent, struct wait *wait) {
   struct mesh *mesh = health->mesh;
   if (!(health->unanswered = calloc((size_t)mesh->size, 1)))
     return FAIL_MEMORY("a group");
-  enlist(health);
+  enlist(health, parent);
   TRY(mesh_start_accepting(mesh, (struct mesh_handlers){on_notice, on_failure, health}));
   if (mesh->size == 1)
     return C10D_OK;
@@ -260,20 +299,29 @@ c10d_status health_start(struct health *health, struct wait *wait) {
   return tie_lifeline(health, previous.peer, previous.fd);
 }
 
-void health_stop(struct health *health) {
-  struct notice goodbye = {.kind = NOTICE_GOODBYE, .latest = recorder_latest(&health->recorder)};
-  if (goodbye.latest.signature.collective == COLLECTIVE_REFUSED && !health_has_failed(health))
-    survey(health->mesh, &goodbye, NULL, NULL); /* any rank may be about to make that call */
-  mesh_stop_accepting(health->mesh);
-  service_lock();
-  if (health->is_listed)
-    list_remove(&all_groups, &health->node);
+static struct notice goodbye_of(const struct health *health) {
+  return (struct notice){.kind = NOTICE_GOODBYE, .latest = recorder_latest(&health->recorder)};
+}
+
+void health_say_goodbye(struct health *health) {
+  struct notice goodbye = goodbye_of(health);
   tell_neighbours(health, &goodbye);
   for (struct list_node *node = health->lines.first, *next; node; node = next) {
     next = node->next;
     close_line(line_of(node));
   }
+}
+
+void health_stop(struct health *health) {
+  struct notice goodbye = goodbye_of(health);
+  if (goodbye.latest.signature.collective == COLLECTIVE_REFUSED && !health_has_failed(health))
+    survey(health->mesh, &goodbye, NULL, NULL); /* any rank may be about to make that call */
+  mesh_stop_accepting(health->mesh);
+  service_lock();
+  relative_remove(&health->relative);
+  health_say_goodbye(health);
   service_unlock();
+  free(health->absentees);
   free(health->in_view);
   free(health->unanswered);
 }

@@ -6,9 +6,9 @@
  * for leaving on account of another. */
 #pragma once
 
-#include "base/list.h"
 #include "collectives/call.h"
 #include "process_group/health/notice.h"
+#include "process_group/health/relatives.h"
 
 struct health {
   _Atomic c10d_status status; /* C10D_OK, or that of `error`, which then never changes */
@@ -23,18 +23,29 @@ struct health {
   struct list lines;                    /* lifelines, and connections that bring a notice */
   const struct call *troubled;          /* the running call, once it has stalled or failed */
   const uint64_t *replayed_collectives; /* as its GPU counts them in graphs' replays; may be NULL */
-  struct list_node node;                /* among all of this process's started groups */
-  bool is_listed;
+  struct relative relative;
+  enum set_up set_up;
   int refuser; /* a rank that left after refusing call `refused`, if that is not 0 */
   struct signature refused;
   uint8_t *unanswered; /* by rank: its latest shrink polls that came too late to answer */
   struct vote vote;
   bool *in_view; /* by rank, once it has a vote */
   uint64_t heard_decision;
+  bool
+      *absentees; /* by rank: it may be alive, and not know that the others have gone on; or NULL */
 };
 
-/* Starts answering other ranks, and ties the lifelines. Collective. */
-c10d_status health_start(struct health *health, struct wait *wait);
+static inline struct health *health_of_relative(struct relative *relative) {
+  return CONTAINER_OF(relative, struct health, relative);
+}
+
+/* Starts answering other ranks, and ties the lifelines. Collective. The group descends from
+ * `parent`, which may be NULL, or if that is being shrunk from its nearest working ancestor. */
+c10d_status health_start(struct health *health, struct health *parent, struct wait *wait);
+
+/* Tells the neighbours that this rank's end is no death, and stops hearing them. Needs the service
+ * lock. */
+void health_say_goodbye(struct health *health);
 
 /* Says goodbye. */
 void health_stop(struct health *health);
@@ -54,6 +65,15 @@ static inline c10d_status health_check(const struct health *health) {
 /* Fails the group on all ranks with this thread's last error, unless it has failed already. Returns
  * the first error. */
 c10d_status health_fail(struct health *health, c10d_status status);
+
+/* For a failed group that is being shrunk: the groups made from it fail with its error, so that
+ * their ranks come to the shrink. Needs the service lock. */
+void health_fail_descendants(const struct health *health);
+
+void health_set_up(struct health *health, enum set_up stage);
+
+/* Makes room for `absentees`. False if there is none. */
+bool health_expect_absentees(struct health *health);
 
 /* Gives a failure that may be on its way a moment to arrive. */
 void health_await_failure(const struct health *health);

@@ -17,6 +17,9 @@ enum notice_kind {
 /* Where a rank stands in a shrink. See agreement.h. */
 enum stage { STAGE_ABSENT, STAGE_JOINED, STAGE_PROPOSING, STAGE_DECIDED, STAGE_WITHDRAWN };
 
+/* How far a rank has come in connecting the group. */
+enum set_up { SET_UP_RUNNING, SET_UP_FAILED, SET_UP_DONE };
+
 struct vote {
   uint32_t stage, includes_you;
   uint64_t view;
@@ -42,8 +45,8 @@ struct notice {
   struct process lost; /* of a failure that is a death; otherwise zero */
   struct vote vote;
   struct layout_page layout;
-  uint32_t kind;
-  struct saved_error error; /* of a failure, or of an answer from a rank that has failed */
+  uint32_t kind, set_up;
+  struct saved_error error; /* of a failure, or from a rank that has failed */
 };
 
 /* Reads more of a notice, and makes a whole one safe to use. */

@@ -112,8 +112,13 @@ static struct delay_report explain_delay(const struct supervision *self) {
 }
 
 void supervision_warn(const struct supervision *self, int64_t waited_ms) {
-  log_warning("rank %d has waited %" PRId64 " s in %s: %s", self->health->mesh->rank,
-              waited_ms / 1000, call_name(self).text, explain_delay(self).text);
+  const struct mesh *mesh = self->health->mesh;
+  char where[64] = "";
+  if (self->health->relative.is_subgroup || mesh->own.job_rank != mesh->rank)
+    snprintf(where, sizeof where, " (job rank %d) of group %016" PRIx64, mesh->own.job_rank,
+             mesh->cards[0].nonce);
+  log_warning("rank %d%s has waited %" PRId64 " s in %s: %s", mesh->rank, where, waited_ms / 1000,
+              call_name(self).text, explain_delay(self).text);
 }
 
 static void warn_if_long(struct supervision *self, int64_t now) {
