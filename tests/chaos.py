@@ -24,7 +24,7 @@ from pathlib import Path
 from network import Network, can_make_namespaces
 
 ROOT = Path(__file__).resolve().parent.parent
-TIME_LIMIT = int(os.environ.get("TL", 60))  # seconds, after which a rank counts as hung
+TIME_LIMIT = 60  # seconds, after which a rank counts as hung
 SHORT_TIMEOUT = 1.5
 
 

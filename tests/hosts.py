@@ -75,6 +75,17 @@ class Hosts(unittest.TestCase):
         print(f"each host sent {ratios[0]:.3f} and {ratios[1]:.3f} times the tensor")
         self.assertLessEqual(max(ratios), 1.1)
 
+    def test_splits_by_host(self):
+        self.job([1, 0, 1, 2, 0, 1], ["knows_job_ranks_after_two_splits"])
+
+    def test_a_newcomer_from_a_new_host_may_knock_at_any_other(self):
+        variables = {"WORLD_SIZE": "3", "MASTER_PORT": "29500", "MASTER_ADDR": "10.77.0.2"}
+        command = [BIN / "survivors"]
+        first = variables | {"MASTER_ADDR": "10.77.0.1"}
+        ranks = [self.start(host, command, RANK=str(rank), **first) for rank, host in enumerate([0, 1, 1])]
+        newcomer = self.start(2, command, RANK="1", C10D_RESTART="1", **variables)
+        self.assertIn("now rank 1, finished with 3", self.finish([newcomer, ranks[0], ranks[2]]))
+
     def test_a_bridge_address_that_every_host_has(self):
         for host in range(3):
             self.add_interface(host, "docker0", "172.17.0.1/16")

@@ -35,6 +35,8 @@ class Group(Messages):
     local_rank: int
     """Among the group's ranks on this host."""
     local_size: int
+    job_local_rank: int
+    """The local rank in the job's first group, and so the GPU to use."""
     backend: str
     """What serves CPU tensors: "shm" or "gloo_tcp"."""
 
@@ -60,13 +62,29 @@ class Group(Messages):
         if size == 0:  # which in C leaves it to the launcher
             raise ArgumentError("`size` is 0, but a group has at least one rank")
         settings = (url, milliseconds(timeout), reproducible, interface, secret, allgather)
-        self._adopt(interruptibly(_native.group_create, rank or 0, size or 0, *settings))
+        self._adopt(interruptibly(_native.group_create, False, rank or 0, size or 0, *settings))
+
+    @classmethod
+    def join(
+        cls,
+        url: str | None = None,
+        *,
+        rank: int | None = None,
+        timeout: float | None = None,
+        reproducible: bool = False,
+        interface: str | None = None,
+        secret: str | None = None,
+    ) -> Self:
+        """Waits until a running job admits this process. `rank` is the job rank it would like."""
+        place = (0, 0) if rank is None else (rank, rank + 1)
+        settings = (url, milliseconds(timeout), reproducible, interface, secret, None)
+        return object.__new__(cls)._adopt(interruptibly(_native.group_create, True, *place, *settings))
 
     def _adopt(self, handle: GroupHandle) -> Self:
         self._caller = Caller(handle)
         self._close = weakref.finalize(self, self._caller.close)
-        facts = _native.group_describe(handle)
-        self.rank, self.size, self.local_rank, self.local_size, self.backend = facts
+        *numbers, self.backend = _native.group_describe(handle)
+        self.rank, self.size, self.local_rank, self.local_size, self.job_local_rank = numbers
         return self
 
     def __repr__(self) -> str:
@@ -292,6 +310,11 @@ class Group(Messages):
         """One group of each color, in the order of `key`. A negative color gives None."""
         return _adopted(self._caller.in_turn(_native.group_split, color, key))
 
+    def split_by_host(self) -> tuple[Group, Group]:
+        """A group of this host's ranks, and one of each host's rank with this local rank."""
+        within, across = self._caller.in_turn(_native.group_split_by_host)
+        return object.__new__(Group)._adopt(within), object.__new__(Group)._adopt(across)
+
     def from_ranks(self, ranks: Iterable[int]) -> Group | None:
         """A group of these ranks. Only they need call it; any other that does gets None."""
         return _adopted(interruptibly(_native.group_from_ranks, self._caller.handle, tuple(ranks)))
@@ -299,6 +322,40 @@ class Group(Messages):
     def shrink(self) -> Group:
         """A group of a failed one's survivors, all of which call it."""
         return object.__new__(Group)._adopt(self._caller.shrink())
+
+    def grow(
+        self,
+        url: str | None = None,
+        *,
+        count: int = 0,
+        wait: float = 0,
+        restore_ranks: bool = False,
+    ) -> Group | None:
+        """A group of these ranks and of processes that wait in `join`, or None if there are none.
+
+        It waits up to `wait` seconds for `count` of them, and admits no more; 0 is any number.
+        With `restore_ranks` they take the places of lost ranks.
+        """
+        wait_ms = milliseconds(wait) if wait else 0
+        return _adopted(self._caller.in_turn(_native.group_grow, url, wait_ms, count, restore_ranks))
+
+    def count_newcomers(self, url: str | None = None) -> int:
+        """How many processes wait in `join`. All ranks call it, and get the same number."""
+        return self._caller.in_turn(_native.group_count_newcomers, url)
+
+    def parent_rank(self, rank: int) -> int | None:
+        """What it was in the group that this one was made from. None for a newcomer."""
+        parent_rank = self._describe(rank)[0]
+        return parent_rank if parent_rank >= 0 else None
+
+    def job_rank(self, rank: int) -> int:
+        """What it was in the job's first group."""
+        return self._describe(rank)[1]
+
+    def _describe(self, rank: int) -> tuple[int, int]:
+        if not 0 <= rank < self.size:
+            raise ArgumentError(f"there is no rank {rank} in a group of {self.size}")
+        return _native.group_describe_rank(self._caller.handle, rank)
 
     def bind(self, gpu: int, *, unordered: bool = False) -> None:
         """Ties the group to this rank's GPU. The first CUDA collective does it too.

@@ -112,8 +112,9 @@ static PyObject *group_create(PyObject *module, PyObject *arguments) {
   c10d_group_options options = {.interrupt = is_interrupted};
   struct carrier carrier;
   long long timeout_ms;
+  int joins;
   (void)module;
-  if (!PyArg_ParseTuple(arguments, "iizLpzzO", &options.rank, &options.size, &options.url,
+  if (!PyArg_ParseTuple(arguments, "piizLpzzO", &joins, &options.rank, &options.size, &options.url,
                         &timeout_ms, &options.reproducible, &options.interface, &options.secret,
                         &carrier.allgather))
     return NULL;
@@ -125,7 +126,7 @@ static PyObject *group_create(PyObject *module, PyObject *arguments) {
   }
   c10d_group *group;
   c10d_status status;
-  WITHOUT_GIL(status = c10d_group_create(&options, &group));
+  WITHOUT_GIL(status = (joins ? c10d_group_join : c10d_group_create)(&options, &group));
   return wrap(status, group);
 }
 
@@ -148,6 +149,36 @@ static PyObject *group_split(PyObject *module, PyObject *arguments) {
     return NULL;
   IN_GROUP(capsule, status = c10d_group_split(group, color, key, &made))
   return wrap(status, made);
+}
+
+static PyObject *group_split_by_host(PyObject *module, PyObject *capsule) {
+  c10d_group *within = NULL, *across = NULL;
+  IN_GROUP(capsule, status = c10d_group_split_by_host(group, &within, &across))
+  PyObject *first = wrap(C10D_OK, within);
+  return Py_BuildValue("NN", first, wrap(C10D_OK, across));
+}
+
+static PyObject *group_grow(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  c10d_grow_options options = {0};
+  long long wait_ms;
+  c10d_group *made = NULL;
+  if (!PyArg_ParseTuple(arguments, "OzLip", &capsule, &options.url, &wait_ms, &options.count,
+                        &options.restore_ranks))
+    return NULL;
+  options.wait_ms = wait_ms;
+  IN_GROUP(capsule, status = c10d_group_grow(group, &options, &made))
+  return wrap(status, made);
+}
+
+static PyObject *group_count_newcomers(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  const char *url;
+  int count = 0;
+  if (!PyArg_ParseTuple(arguments, "Oz", &capsule, &url))
+    return NULL;
+  IN_GROUP(capsule, status = c10d_group_count_newcomers(group, url, &count))
+  return PyErr_Occurred() ? NULL : PyLong_FromLong(count);
 }
 
 static int convert_rank(PyObject *number, void *rank) {
@@ -210,11 +241,22 @@ static PyObject *group_describe(PyObject *module, PyObject *capsule) {
   (void)module;
   if (!group)
     return NULL;
-  PyObject *facts = Py_BuildValue("iiiis", c10d_group_rank(group), c10d_group_size(group),
-                                  c10d_group_local_rank(group), c10d_group_local_size(group),
-                                  c10d_group_backend(group, C10D_CPU));
+  PyObject *facts =
+      Py_BuildValue("iiiiiz", c10d_group_rank(group), c10d_group_size(group),
+                    c10d_group_local_rank(group), c10d_group_local_size(group),
+                    c10d_group_job_local_rank(group), c10d_group_backend(group, C10D_CPU));
   group_leave(capsule);
   return facts;
+}
+
+static PyObject *group_describe_rank(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  int rank, parent_rank = -1, job_rank = -1;
+  if (!PyArg_ParseTuple(arguments, "Oi", &capsule, &rank))
+    return NULL;
+  IN_GROUP(capsule, (parent_rank = c10d_group_parent_rank(group, rank),
+                     job_rank = c10d_group_job_rank(group, rank)))
+  return PyErr_Occurred() ? NULL : Py_BuildValue("ii", parent_rank, job_rank);
 }
 
 /* With callers still inside, it aborts the group, and the last of them destroys it. */
@@ -237,6 +279,10 @@ PyMethodDef group_functions[] = {
     {"group_create", group_create, METH_VARARGS, NULL},
     {"group_split", group_split, METH_VARARGS, NULL},
     {"group_from_ranks", group_from_ranks, METH_VARARGS, NULL},
+    {"group_split_by_host", group_split_by_host, METH_O, NULL},
+    {"group_grow", group_grow, METH_VARARGS, NULL},
+    {"group_count_newcomers", group_count_newcomers, METH_VARARGS, NULL},
+    {"group_describe_rank", group_describe_rank, METH_VARARGS, NULL},
     {"group_shrink", group_shrink, METH_O, NULL},
     {"group_bind", group_bind, METH_VARARGS, NULL},
     {"group_sync", group_sync, METH_O, NULL},

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import run
+from conftest import C10D, HERE, run
 
 import c10d
 
@@ -12,6 +12,10 @@ import c10d
 def test_every_case(job, ranks, transport):
     job(ranks, "group.py", C10D_TRANSPORT=transport)
     job(ranks, "messages.py", C10D_TRANSPORT=transport)
+
+
+def test_a_job_takes_newcomers():
+    run([C10D, "run", "-n", "3", "--restarts", "1", sys.executable, str(HERE / "ranks/growing.py")])
 
 
 def test_a_process_alone_is_a_group_of_one():

@@ -124,7 +124,7 @@ static c10d_group *without_the_last_rank(c10d_group *group, int rank) {
     return NULL;
   }
   VERIFY(c10d_barrier(group, NULL) == C10D_E_PEER);
-#include "troubleshooting_1.inc"
+#include "recovery_1.inc"
   VERIFY(c10d_group_size(group) == 3);
   return group;
 }
