@@ -6,7 +6,7 @@ import subprocess
 import time
 
 ADDRESS = ("127.0.0.1", int(os.environ["MASTER_PORT"]))
-WELCOME_BYTES, APPLICATION_BYTES = 152, 544
+WELCOME_BYTES = 152
 
 
 def start(rank):
@@ -17,7 +17,7 @@ with socket.create_server(ADDRESS) as listener:
     victim = start(1)
     with listener.accept()[0] as connection:
         connection.sendall(b"c10dmeet".ljust(WELCOME_BYTES, b"\0"))
-        recorded = connection.recv(APPLICATION_BYTES, socket.MSG_WAITALL)
+        recorded = connection.recv(65536)  # which the rank sends in one write
     victim.wait()
 
 host = start(0)

@@ -79,7 +79,8 @@ static c10d_status compute(const struct tour *tour) {
 static c10d_status make_children(struct tour *tour) {
   TRY(c10d_group_split(tour->group, 0, 0, &tour->children[0]));
   TRY(c10d_group_from_ranks(tour->group, &tour->rank, 1, &tour->children[1]));
-  TRY(c10d_group_count_newcomers(tour->group, NULL, &(int){0}));
+  if (tour->size > 1)
+    TRY(c10d_group_count_newcomers(tour->group, NULL, &(int){0}));
   c10d_group_abort(tour->children[1]);
   return c10d_group_shrink(tour->children[1], &tour->children[2]);
 }
