@@ -26,8 +26,10 @@ add_library(c10d_internal STATIC
   reduce_op/rules.c
   reduce_op/serialize.c
   reduce_op/text_form.c
+  reduce_op/user_op.c
   kernels/cpu_choice.c
   kernels/fold.c
+  kernels/fold_unusual.c
   kernels/list.c
   transport/accept.c
   transport/address.c
@@ -80,7 +82,9 @@ add_library(c10d_internal STATIC
   collectives/call.c
   collectives/doubling.c
   collectives/many.c
+  collectives/pieces.c
   collectives/reductions.c
+  collectives/scan.c
   collectives/rooted.c
   collectives/sliced.c
   backends/gloo_tcp/gloo_tcp.c
@@ -124,7 +128,10 @@ add_library(c10d_internal STATIC
   process_group/health/relatives.c
   process_group/health/supervision.c
   process_group/health/trace.c
+  process_group/accumulator.c
+  process_group/indexed.c
   process_group/join.c
+  process_group/pieces.c
   process_group/lists/foreach.c
   process_group/lists/list_check.c
   process_group/lists/many.c
@@ -137,8 +144,8 @@ add_library(c10d_internal STATIC
   dtensor/redistribute.c
   dtensor/redistribution.c
   dtensor/shape.c
-  dtensor/site.c
-  dtensor/site_cpu.c
+  kernels/site.c
+  kernels/site_cpu.c
 )
 target_include_directories(c10d_internal PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-interposition)
@@ -190,18 +197,18 @@ if(C10D_HAVE_CUDA)
     process_group/gpu/signature_check.c
     process_group/gpu/waits.c
     process_group/gpu/watchdog.c
-    dtensor/site_gpu.c
+    kernels/site_gpu.c
   )
   target_link_libraries(c10d_internal PRIVATE c10d_cuda_headers)
   c10d_embed_fatbin(kernels/gpu_launch.c kernels/gpu_kernels.cu
     kernels/gpu_access.h kernels/gpu_arguments.h kernels/gpu_factor.h kernels/gpu_fold.h
-    kernels/gpu_rows.h kernels/gpu_signals.h kernels/rows.h
+    kernels/gpu_indexed.h kernels/indexed.h kernels/gpu_rows.h kernels/gpu_signals.h kernels/rows.h
     kernels/gpu_list.h kernels/gpu_list_arguments.h kernels/element.h kernels/list_element.h
     tensor/small_float.h)
 else()
   target_sources(c10d_internal PRIVATE
     device/device_absent.c backends/gpu/absent.c process_group/gpu/absent.c
-    dtensor/site_gpu_absent.c)
+    kernels/site_gpu_absent.c)
 endif()
 
 # The CPU kernels, once for each instruction set. cpu_choice.c chooses among them at run time.

@@ -7,6 +7,7 @@ static const struct job jobs[] = {
      .cases = "a_subgroup_fails_and_shrinks_on_its_own knows_job_ranks_after_two_splits "
               "growing_refuses_mistakes exits_with_only_the_world_destroyed=0"},
     {.ranks = 4, .cases = "a_newcomer_replaces_rank_0", .killed = 1 << 0},
+    {.ranks = 4, .cases = "a_grown_group_takes_over_the_subgroups"},
     {.ranks = 5, .cases = "newcomers_are_admitted_once_each"},
     {.ranks = 3, .cases = "shrinks_leak_nothing_after_one_is_left_out"},
 };
@@ -49,6 +50,9 @@ START_TEST(the_launcher_restarts_a_rank) {
   EXPECT_SHELL(3, "no rank is left to admit rank 1",
                "c10d run -n 2 --restarts 1 sh -c '[ $RANK = 0 ] && exec sleep 0.5; "
                "[ -n \"$C10D_RESTART\" ] && exec survivors; exit 3'");
+  EXPECT_SHELL(
+      3, "no rank is left to admit rank 1",
+      "c10d run -n 3 --restarts 1 sh -c '[ $RANK$C10D_RESTART = 1 ] && exit 3; exec survivors'");
   EXPECT_SHELL(3, "restart 2",
                "c10d run -n 2 --restarts 2 sh -c '[ $RANK = 0 ] && exec sleep 1; "
                "echo restart $C10D_RESTART; exit 3'");

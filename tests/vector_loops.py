@@ -10,12 +10,12 @@ import subprocess
 import sys
 
 # The loops that may be scalar, by instruction set. docs/reduce-ops.md gives the reasons.
-SUM_OF_128_BITS = r"U?INT64_AVG_(?!of_two)"
+OF_128_BITS = r"U?INT64_AVG_(?!of_two)|COMPLEX128_MIN_"
 EXCEPTIONS = {
-    "BASELINE": [SUM_OF_128_BITS, r"U?INT64_(MIN|MAX)_"],
-    "AVX2": [SUM_OF_128_BITS],
-    "AVX512": [SUM_OF_128_BITS],
-    "NEON": [SUM_OF_128_BITS, r"UINT64_(PRODUCT|PREMUL_SUM)_"],
+    "BASELINE": [OF_128_BITS, r"U?INT64_(MIN|MAX)_"],
+    "AVX2": [OF_128_BITS],
+    "AVX512": [OF_128_BITS],
+    "NEON": [OF_128_BITS, r"UINT64_(PRODUCT|PREMUL_SUM)_"],
 }
 
 X86_STORE = r"v?(mov([ua]p[sd]|dq[ua]\d*)|cvtps2ph|pmov[dqw][bdw]|extract\w+) .*mm\d+,.*\)$"

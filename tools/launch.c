@@ -152,7 +152,7 @@ static void note_failure(struct job *job, int rank, int wait_status) {
   }
   if (job->status == 0)
     job->status = exit_status(wait_status);
-  if (!job->plan->keep_going)
+  if (!job->plan->keep_going && job->plan->restarts == 0)
     schedule(&job->terminate_at, REPORT_MS);
 }
 
@@ -187,27 +187,25 @@ static void handle_signal(struct job *job, const siginfo_t *info) {
   }
 }
 
-static bool is_waiting_to_join(const struct job *job, int rank) {
+static bool is_waiting(const struct job *job, int rank) {
   union address address = launch_waiting_address(job->name, rank);
-  int fd = job->restarts[rank] > 0 ? socket_connect(&address) : -1;
-  bool listens = job->restarts[rank] > 0 && (fd >= 0 || errno == EAGAIN);
+  int fd = socket_connect(&address);
+  bool listens = fd >= 0 || errno == EAGAIN;
   descriptor_close(&fd);
   return listens;
 }
 
-/* Restarted ranks would otherwise wait until their timeout. Two looks, as the last rank to admit
- * one may have ended just before that one has heard of it. */
+/* Restarted ranks would otherwise wait until their timeout. It must last a moment, as the last rank
+ * to admit one may have ended just before that one has heard of it. */
 static void end_if_all_wait(struct job *job) {
   int waiting = -1;
-  for (int rank = 0; rank < job->plan->ranks; rank++) {
-    if (job->pids[rank] > 0 && !is_waiting_to_join(job, rank)) {
-      job->all_wait_since = NEVER;
-      return;
-    }
-    waiting = job->pids[rank] > 0 ? rank : waiting;
-  }
-  schedule(&job->all_wait_since, 0);
-  if (waiting < 0 || job->kill_at != NEVER || clock_now() < job->all_wait_since + SECOND / 2)
+  for (int rank = 0; rank < job->plan->ranks; rank++)
+    waiting = job->pids[rank] > 0 && job->restarts[rank] > 0 ? rank : waiting;
+  for (int rank = 0; rank < job->plan->ranks && waiting >= 0; rank++)
+    waiting = job->pids[rank] == 0 || is_waiting(job, rank) ? waiting : -1;
+  if (waiting < 0 || job->all_wait_since == NEVER)
+    job->all_wait_since = waiting < 0 ? NEVER : clock_now();
+  if (job->kill_at != NEVER || clock_now() - SECOND / 2 < job->all_wait_since)
     return;
   failure(COMMAND, "no rank is left to admit rank %d", waiting);
   job->status = job->status ? job->status : job->statuses[waiting];

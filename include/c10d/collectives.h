@@ -10,14 +10,18 @@
 #include <c10d/reduce_op.h>
 #include <c10d/work.h>
 
-/* ---- Reductions. On the CPU, or in a reproducible group, all give the same bits. ---- */
+/* ---- Reductions. On the CPU, or in a reproducible group, all give the same bits. ----
+ *
+ * In the first three, and their uneven form, `out` may be float32 where `in` has 8-bit or 16-bit
+ * floats. The result is then not narrowed. */
 
 /* Every rank gets, in `out`, all ranks' `in` combined element by element.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_allreduce(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                     c10d_reduce_op op, const c10d_call *call);
 
-/* As c10d_allreduce, but only the root gets the result.
+/* As c10d_allreduce, but only the root gets the result. For a float32 result of narrower CUDA
+ * tensors, the other ranks pass a float32 `out` on their GPU too, which may be empty.
  * Collective; blocks as `call` says. Fails: argument and group errors. */
 C10D_API c10d_status c10d_reduce(c10d_group *group, c10d_tensor out, c10d_tensor in,
                                  c10d_reduce_op op, int root, const c10d_call *call);
@@ -39,6 +43,22 @@ C10D_API c10d_status c10d_allreduce_many(c10d_group *group, const c10d_tensor *o
 C10D_API c10d_status c10d_reduce_scatter_many(c10d_group *group, const c10d_tensor *outs,
                                               const c10d_tensor *ins, size_t n, c10d_reduce_op op,
                                               const c10d_call *call);
+
+/* Rank r gets the reduction over ranks 0 to r. With c10d_exscan it gets that over ranks 0 to r - 1,
+ * and rank 0's `out` stays as it is.
+ * Collective; blocks as `call` says. Fails: argument and group errors. */
+C10D_API c10d_status c10d_scan(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                               c10d_reduce_op op, const c10d_call *call);
+C10D_API c10d_status c10d_exscan(c10d_group *group, c10d_tensor out, c10d_tensor in,
+                                 c10d_reduce_op op, const c10d_call *call);
+
+/* An allreduce with C10D_MIN or C10D_MAX that also gives the int64 index that came with each
+ * winner. A NaN wins, and so does the lowest index in a tie. Collective; blocks as `call` says.
+ * Fails: argument and group errors. */
+C10D_API c10d_status c10d_allreduce_indexed(c10d_group *group, c10d_tensor out,
+                                            c10d_tensor out_index, c10d_tensor in,
+                                            c10d_tensor in_index, c10d_reduce_op op,
+                                            const c10d_call *call);
 
 /* ---- Moving data. A tensor of parts has one for each rank, all of one length. ---- */
 

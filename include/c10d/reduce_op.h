@@ -5,7 +5,7 @@
 
 #include <c10d/tensor.h>
 
-/* PyTorch's numbers. */
+/* The first nine have PyTorch's numbers. */
 typedef enum c10d_op_kind {
   C10D_OP_SUM = 0,
   C10D_OP_AVG = 1,
@@ -16,6 +16,10 @@ typedef enum c10d_op_kind {
   C10D_OP_BOR = 6,
   C10D_OP_BXOR = 7,
   C10D_OP_PREMUL_SUM = 8,
+  C10D_OP_LAND = 64,
+  C10D_OP_LOR = 65,
+  C10D_OP_LXOR = 66,
+  C10D_OP_USER = 96, /* from c10d_reduce_op_define */
 } c10d_op_kind;
 
 /* A name such as "PREMUL_SUM". Never NULL.
@@ -112,6 +116,9 @@ C10D_API c10d_reduce_op c10d_reduce_op_of(c10d_op_kind kind, c10d_factor factor)
 #define C10D_BAND c10d_reduce_op_of(C10D_OP_BAND, C10D_NO_FACTOR)
 #define C10D_BOR c10d_reduce_op_of(C10D_OP_BOR, C10D_NO_FACTOR)
 #define C10D_BXOR c10d_reduce_op_of(C10D_OP_BXOR, C10D_NO_FACTOR)
+#define C10D_LAND c10d_reduce_op_of(C10D_OP_LAND, C10D_NO_FACTOR)
+#define C10D_LOR c10d_reduce_op_of(C10D_OP_LOR, C10D_NO_FACTOR)
+#define C10D_LXOR c10d_reduce_op_of(C10D_OP_LXOR, C10D_NO_FACTOR)
 #define C10D_PREMUL_SUM(x) c10d_reduce_op_of(C10D_OP_PREMUL_SUM, C10D_FACTOR(x))
 
 /* As c10d_reduce_op_of, but checked at once.
@@ -143,10 +150,41 @@ C10D_API c10d_status c10d_reduce_op_get_factor(c10d_reduce_op op, c10d_factor *o
 C10D_API bool c10d_reduce_op_equal(c10d_reduce_op a, c10d_reduce_op b);
 C10D_API uint64_t c10d_reduce_op_hash(c10d_reduce_op op);
 
+/* ---- A user's own op, for CPU tensors. ---- */
+
+/* Sets out[i] to left[i] combined with right[i], for `count` elements or records. `left` stands for
+ * the lower ranks, so the op need not commute. `out` overlaps neither. It may run on any thread,
+ * and must make no call of a group. Any status but C10D_OK fails the call and its group. */
+typedef c10d_status c10d_reduce_callback(void *out, const void *left, const void *right,
+                                         size_t count, void *context);
+
+#define C10D_USER_OP_MAX_NAME 63
+#define C10D_USER_OP_MAX_RECORD 4096
+
+typedef struct c10d_user_op {
+  const char *name; /* letters, digits, "_", "-" and "."; the same on all ranks */
+  c10d_reduce_callback *function;
+  void *context;
+  size_t record_size; /* bytes, a multiple of the dtype's; default one element */
+  c10d_dtype dtype;   /* of its tensors; default C10D_UINT8 */
+  int reserved[7];    /* must be zero */
+} c10d_user_op;
+
+C10D_STATIC_ASSERT(sizeof(c10d_user_op) == 64 && offsetof(c10d_user_op, dtype) == 32);
+
+/* Makes an op that is good for the life of the process. Equal definitions give equal ops. Its bytes
+ * and its text hold only the name, and are read as the latest definition of that name.
+ * Local; does not block. Fails: C10D_E_ARGUMENT or C10D_E_TYPE for a bad member; C10D_E_MEMORY. */
+C10D_API c10d_status c10d_reduce_op_define(const c10d_user_op *definition, c10d_reduce_op *out);
+
+/* What such an op was defined with, with the defaults filled in.
+ * Local; does not block. Fails: C10D_E_TYPE for any other op. */
+C10D_API c10d_status c10d_reduce_op_get_definition(c10d_reduce_op op, c10d_user_op *out);
+
 /* ---- Copies, bytes and text. docs/reduce-ops.md specifies both forms. ---- */
 
 /* Enough for any op of today's kinds. The text's limit includes its terminator. */
-#define C10D_REDUCE_OP_MAX_BYTES 32
+#define C10D_REDUCE_OP_MAX_BYTES 96
 #define C10D_REDUCE_OP_MAX_TEXT 96
 
 /* Makes a copy that does not depend on op's tensor. A tensor factor's value goes into `storage`
@@ -164,11 +202,12 @@ C10D_API c10d_status c10d_reduce_op_serialize(c10d_reduce_op op, void *bytes, si
 
 /* Reads exactly `size` bytes; `storage` is as in c10d_reduce_op_copy.
  * Local; blocks only on the GPU of a CUDA storage. Fails: argument errors; C10D_E_FORMAT for
- * damaged bytes. */
+ * damaged bytes, or for a user's op that this process has not defined. */
 C10D_API c10d_status c10d_reduce_op_deserialize(const void *bytes, size_t size,
                                                 const c10d_tensor *storage, c10d_reduce_op *out);
 
-/* Reads "sum", "ReduceOp.MAX" or "premul_sum(0.5)", in any case and locale.
+/* Reads "sum", "ReduceOp.MAX", "premul_sum(0.5)" or "user(name)", in any case and locale, but for
+ * the case of the name.
  * Local; does not block. Fails: C10D_E_FORMAT for other text. */
 C10D_API c10d_status c10d_reduce_op_parse(const char *text, c10d_reduce_op *out);
 

@@ -69,6 +69,46 @@ C10D_STATIC_ASSERT(sizeof(c10d_tensor) == 24 && offsetof(c10d_tensor, count) == 
 C10D_API c10d_tensor c10d_tensor_wrap(const void *data, size_t count, c10d_dtype dtype,
                                       c10d_device device) C10D_NOT_READ(1);
 
+/* C10D_TENSOR(data, count) is a CPU tensor whose dtype is that of the typed pointer, and
+ * C10D_TENSOR_ON takes a device too. Any other pointer, such as a void *, does not compile. */
+/* clang-format off */
+#define C10D_TENSOR(data, count) C10D_TENSOR_ON(data, count, C10D_CPU)
+#define C10D_TENSOR_ON(data, count, device) c10d_tensor_wrap(data, count, C10D_DTYPE_OF(data), device)
+
+#define C10D_SCALAR_TYPES(X)                                                                       \
+  X(bool, C10D_BOOL) X(char, (char)-1 < 1 ? C10D_INT8 : C10D_UINT8)                                \
+  X(signed char, C10D_INT8) X(unsigned char, C10D_UINT8) X(short, C10D_INT16)                      \
+  X(unsigned short, C10D_UINT16) X(int, C10D_INT32) X(unsigned, C10D_UINT32) X(long, C10D_INT64)   \
+  X(unsigned long, C10D_UINT64) X(long long, C10D_INT64) X(unsigned long long, C10D_UINT64)        \
+  X(float, C10D_FLOAT32) X(double, C10D_FLOAT64)
+
+#ifdef __cplusplus
+extern "C++" {
+struct __half; /* NOLINT: CUDA's */
+struct __nv_bfloat16; /* NOLINT: CUDA's */
+#define C10D_OVERLOAD(type, dtype) constexpr c10d_dtype c10d_dtype_of(const type *) { return dtype; }
+C10D_SCALAR_TYPES(C10D_OVERLOAD) C10D_OVERLOAD(__half, C10D_FLOAT16) C10D_OVERLOAD(__nv_bfloat16, C10D_BFLOAT16)
+#undef C10D_OVERLOAD
+/* For std::complex, without its header. */
+template <template <class> class Complex, class = decltype(Complex<float>().imag())>
+constexpr c10d_dtype c10d_dtype_of(const Complex<float> *) { return C10D_COMPLEX64; }
+template <template <class> class Complex, class = decltype(Complex<double>().imag())>
+constexpr c10d_dtype c10d_dtype_of(const Complex<double> *) { return C10D_COMPLEX128; }
+}
+#define C10D_DTYPE_OF(data) c10d_dtype_of(static_cast<decltype(&*(data))>(nullptr))
+#else
+#define C10D_ASSOCIATION(type, dtype) type: (dtype),
+#ifdef __FLT16_MAX__
+#define C10D_FLOAT16_ASSOCIATION _Float16: C10D_FLOAT16,
+#else
+#define C10D_FLOAT16_ASSOCIATION
+#endif
+#define C10D_DTYPE_OF(data)                                                                        \
+  (__extension__ (c10d_dtype)_Generic(*(data), C10D_SCALAR_TYPES(C10D_ASSOCIATION) C10D_FLOAT16_ASSOCIATION    \
+                          float _Complex: C10D_COMPLEX64, double _Complex: C10D_COMPLEX128))
+#endif
+/* clang-format on */
+
 /* Allocates uninitialised elements, for c10d_tensor_free to release.
  * Local; may block on the GPU. Fails: argument errors; C10D_E_MEMORY. */
 C10D_API c10d_status c10d_tensor_alloc(size_t count, c10d_dtype dtype, c10d_device device,

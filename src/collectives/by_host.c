@@ -89,14 +89,15 @@ static c10d_status move_within_block(struct by_host *state, bool back) {
   for (int slice = 0; slice < state->batch.backend->size; slice++) {
     struct range piece = piece_of(state, slice);
     const char *own = back ? call_out(call, piece.start) : call_in(call, piece.start);
+    size_t bytes = back ? call_out_bytes(call, piece) : call_bytes(call, piece);
     int holder = holder_of(state->block, slice);
     if (holder != rank)
-      batch_add(&state->batch, !back, holder, own, call_bytes(call, piece));
+      batch_add(&state->batch, !back, holder, own, bytes);
     for (size_t mate = state->block.start;
          holder == rank && mate < state->block.start + state->block.count; mate++)
       if ((int)mate != rank)
         batch_add(&state->batch, back, (int)mate, back ? own : raw_place(state, slice, mate),
-                  call_bytes(call, piece));
+                  bytes);
   }
   return batch_run(&state->batch);
 }
@@ -105,7 +106,7 @@ static c10d_status move_within_block(struct by_host *state, bool back) {
 static c10d_status move_between_blocks(struct by_host *state, bool back) {
   const struct backend *backend = state->batch.backend;
   const struct call *call = state->batch.call;
-  size_t size = back ? call->element_size : call->reduction.partial_size;
+  size_t size = back ? call_out_size(call) : call->reduction.partial_size;
   struct range own = piece_of(state, backend->rank);
   for (int slice = 0; slice < backend->size; slice++) {
     struct range piece = piece_of(state, slice);

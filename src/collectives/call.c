@@ -17,6 +17,20 @@ c10d_status partition_from_counts(const size_t *counts, int size, size_t *starts
   return C10D_OK;
 }
 
+c10d_status call_adopt_user_op(struct call *call, int size) {
+  const struct reduction *reduction = &call->reduction;
+  struct partition *parts = &call->parts;
+  call->element_size = reduction->raw_size;
+  call->signature.layout ^= reduction->user->hash;
+  TRY(reduction_count_records(reduction, &call->signature.count));
+  if (!collective_has(call->signature.collective, SPLITS))
+    return C10D_OK;
+  for (int rank = 0; parts->starts && rank <= size; rank++)
+    TRY(reduction_count_records(reduction, &parts->starts[rank]));
+  TRY(reduction_count_records(reduction, &parts->longest));
+  return reduction_count_records(reduction, &parts->total);
+}
+
 size_t call_layout_length(const struct call *call, int size) {
   if (collective_has(call->signature.collective, ON_LIST))
     return call->signature.count;

@@ -8,7 +8,7 @@
 
 /* How a tensor is cut into one part a rank, in elements. */
 struct partition {
-  const size_t *starts; /* size + 1, or NULL for parts of `longest` until `total` runs out */
+  size_t *starts; /* size + 1, or NULL for parts of `longest` until `total` runs out */
   size_t longest, total;
 };
 
@@ -79,8 +79,13 @@ static inline struct call call_within(const struct call *outer, struct call inne
   return inner;
 }
 
+/* Of an element of the output, which a reduction may leave wider than the input's. */
+static inline size_t call_out_size(const struct call *call) {
+  return call->element_size << call->reduction.out_shift;
+}
+
 static inline char *call_out(const struct call *call, size_t element) {
-  return element ? call->out + element * call->element_size : call->out; /* it may be NULL */
+  return element ? call->out + element * call_out_size(call) : call->out; /* it may be NULL */
 }
 
 static inline const char *call_in(const struct call *call, size_t element) {
@@ -90,6 +95,13 @@ static inline const char *call_in(const struct call *call, size_t element) {
 static inline size_t call_bytes(const struct call *call, struct range range) {
   return range.count * call->element_size;
 }
+
+static inline size_t call_out_bytes(const struct call *call, struct range range) {
+  return range.count * call_out_size(call);
+}
+
+/* For a user's op: from here on, the call's elements are its records. */
+c10d_status call_adopt_user_op(struct call *call, int size);
 
 /* What `signature.layout` is a hash of: one entry a rank, or one a tensor of a list. */
 static inline uint64_t list_item_shape(const struct list_item *item) {
@@ -146,6 +158,7 @@ static inline struct partition call_slices(const struct call *call, int size) {
   if (call->signature.collective == COLLECTIVE_REDUCE_SCATTER)
     return call->parts;
   size_t count = call->signature.count;
-  size_t slice = round_up(divide_up(count, (size_t)size), CACHE_LINE / call->element_size);
+  size_t slice =
+      round_up(divide_up(count, (size_t)size), divide_up(CACHE_LINE, call->element_size));
   return (struct partition){NULL, slice, count};
 }

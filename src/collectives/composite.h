@@ -54,7 +54,7 @@ static inline int rank_after(int rank, int distance, int size) {
  * bounded scratch. It is less only where `longest` fits in one round. */
 static inline size_t piece_length(const struct backend *backend, const struct call *call,
                                   size_t longest) {
-  return max_size(1, min_size(longest, backend->piece_bytes / call->element_size));
+  return max_size(1, min_size(longest, backend->piece_bytes / call_out_size(call)));
 }
 
 /* Fills in the other ranks' parts of `data`, given this rank's. */

@@ -20,6 +20,10 @@ static size_t bytes_of(const struct doubling *state, bool partial) {
   return state->count * (partial ? reduction->partial_size : reduction->raw_size);
 }
 
+static size_t result_bytes(const struct doubling *state, bool final) {
+  return final ? state->count * call_out_size(state->batch.call) : bytes_of(state, true);
+}
+
 static c10d_status swap_and_fold(struct doubling *state, int partner, int partner_ranks,
                                  char *result, bool final) {
   struct backend *backend = state->batch.backend;
@@ -40,9 +44,9 @@ static c10d_status pass_on(struct doubling *state, int block, int have, char *re
   int rank = state->batch.backend->rank, place = rank % block;
   for (; have < block; have *= 2) {
     if (place < have && place + have < block)
-      batch_send(&state->batch, rank + have, result, bytes_of(state, !final));
+      batch_send(&state->batch, rank + have, result, result_bytes(state, final));
     else if (place >= have && place < 2 * have)
-      batch_receive(&state->batch, rank - have, result, bytes_of(state, !final));
+      batch_receive(&state->batch, rank - have, result, result_bytes(state, final));
     TRY(batch_run(&state->batch));
   }
   return C10D_OK;

@@ -34,6 +34,8 @@ static c10d_status run_item(struct backend *backend, const struct call *call,
                           .element_size = dtype_size(item->dtype),
                           .parts = {NULL, item->count, item->count * (size_t)backend->size},
                           .reduction = item->reduction});
+  if (reduction_is_users(&item->reduction))
+    TRY(call_adopt_user_op(&inner, backend->size));
   return backend_run(backend, &inner);
 }
 

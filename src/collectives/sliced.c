@@ -44,9 +44,9 @@ static void add_results(struct slicing *state, int to, int from, size_t round) {
   int rank = state->batch.backend->rank;
   struct range own = piece_of(state, rank, round), theirs = piece_of(state, from, round);
   if (own.count && call_gives_result_to(call, to))
-    batch_send(&state->batch, to, result_place(state, own), call_bytes(call, own));
+    batch_send(&state->batch, to, result_place(state, own), call_out_bytes(call, own));
   if (theirs.count && call_gives_result_to(call, rank))
-    batch_receive(&state->batch, from, call_out(call, theirs.start), call_bytes(call, theirs));
+    batch_receive(&state->batch, from, call_out(call, theirs.start), call_out_bytes(call, theirs));
 }
 
 static c10d_status fold_own_piece(struct slicing *state, size_t round) {
@@ -69,7 +69,7 @@ static c10d_status prepare(struct slicing *state) {
   const struct call *call = state->batch.call;
   size_t size = (size_t)backend->size;
   state->piece = piece_length(backend, call, state->parts.longest);
-  state->stride = round_up(state->piece * call->element_size, CACHE_LINE);
+  state->stride = round_up(state->piece * call_out_size(call), CACHE_LINE);
   TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM,
                                   size * (state->stride + sizeof *state->factors),
                                   &state->incoming));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dtensor/dtensor.h"
-#include "dtensor/site.h"
+#include "kernels/site.h"
 
 /* All ranks get the same answer. */
 bool converts_locally(const c10d_placement *to, const c10d_placement *from);

@@ -7,6 +7,7 @@
 
 /* In all that follows, `inputs` and `final` are constants. */
 #define LEFT_IS_RAW(inputs) ((inputs) == ONE_RAW || (inputs) == RAW_RAW)
+#define HAS_RIGHT(inputs) ((inputs) > ONE_PARTIAL)
 #define HAS_SECOND_OUT(inputs, final) ((inputs) == RAW_RAW && (final))
 #define RIGHT_IS_RAW(inputs) ((inputs) == RAW_RAW || (inputs) == PARTIAL_RAW)
 
@@ -18,7 +19,8 @@
   memcpy(&(to), &(from), sizeof(to) < sizeof(from) ? sizeof(to) : sizeof(from))
 
 #define COMBINED(K, i)                                                                             \
-  (inputs == ONE_RAW ? K##_load(left_raw[i], left_factor)                                          \
+  (inputs == ONE_RAW       ? K##_load(left_raw[i], left_factor)                                    \
+   : inputs == ONE_PARTIAL ? left[i]                                                               \
    : inputs == RAW_RAW                                                                             \
        ? K##_combine(K##_load(left_raw[i], left_factor), K##_load(right_raw[i], right_factor))     \
    : inputs == PARTIAL_RAW ? K##_combine(left[i], K##_load(right_raw[i], right_factor))            \
@@ -82,14 +84,14 @@ ELEMENT_FUNCTION void store_run(c10d_dtype dtype, void *out, size_t start, const
                                 bool final, int ranks) {                                           \
     float left[RUN], right[RUN];                                                                   \
     load_run(dtype, left, pass->left, start, LEFT_IS_RAW(inputs));                                 \
-    if (inputs != ONE_RAW)                                                                         \
+    if (HAS_RIGHT(inputs))                                                                         \
       load_run(dtype, right, pass->right, start, RIGHT_IS_RAW(inputs));                            \
     float left_factor = pass->left_factor.as_float, right_factor = pass->right_factor.as_float;    \
     FOR_EACH_STEP(first, LANES) {                                                                  \
       VECTOR_LOOP for (int lane = 0; lane < LANES; lane++) {                                       \
         int i = first + lane;                                                                      \
         float value = LEFT_IS_RAW(inputs) ? K##_scale(left[i], left_factor) : left[i];             \
-        if (inputs != ONE_RAW)                                                                     \
+        if (HAS_RIGHT(inputs))                                                                     \
           value = K##_combine(value, RIGHT_IS_RAW(inputs) ? K##_scale(right[i], right_factor)      \
                                                           : right[i]);                             \
         left[i] = final ? K##_divide(value, ranks) : value;                                        \
@@ -158,14 +160,19 @@ static pass_function *const means_of_two[DTYPE_LIMIT] = {INTEGERS(MEAN_ENTRY)};
   DEFINE_LOOPS(K, raw_raw, RAW_RAW, 2)                                                             \
   DEFINE_LOOPS(K, partial_raw, PARTIAL_RAW, pass->group_size)                                      \
   DEFINE_LOOPS(K, partial_partial, PARTIAL_PARTIAL, pass->group_size)                              \
+  LOOP_FUNCTION K##_partial_final(const struct pass *pass) {                                       \
+    K(pass, 0, ONE_PARTIAL, true, pass->group_size);                                               \
+  }                                                                                                \
   static void K##_pass(const struct pass *pass) {                                                  \
     if (IS_PLAIN(C10D_##DTYPE, C10D_OP_##KIND, format)) {                                          \
-      if (pass->inputs != ONE_RAW)                                                                 \
+      if (HAS_RIGHT(pass->inputs))                                                                 \
         K##_raw_raw_final(pass);                                                                   \
       else if (pass->out != pass->left)                                                            \
         memcpy(pass->out, pass->left, pass->count * sizeof(format##_raw));                         \
     } else if (pass->inputs == ONE_RAW) {                                                          \
       RUN_LOOP(K##_raw);                                                                           \
+    } else if (pass->inputs == ONE_PARTIAL) {                                                      \
+      K##_partial_final(pass);                                                                     \
     } else if (pass->inputs == PARTIAL_RAW) {                                                      \
       RUN_LOOP(K##_partial_raw);                                                                   \
     } else if (pass->inputs == PARTIAL_PARTIAL) {                                                  \
@@ -180,7 +187,8 @@ static pass_function *const means_of_two[DTYPE_LIMIT] = {INTEGERS(MEAN_ENTRY)};
   }
 FOLD_KERNELS(DEFINE_PASS)
 
-#define TABLE_ENTRY(DTYPE, KIND, ...) [C10D_##DTYPE][C10D_OP_##KIND] = fold_##DTYPE##_##KIND##_pass,
+#define TABLE_ENTRY(DTYPE, KIND, ...)                                                              \
+  [C10D_##DTYPE][OP_INDEX_##KIND] = fold_##DTYPE##_##KIND##_pass,
 #define DEFINE_TABLE(ISA) DEFINE_TABLE_EXPANDED(ISA)
 #define DEFINE_TABLE_EXPANDED(ISA)                                                                 \
   const struct cpu_kernels cpu_kernels_##ISA = {ISA_##ISA, {FOLD_KERNELS(TABLE_ENTRY)}};

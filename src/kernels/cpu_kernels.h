@@ -4,8 +4,8 @@
 #include "kernels/fold.h"
 
 /* A raw source is never on the left of a partial one. It is one rank, and the tree's left side is
- * never the smaller. */
-enum pass_inputs { ONE_RAW, RAW_RAW, PARTIAL_RAW, PARTIAL_PARTIAL };
+ * never the smaller. One partial source is only ever finished. */
+enum pass_inputs { ONE_RAW, ONE_PARTIAL, RAW_RAW, PARTIAL_RAW, PARTIAL_PARTIAL };
 
 /* One pass over one or two sources. A raw source is one rank, so a pass that finishes raw sources
  * alone is for a group of that many. */

@@ -48,12 +48,36 @@ DEFINE_INTEGER_FORMATS(uint32, double)
 DEFINE_INTEGER_FORMATS(int64, wide_integer)
 DEFINE_INTEGER_FORMATS(uint64, wide_integer)
 
-DEFINE_TYPES(truth, uint8_t, uint8_t)
-ELEMENT_FUNCTION uint8_t truth_widen(uint8_t value) {
-  return value != 0;
-}
-ELEMENT_FUNCTION uint8_t truth_narrow(uint8_t value) {
+#define DEFINE_TRUTH_FORMAT(format, type)                                                          \
+  DEFINE_TYPES(format, type, type)                                                                 \
+  ELEMENT_FUNCTION type format##_widen(type value) {                                               \
+    return value != 0;                                                                             \
+  }                                                                                                \
+  ELEMENT_FUNCTION type format##_narrow(type value) {                                              \
+    return value;                                                                                  \
+  }
+DEFINE_TRUTH_FORMAT(truth, uint8_t)
+DEFINE_TRUTH_FORMAT(truth16, uint16_t)
+DEFINE_TRUTH_FORMAT(truth32, uint32_t)
+DEFINE_TRUTH_FORMAT(truth64, uint64_t)
+
+/* A value with its index, as indexed.h makes them. The lesser pair wins. */
+struct keyed_pair {
+  uint64_t key;
+  int64_t index;
+};
+DEFINE_TYPES(keyed, struct keyed_pair, struct keyed_pair)
+ELEMENT_FUNCTION struct keyed_pair keyed_widen(struct keyed_pair value) {
   return value;
+}
+ELEMENT_FUNCTION struct keyed_pair keyed_narrow(struct keyed_pair value) {
+  return value;
+}
+ELEMENT_FUNCTION struct keyed_pair keyed_lesser(struct keyed_pair a, struct keyed_pair b) {
+  uint64_t keeps_a = -(uint64_t)((a.key < b.key) | ((a.key == b.key) & (a.index < b.index)));
+  struct keyed_pair lesser = {b.key ^ ((a.key ^ b.key) & keeps_a),
+                              b.index ^ ((a.index ^ b.index) & (int64_t)keeps_a)};
+  return lesser;
 }
 
 /* The product subtracts by flipping a sign bit. Where gcc 12 recognises a complex product, it fuses
@@ -120,6 +144,11 @@ DEFINE_FLOAT_ORDER(double)
   X(DTYPE, BOR, format, ELEMENT_KEEP, ELEMENT_OR, ELEMENT_KEEP)                                    \
   X(DTYPE, BXOR, format, ELEMENT_KEEP, ELEMENT_XOR, ELEMENT_KEEP)
 
+#define LOGICAL_KERNELS(X, bits)                                                                   \
+  X(UINT##bits, LAND, truth##bits, ELEMENT_KEEP, ELEMENT_AND, ELEMENT_KEEP)                        \
+  X(UINT##bits, LOR, truth##bits, ELEMENT_KEEP, ELEMENT_OR, ELEMENT_KEEP)                          \
+  X(UINT##bits, LXOR, truth##bits, ELEMENT_KEEP, ELEMENT_XOR, ELEMENT_KEEP)
+
 #define SIGN_AWARE_KERNELS(X, DTYPE, format)                                                       \
   X(DTYPE, AVG, format##_mean, ELEMENT_KEEP, ELEMENT_ADD, ELEMENT_DIVIDE)                          \
   X(DTYPE, MIN, format, ELEMENT_KEEP, ELEMENT_LESSER, ELEMENT_KEEP)                                \
@@ -143,6 +172,10 @@ DEFINE_FLOAT_ORDER(double)
   INTEGER_KERNELS(X, 16)                                                                           \
   INTEGER_KERNELS(X, 32)                                                                           \
   INTEGER_KERNELS(X, 64)                                                                           \
+  LOGICAL_KERNELS(X, 16)                                                                           \
+  LOGICAL_KERNELS(X, 32)                                                                           \
+  LOGICAL_KERNELS(X, 64)                                                                           \
+  X(COMPLEX128, MIN, keyed, ELEMENT_KEEP, keyed_lesser, ELEMENT_KEEP) /* only for its size */      \
   FLOAT_KERNELS(X, FLOAT8_E4M3, e4m3, float)                                                       \
   FLOAT_KERNELS(X, FLOAT8_E5M2, e5m2, float)                                                       \
   FLOAT_KERNELS(X, FLOAT32, float32, float)                                                        \
@@ -155,7 +188,7 @@ DEFINE_FLOAT_ORDER(double)
 /* Whether loading and finishing change nothing, so that raw and partial elements are the same. */
 #define IS_PLAIN(dtype, kind, format)                                                              \
   (sizeof(format##_raw) == sizeof(format##_wide) && (dtype) != C10D_BOOL &&                        \
-   (kind) != C10D_OP_AVG && (kind) != C10D_OP_PREMUL_SUM)
+   (kind) != C10D_OP_AVG && (kind) < C10D_OP_PREMUL_SUM)
 
 /* Defines fold_FLOAT32_SUM_load and the like. K_scale and K_divide are the arithmetic of K_load and
  * K_finish, for loops that convert with an instruction of their own. */

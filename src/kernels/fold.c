@@ -30,7 +30,7 @@ static inline struct operand operand_at(const struct reduction *reduction, const
   size_t size = source->partial ? reduction->partial_size : reduction->raw_size;
   struct operand operand = {(const char *)source->data + start * size, {0}, source->partial};
   if (reduction_is_scaled(reduction) && !source->partial)
-    operand.factor = fold->factors[index];
+    operand.factor = fold->factors ? fold->factors[index] : reduction->factor;
   return operand;
 }
 
@@ -70,9 +70,7 @@ OUT_OF_LINE void fold_in_blocks(pass_function *run, const struct reduction *redu
   _Alignas(CACHE_LINE) char work[BLOCK_BYTES];
   size_t block = BLOCK_BYTES / reduction->partial_size;
   size_t out_size = fold->final ? reduction->raw_size : reduction->partial_size;
-  int ranks = 0;
-  for (int i = 0; i < fold->source_count; i++)
-    ranks += fold->sources[i].ranks;
+  int ranks = fold_ranks(fold);
   for (size_t start = 0; start < fold->count; start += block) {
     struct walk walk = {run, reduction, fold, start, min_size(block, fold->count - start), 0};
     char *out = (char *)fold->out + start * out_size;
@@ -94,12 +92,15 @@ static void fold_one(pass_function *run, const struct reduction *reduction,
   struct pass pass; /* it has no right side */
   pass.out = fold->out;
   pass.left = fold->sources->data;
-  if (reduction_is_scaled(reduction))
-    pass.left_factor = *fold->factors;
+  pass.left_factor =
+      fold->factors && reduction_is_scaled(reduction) ? *fold->factors : reduction->factor;
   pass.count = fold->count * reduction->lanes;
-  pass.inputs = ONE_RAW;
-  pass.group_size = fold->final;
-  run(&pass);
+  pass.inputs = fold->sources->partial ? ONE_PARTIAL : ONE_RAW;
+  pass.group_size = fold->final ? fold->sources->ranks : 0;
+  if (fold->final || pass.inputs == ONE_RAW)
+    run(&pass);
+  else
+    copy_bytes(pass.out, pass.left, fold->count * reduction->partial_size);
 }
 
 __attribute__((cold)) OUT_OF_LINE void fold_in_default_mode(const struct cpu_kernels *kernels,
@@ -107,12 +108,12 @@ __attribute__((cold)) OUT_OF_LINE void fold_in_default_mode(const struct cpu_ker
                                                             const struct fold *fold,
                                                             void *second_out) {
   uint64_t mode = float_mode_enter();
-  fold_on_cpu_twice(kernels, reduction, fold, second_out);
+  fold_with_kernel(kernels, reduction, fold, second_out);
   float_mode_leave(mode);
 }
 
-void fold_on_cpu_twice(const struct cpu_kernels *kernels, const struct reduction *reduction,
-                       const struct fold *fold, void *second_out) {
+void fold_with_kernel(const struct cpu_kernels *kernels, const struct reduction *reduction,
+                      const struct fold *fold, void *second_out) {
   if (fold->count == 0)
     return;
   if ((float_mode_read() & FLOAT_MODE_CONTROLS) != FLOAT_MODE_DEFAULT) {

@@ -17,9 +17,9 @@ struct fold_source {
 struct fold {
   void *out;  /* may be one of the sources, if their elements have the same size */
   bool final; /* the sources are the whole group: write finished elements, not a partial result */
-  const struct fold_source *sources; /* in rank order; a whole subtree, and not one partial */
+  const struct fold_source *sources; /* in rank order; a whole subtree */
   int source_count;
-  const union wide_factor *factors; /* PREMUL_SUM: one a source, read for the raw ones */
+  const union wide_factor *factors; /* PREMUL_SUM: one a source, or NULL for this rank's */
   size_t count;                     /* elements */
 };
 
@@ -30,12 +30,32 @@ struct cpu_kernels;
 c10d_status cpu_kernels_choose(enum isa isa, const struct cpu_kernels **out);
 enum isa cpu_kernels_isa(const struct cpu_kernels *kernels);
 
-/* A final result of several raw sources goes to `second_out` too, which may be `out` or a source.
- * Written in the same pass, it costs about a third less than a copy afterwards. */
-void fold_on_cpu_twice(const struct cpu_kernels *kernels, const struct reduction *reduction,
-                       const struct fold *fold, void *second_out);
+/* The first has no user's op and no wide result, and the second has one of those. */
+void fold_with_kernel(const struct cpu_kernels *kernels, const struct reduction *reduction,
+                      const struct fold *fold, void *second_out);
+c10d_status fold_unusually(const struct cpu_kernels *kernels, const struct reduction *reduction,
+                           const struct fold *fold, void *second_out);
 
-static inline void fold_on_cpu(const struct cpu_kernels *kernels, const struct reduction *reduction,
-                               const struct fold *fold) {
-  fold_on_cpu_twice(kernels, reduction, fold, fold->out);
+/* A final result of several raw sources goes to `second_out` too, which may be `out` or a source.
+ * Written in the same pass, it costs about a third less than a copy afterwards. Only a user's
+ * function can fail. */
+static inline c10d_status fold_on_cpu_twice(const struct cpu_kernels *kernels,
+                                            const struct reduction *reduction,
+                                            const struct fold *fold, void *second_out) {
+  if (UNLIKELY(reduction_is_users(reduction) || reduction->out_shift))
+    return fold_unusually(kernels, reduction, fold, second_out);
+  fold_with_kernel(kernels, reduction, fold, second_out);
+  return C10D_OK;
+}
+
+static inline c10d_status fold_on_cpu(const struct cpu_kernels *kernels,
+                                      const struct reduction *reduction, const struct fold *fold) {
+  return fold_on_cpu_twice(kernels, reduction, fold, fold->out);
+}
+
+static inline int fold_ranks(const struct fold *fold) {
+  int ranks = 0;
+  for (int i = 0; i < fold->source_count; i++)
+    ranks += fold->sources[i].ranks;
+  return ranks;
 }

@@ -9,6 +9,7 @@
 #define GPU_FOLD_NAME(DTYPE, KIND) "fold_" #DTYPE "_" #KIND
 #define GPU_LOAD_FACTOR_NAME "load_factor"
 #define GPU_WRITE_ROWS_NAME "write_rows"
+#define GPU_PAIR_UP_NAME "pair_up"
 #define GPU_AWAIT_WORD_NAME "await_word"
 #define GPU_REPORT_REPLAY_NAME "report_replay"
 
@@ -68,8 +69,9 @@ enum {
 
 struct gpu_fold_arguments {
   char *out;
-  size_t count;   /* of the kernel's elements */
-  int group_size; /* 0 for a partial result */
+  size_t count;    /* of the kernel's elements */
+  int group_size;  /* 0 for a partial result */
+  bool stays_wide; /* a final one is not narrowed */
   int source_count;
   const uint64_t *factors; /* one a source, or NULL for `own_factor` */
   struct gpu_factor own_factor;

@@ -113,7 +113,9 @@ KERNEL_FUNCTION void store_pack(const struct chunk *chunks, char *base, struct p
 #define DEFINE_WRITE(K, format)                                                                    \
   KERNEL_FUNCTION void K##_write(const struct gpu_fold_arguments *arguments,                       \
                                  struct pack_range range, K##_pack pack) {                         \
-    if (K##_PLAIN || !arguments->group_size) {                                                     \
+    if (arguments->stays_wide)                                                                     \
+      EACH_LANE(K) pack.lanes[lane] = K##_divide(pack.lanes[lane], arguments->group_size);         \
+    if (K##_PLAIN || !arguments->group_size || arguments->stays_wide) {                            \
       store_pack(pack.chunks, arguments->out, range, K##_LANES, sizeof(format##_wide));            \
       return;                                                                                      \
     }                                                                                              \

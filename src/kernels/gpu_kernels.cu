@@ -1,6 +1,7 @@
 /* The entry points of the fatbin that gpu_launch.c embeds. The simulator's host_kernels.c has the
  * same ones for the host. */
 #include "kernels/gpu_fold.h"
+#include "kernels/gpu_indexed.h"
 #include "kernels/gpu_list.h"
 #include "kernels/gpu_rows.h"
 #include "kernels/gpu_signals.h"
@@ -29,6 +30,7 @@ extern "C" __global__ void load_factor(const gpu_load_factor_arguments arguments
 SCALE_KERNELS(SCALE_ENTRY_POINT)
 NORM_KERNELS(MEASURE_ENTRY_POINT)
 DEFINE_GRID_ENTRY_POINT(write_rows, gpu_rows_arguments)
+DEFINE_GRID_ENTRY_POINT(pair_up, pairing)
 
 extern "C" __global__ void total_slots(const gpu_norm_arguments arguments) {
   total_slots_thread(&arguments, threadIdx.x);

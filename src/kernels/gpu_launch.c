@@ -28,7 +28,7 @@ static struct loaded_kernels {
 /* All of them now: the driver loads a kernel when it is looked up, which may wait for the GPU. */
 static c10d_status find_functions(CUmodule module, struct gpu_kernels *out) {
 #define FOLD_NAME(DTYPE, KIND, ...)                                                                \
-  {&out->folds[C10D_##DTYPE][C10D_OP_##KIND], GPU_FOLD_NAME(DTYPE, KIND)},
+  {&out->folds[C10D_##DTYPE][OP_INDEX_##KIND], GPU_FOLD_NAME(DTYPE, KIND)},
 #define SCALE_NAME(DTYPE, WAY, ...)                                                                \
   {&out->scale[C10D_##DTYPE][SCALE_##WAY], GPU_SCALE_NAME(DTYPE, WAY)},
 #define MEASURE_NAME(DTYPE, KIND, ...)                                                             \
@@ -38,6 +38,7 @@ static c10d_status find_functions(CUmodule module, struct gpu_kernels *out) {
     const char *name;
   } wanted[] = {{&out->load_factor, GPU_LOAD_FACTOR_NAME},
                 {&out->write_rows, GPU_WRITE_ROWS_NAME},
+                {&out->pair_up, GPU_PAIR_UP_NAME},
                 {&out->await_word, GPU_AWAIT_WORD_NAME},
                 {&out->report_replay, GPU_REPORT_REPLAY_NAME},
                 {&out->total_slots, GPU_TOTAL_SLOTS_NAME},
@@ -157,6 +158,7 @@ c10d_status gpu_fold(const struct gpu_kernels *kernels, const struct reduction *
     return C10D_OK;
   struct gpu_fold_arguments arguments = {.out = fold->out,
                                          .count = fold->count * reduction->lanes,
+                                         .stays_wide = fold->final && reduction->out_shift,
                                          .factors = (const uint64_t *)fold->factors};
   if (!fold->factors)
     arguments.own_factor = gpu_factor_of(reduction);

@@ -10,7 +10,7 @@ enum { THREADS_PER_BLOCK = 256 };
 
 struct gpu_kernels {
   CUfunction folds[DTYPE_LIMIT][OP_KIND_LIMIT];
-  CUfunction load_factor, write_rows, await_word, report_replay;
+  CUfunction load_factor, write_rows, pair_up, await_word, report_replay;
   CUfunction scale[DTYPE_LIMIT][SCALE_WAYS], measure[DTYPE_LIMIT][NORM_KIND_LIMIT];
   CUfunction total_slots, finish_norm;
   unsigned max_blocks;

@@ -26,6 +26,16 @@ c10d_status c10d_reduce(c10d_group *group, c10d_tensor out, c10d_tensor in, c10d
   return CALL(describe_whole, REDUCE, .op = &op, .root = root);
 }
 
+c10d_status c10d_scan(c10d_group *group, c10d_tensor out, c10d_tensor in, c10d_reduce_op op,
+                      const c10d_call *call) {
+  return CALL(describe_whole, SCAN, .op = &op);
+}
+
+c10d_status c10d_exscan(c10d_group *group, c10d_tensor out, c10d_tensor in, c10d_reduce_op op,
+                        const c10d_call *call) {
+  return CALL(describe_whole, EXSCAN, .op = &op);
+}
+
 c10d_status c10d_broadcast(c10d_group *group, c10d_tensor tensor, int root, const c10d_call *call) {
   c10d_tensor out = tensor, in = tensor;
   return CALL(describe_whole, BROADCAST, .root = root);

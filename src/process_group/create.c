@@ -34,28 +34,31 @@ static c10d_status read_settings(const c10d_group_options *options, struct setti
   return trace_prepare(settings);
 }
 
-/* Only its first group is the one that it was lost from. */
-static bool was_restarted(const c10d_group_options *options, const struct settings *settings) {
-  static atomic_flag has_joined = ATOMIC_FLAG_INIT;
-  return settings->restart > 0 && options->size == 0 && !options->store && !options->allgather &&
-         !atomic_flag_test_and_set(&has_joined);
+static c10d_status create_job(const c10d_group_options *options, const struct settings *settings,
+                              c10d_group **out) {
+  struct rendezvous rendezvous;
+  c10d_status status = rendezvous_open(&rendezvous, options, settings);
+  if (status == C10D_OK)
+    status = meet_and_connect(&rendezvous, out);
+  rendezvous_close(&rendezvous);
+  return status;
 }
 
 static c10d_status start(const c10d_group_options *options, bool joins, c10d_group **out) {
   static const c10d_group_options defaults;
+  static atomic_bool has_joined; /* a restarted rank's later groups are made as usual */
   struct settings settings;
   options = options ? options : &defaults;
   if (!out)
     return FAIL(C10D_E_ARGUMENT, "`out` is NULL");
   *out = NULL;
   TRY(read_settings(options, &settings));
-  if (was_restarted(options, &settings) || joins)
-    return join_job(options, &settings, out);
-  struct rendezvous rendezvous;
-  c10d_status status = rendezvous_open(&rendezvous, options, &settings);
-  if (status == C10D_OK)
-    status = meet_and_connect(&rendezvous, out);
-  rendezvous_close(&rendezvous);
+  joins |= settings.restart > 0 && !has_joined && launch_is_meant(options);
+  int sign = launch_show_waiting(&settings);
+  c10d_status status = (joins ? join_job : create_job)(options, &settings, out);
+  descriptor_close(&sign);
+  if (joins && status == C10D_OK)
+    has_joined = true;
   return status;
 }
 

@@ -1,5 +1,7 @@
 #include "process_group/describe.h"
 
+#include "process_group/procedure.h"
+
 static c10d_status check_alike(const c10d_tensor *out, const c10d_tensor *in) {
   TRY(tensor_check(in, "`in`"));
   TRY(tensor_check(out, "`out`"));
@@ -17,6 +19,58 @@ c10d_status check_same_shape_in_full(const c10d_tensor *out, const c10d_tensor *
   if (out->count != in->count)
     return FAIL(C10D_E_ARGUMENT, "`out` has %zu elements, but `in` has %zu", out->count, in->count);
   return check_apart(out, in, out->data == in->data);
+}
+
+/* The same, but for the dtype, if `out` is wide. */
+static c10d_status check_alike_or_wide(const c10d_tensor *out, const c10d_tensor *in) {
+  c10d_tensor narrowed = *out;
+  if (!is_widened(out->dtype, in->dtype))
+    return check_alike(out, in);
+  narrowed.dtype = in->dtype;
+  TRY(check_alike(&narrowed, in));
+  TRY(tensor_check(out, "`out`"));
+  return check_apart(out, in, false);
+}
+
+c10d_status check_wide_shape(const c10d_tensor *out, const c10d_tensor *in) {
+  TRY(check_alike_or_wide(out, in));
+  return out->dtype != in->dtype && out->count == in->count
+             ? C10D_OK
+             : check_same_shape_in_full(
+                   &(c10d_tensor){out->data, out->count, in->dtype, out->device}, in);
+}
+
+static void stay_wide(struct call *call) {
+  call->signature.op_kind |= OP_STAYS_WIDE;
+  reduction_stay_wide(&call->reduction);
+}
+
+/* Only the root knows its output's dtype, and tells the others. */
+static c10d_status reduce_as_the_root_says(struct request *request) {
+  struct call inner = call_within(&request->call, request->call);
+  uint8_t is_wide = inner.reduction.out_shift;
+  TRY(request_broadcast(request, &is_wide, sizeof is_wide));
+  if (is_wide)
+    stay_wide(&inner);
+  return backend_run(request->group->backends[C10D_DEVICE_CPU], &inner);
+}
+
+c10d_status describe_unusual_reduction(struct request *request, const struct arguments *arguments) {
+  struct call *call = &request->call;
+  const c10d_tensor *out = arguments->out, *in = arguments->in;
+  if (reduction_is_users(&call->reduction))
+    return call_adopt_user_op(call, request->group->mesh.size);
+  bool is_wide = is_widened(out->dtype, in->dtype) && device_equal(out->device, in->device);
+  if (arguments->collective == COLLECTIVE_REDUCE && in->device.type == C10D_DEVICE_CPU &&
+      is_widened(C10D_FLOAT32, in->dtype)) {
+    if (is_wide && is_root(request, arguments))
+      reduction_stay_wide(&call->reduction);
+    request->perform = reduce_as_the_root_says;
+    request->overlaps = request_call_overlaps;
+  } else if (is_wide) {
+    stay_wide(call);
+  }
+  return C10D_OK;
 }
 
 static c10d_status even_parts(const c10d_tensor *part, size_t size, struct partition *out) {
@@ -37,7 +91,7 @@ static c10d_status find_parts(struct request *request, const struct arguments *a
   return even_parts(part, size, &request->call.parts);
 }
 
-static uint32_t hash_counts(const size_t *counts, int size) {
+uint32_t hash_counts(const size_t *counts, int size) {
   uint64_t hash = 0;
   for (int rank = 0; rank < size; rank++)
     hash = hash_add(hash, counts[rank]);
@@ -86,12 +140,13 @@ c10d_status describe_parts(struct request *request, const struct arguments *argu
   struct range own = partition_part(parts, mesh->rank);
   TRY(check_count(part, part_role, own.count, "this rank's entry in the counts"));
   if (!rooted || is_root(request, arguments)) {
-    TRY(check_alike(arguments->out, arguments->in));
+    TRY((arguments->op ? check_alike_or_wide : check_alike)(arguments->out, arguments->in));
     TRY(check_whole(whole, whole_role, part, parts, mesh->rank));
   }
-  TRY(describe_shared(request, arguments, part, arguments->uneven ? parts->total : part->count));
+  TRY(describe_shared(request, arguments, arguments->op ? whole : part,
+                      arguments->uneven ? parts->total : part->count));
   if (arguments->uneven)
-    request->call.signature.layout = hash_counts(arguments->counts, mesh->size);
+    request->call.signature.layout ^= hash_counts(arguments->counts, mesh->size);
   return C10D_OK;
 }
 

@@ -32,7 +32,9 @@ c10d_status draft_open(struct draft *draft, const c10d_group *parent, int most) 
 c10d_status draft_discard(struct draft *draft, c10d_status status) {
   free(draft->members);
   free(draft->cards);
-  return draft->child ? group_close_if_failed(draft->child, status) : status;
+  if (draft->child && status == C10D_OK)
+    group_close(draft->child);
+  return draft->child && status != C10D_OK ? group_close_if_failed(draft->child, status) : status;
 }
 
 int draft_own_rank(const struct draft *draft, const c10d_group *parent, int size) {

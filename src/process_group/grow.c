@@ -188,6 +188,9 @@ static c10d_status connect_and_agree(struct request *request, struct attempt *at
   }
   for (int i = 0; i < attempt->taken && status == C10D_OK; i++)
     newcomer_confirm(&attempt->newcomers[i]);
+  service_lock();
+  relative_bequeath(&old->health.relative, &grown->health.relative);
+  service_unlock();
   *growth->out = grown;
   return C10D_OK;
 }

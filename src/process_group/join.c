@@ -71,12 +71,9 @@ c10d_status join_job(const c10d_group_options *options, const struct settings *s
   struct venue venue;
   struct join join = {0};
   TRY(launch_discover_job(options, settings, &venue, &join.job_rank, &join.job_local_rank));
-  union address waiting = launch_waiting_address(settings->job, join.job_rank);
-  int sign = settings->restart > 0 ? socket_listen(&waiting) : -1;
   c10d_status status = visit_open(&join.visit, &venue, settings);
   while (status == C10D_OK && !*out)
     status = attempt(&join, out);
   visit_close(&join.visit);
-  descriptor_close(&sign);
   return status;
 }

@@ -26,6 +26,11 @@ c10d_status request_allgather_even(const struct request *request, void *out, con
   return request_allgather(request, out, in, (struct partition){NULL, bytes, total});
 }
 
+c10d_status request_enqueue_on_cpu(struct request *request) {
+  return request->perform_on_gpu->enqueue(request->group->backends[C10D_DEVICE_CPU], &request->call,
+                                          request->arguments);
+}
+
 c10d_status request_barrier(const struct request *request) {
   struct backend *host = request->group->backends[C10D_DEVICE_CPU];
   return host->table[COLLECTIVE_BARRIER](host, &request->call);

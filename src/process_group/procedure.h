@@ -13,6 +13,9 @@ c10d_status request_allgather(const struct request *request, void *out, const vo
 c10d_status request_allgather_even(const struct request *request, void *out, const void *in,
                                    size_t bytes);
 
+/* A `perform` that runs the request's `perform_on_gpu` on the CPU's backend. */
+c10d_status request_enqueue_on_cpu(struct request *request);
+
 /* A barrier that compares the call's whole signature. */
 c10d_status request_barrier(const struct request *request);
 

@@ -21,13 +21,14 @@ struct queued_request {
 static void find_tensors(const struct request *request, size_t index, c10d_tensor out[2]) {
   const struct call *call = &request->call;
   const struct mesh *mesh = &request->group->mesh;
-  struct list_item item = {call->out, call->in, 1, .dtype = call->signature.dtype};
+  struct list_item item = {call->out, call->in, call->element_size, .dtype = C10D_UINT8};
   struct usage usage = {0};
   if (collective_has(call->signature.collective, ON_LIST)) {
     item = call->items[index];
     usage = list_parts(call->signature.collective, mesh->size);
   } else if (call->signature.collective != COLLECTIVE_BARRIER) {
     usage = call_usage(call, mesh->rank);
+    usage.out <<= call->reduction.out_shift;
   }
   out[0] = (c10d_tensor){(void *)item.in, usage.in * item.count, item.dtype, C10D_CPU};
   out[1] = (c10d_tensor){item.out, usage.out * item.count, item.dtype, C10D_CPU};
@@ -38,9 +39,7 @@ static size_t pair_count(const struct request *request) {
   return collective_has(signature->collective, ON_LIST) ? signature->count : 1;
 }
 
-static bool overlaps(const struct request *request, const c10d_tensor *tensor) {
-  if (request->perform)
-    return request->overlaps && request->overlaps(request, tensor);
+bool request_call_overlaps(const struct request *request, const c10d_tensor *tensor) {
   c10d_tensor pair[2];
   for (size_t i = 0; i < pair_count(request); i++) {
     find_tensors(request, i, pair);
@@ -50,8 +49,13 @@ static bool overlaps(const struct request *request, const c10d_tensor *tensor) {
   return false;
 }
 
+static bool overlaps(const struct request *request, const c10d_tensor *tensor) {
+  return request->perform ? request->overlaps && request->overlaps(request, tensor)
+                          : request_call_overlaps(request, tensor);
+}
+
 static bool is_short(const struct request *request) {
-  size_t bytes = request->perform ? SIZE_MAX : 0;
+  size_t bytes = request->perform || request->call.signature.op_kind == C10D_OP_USER ? SIZE_MAX : 0;
   c10d_tensor pair[2];
   for (size_t i = 0; bytes <= SHORT_BYTES && i < pair_count(request); i++) {
     find_tensors(request, i, pair);

@@ -99,6 +99,9 @@ c10d_status request_enqueue(struct request *request, c10d_work **out);
 c10d_status group_await_turn(c10d_group *group, unsigned turn);
 c10d_status group_await_overlapping(c10d_group *group, const c10d_tensor *tensor);
 
+/* A request's `overlaps`, where its call has its tensors. */
+bool request_call_overlaps(const struct request *request, const c10d_tensor *tensor);
+
 /* Returns `verdict`, a failure, with the function's name in its message. The call takes its number
  * all the same, so that it is never paired with the next one. */
 __attribute__((cold)) c10d_status request_refuse(const struct request *refused,

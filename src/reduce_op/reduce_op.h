@@ -13,15 +13,20 @@
   X(BAND, "bitwise ops need integers or bool")                                                     \
   X(BOR, "bitwise ops need integers or bool")                                                      \
   X(BXOR, "bitwise ops need integers or bool")                                                     \
-  X(PREMUL_SUM, "a truth value cannot be scaled; use a number type")
+  X(PREMUL_SUM, "a truth value cannot be scaled; use a number type")                               \
+  X(LAND, "logical ops need integers or bool")                                                     \
+  X(LOR, "logical ops need integers or bool")                                                      \
+  X(LXOR, "logical ops need integers or bool")                                                     \
+  X(USER, NULL)
 
+/* Tables go by these, which have no gaps. Up to PREMUL_SUM they are the kinds. */
 #define OP_INDEX(KIND, objection) OP_INDEX_##KIND,
 enum { OP_KINDS(OP_INDEX) OP_KIND_LIMIT };
 #undef OP_INDEX
 
-static inline bool op_kind_is_plain(uint32_t kind) {
-  return kind < OP_KIND_LIMIT && kind != C10D_OP_PREMUL_SUM;
-}
+/* OP_KIND_LIMIT for a number that is no kind. */
+unsigned op_index_of(uint32_t kind);
+c10d_op_kind op_kind_at(unsigned index);
 
 #define REDUCE_OP_TAG UINT32_C(0xc10d09a7)
 
@@ -36,10 +41,9 @@ static inline const struct reduce_op *reduce_op_inside(const c10d_reduce_op *op)
   return (const struct reduce_op *)op;
 }
 
-/* A valid op is one of these two, or a PREMUL_SUM with a tensor. */
 static inline bool reduce_op_has_no_factor(const struct reduce_op *op) {
   const struct factor *factor = &op->factor;
-  return LIKELY(op->tag == REDUCE_OP_TAG) && LIKELY(op_kind_is_plain(op->kind)) &&
+  return LIKELY(op->tag == REDUCE_OP_TAG) &&
          (factor->kind | factor->words[0] | factor->words[1] | factor->words[2]) == 0;
 }
 

@@ -2,18 +2,28 @@
 
 /* The entry for KIND, which runs the kernel of AS_DTYPE and AS_KIND. */
 #define ENTRY(KIND, AS_DTYPE, AS_KIND, lanes, size, partial_size)                                  \
-  [C10D_OP_##KIND] = {C10D_##AS_DTYPE, C10D_OP_##AS_KIND, lanes, size, partial_size, {0}, NULL, 0}
+  [OP_INDEX_##                                                                                     \
+      KIND] = {C10D_##AS_DTYPE, OP_INDEX_##AS_KIND, lanes, 0, size, partial_size, {{0}}, NULL, 0}
 #define REAL(KIND, AS_DTYPE, size, partial_size) ENTRY(KIND, AS_DTYPE, KIND, 1, size, partial_size)
 #define LOGICAL(KIND, AS_KIND) ENTRY(KIND, BOOL, AS_KIND, 1, 1, 1)
+#define LOGICAL_8 LOGICAL(LAND, BAND), LOGICAL(LOR, BOR), LOGICAL(LXOR, BXOR)
+#define LOGICAL_IN(DTYPE, size)                                                                    \
+  REAL(LAND, DTYPE, size, size), REAL(LOR, DTYPE, size, size), REAL(LXOR, DTYPE, size, size)
+#define LOGICAL_16 LOGICAL_IN(UINT16, 2)
+#define LOGICAL_32 LOGICAL_IN(UINT32, 4)
+#define LOGICAL_64 LOGICAL_IN(UINT64, 8)
 
 /* AVG's partial result is a sum that cannot overflow. */
-#define INTEGER(DTYPE, UNSIGNED, size)                                                             \
+#define INTEGERS(bits)                                                                             \
+  INTEGER(INT##bits, UINT##bits, bits / 8, LOGICAL_##bits),                                        \
+      INTEGER(UINT##bits, UINT##bits, bits / 8, LOGICAL_##bits)
+#define INTEGER(DTYPE, UNSIGNED, size, ...)                                                        \
   [C10D_##DTYPE] = {                                                                               \
-      REAL(SUM, UNSIGNED, size, size),       REAL(AVG, DTYPE, size, (size) == 8 ? 16 : 8),         \
-      REAL(PRODUCT, UNSIGNED, size, size),   REAL(MIN, DTYPE, size, size),                         \
-      REAL(MAX, DTYPE, size, size),          REAL(BAND, UNSIGNED, size, size),                     \
-      REAL(BOR, UNSIGNED, size, size),       REAL(BXOR, UNSIGNED, size, size),                     \
-      REAL(PREMUL_SUM, UNSIGNED, size, size)}
+      REAL(SUM, UNSIGNED, size, size),        REAL(AVG, DTYPE, size, (size) == 8 ? 16 : 8),        \
+      REAL(PRODUCT, UNSIGNED, size, size),    REAL(MIN, DTYPE, size, size),                        \
+      REAL(MAX, DTYPE, size, size),           REAL(BAND, UNSIGNED, size, size),                    \
+      REAL(BOR, UNSIGNED, size, size),        REAL(BXOR, UNSIGNED, size, size),                    \
+      REAL(PREMUL_SUM, UNSIGNED, size, size), __VA_ARGS__}
 
 #define FLOAT(DTYPE, size, wide)                                                                   \
   [C10D_##DTYPE] = {REAL(SUM, DTYPE, size, wide),     REAL(AVG, DTYPE, size, wide),                \
@@ -27,15 +37,11 @@
 
 const struct reduction reduction_table[DTYPE_LIMIT][OP_KIND_LIMIT] = {
     [C10D_BOOL] = {LOGICAL(SUM, BOR), LOGICAL(PRODUCT, BAND), LOGICAL(MIN, BAND), LOGICAL(MAX, BOR),
-                   LOGICAL(BAND, BAND), LOGICAL(BOR, BOR), LOGICAL(BXOR, BXOR)},
-    INTEGER(INT8, UINT8, 1),
-    INTEGER(UINT8, UINT8, 1),
-    INTEGER(INT16, UINT16, 2),
-    INTEGER(UINT16, UINT16, 2),
-    INTEGER(INT32, UINT32, 4),
-    INTEGER(UINT32, UINT32, 4),
-    INTEGER(INT64, UINT64, 8),
-    INTEGER(UINT64, UINT64, 8),
+                   LOGICAL(BAND, BAND), LOGICAL(BOR, BOR), LOGICAL(BXOR, BXOR), LOGICAL_8},
+    INTEGERS(8),
+    INTEGERS(16),
+    INTEGERS(32),
+    INTEGERS(64),
     FLOAT(FLOAT8_E4M3, 1, 4),
     FLOAT(FLOAT8_E5M2, 1, 4),
     FLOAT(FLOAT16, 2, 4),

@@ -1,10 +1,11 @@
 /* Ops apart from their tensors: copies, and the serialized form of docs/reduce-ops.md. */
-#include "reduce_op/reduce_op.h"
+#include "reduce_op/user_op.h"
 
 #include <endian.h>
 #include <string.h>
 
-enum { FORMAT_VERSION = 1 };
+/* A user's op has a form of its own. The others keep theirs, which every release can read. */
+enum { FORMAT_VERSION = 1, NAMED_FORMAT_VERSION = 2 };
 
 /* The serialized bytes. Integers are little-endian. */
 struct __attribute__((packed)) record {
@@ -13,7 +14,14 @@ struct __attribute__((packed)) record {
   uint64_t value;
   uint32_t checksum; /* of all that is before it */
 };
-_Static_assert(sizeof(struct record) <= C10D_REDUCE_OP_MAX_BYTES, "the header promises this");
+
+struct __attribute__((packed)) named_record {
+  char magic[4];
+  uint8_t version, kind, unused[2];
+  char name[C10D_USER_OP_MAX_NAME + 1]; /* and then zeros */
+  uint32_t checksum;
+};
+_Static_assert(sizeof(struct named_record) <= C10D_REDUCE_OP_MAX_BYTES, "the header promises this");
 
 static const char magic[4] = {'C', '1', '0', 'R'};
 
@@ -59,7 +67,7 @@ static c10d_status read_record(const struct record *record, uint64_t *element,
     factor = c10d_factor_tensor(c10d_tensor_wrap(element, 1, record->factor_dtype, C10D_CPU));
   }
   *out = c10d_reduce_op_of(record->kind, factor);
-  if (stray_bits || !c10d_reduce_op_valid(out))
+  if (stray_bits || record->kind == C10D_OP_USER || !c10d_reduce_op_valid(out))
     return FAIL(C10D_E_FORMAT, "the bytes hold no valid op (kind %d, factor kind %d, dtype %d)",
                 record->kind, record->factor_kind, record->factor_dtype);
   return C10D_OK;
@@ -93,22 +101,53 @@ static c10d_status restore_op(const struct record *record, const c10d_tensor *st
   return C10D_OK;
 }
 
-static c10d_status decode(const void *bytes, size_t size, struct record *out) {
+union any_record {
+  struct record plain;
+  struct named_record named;
+};
+
+static struct named_record record_name(const struct user_op *user) {
+  struct named_record record = {.version = NAMED_FORMAT_VERSION, .kind = C10D_OP_USER};
+  memcpy(record.magic, magic, sizeof magic);
+  memcpy(record.name, user->name, sizeof record.name);
+  record.checksum = htole32(checksum(&record, offsetof(struct named_record, checksum)));
+  return record;
+}
+
+static c10d_status restore_name(const struct named_record *record, c10d_reduce_op *out) {
+  c10d_reduce_op op;
+  if (!out)
+    return FAIL(C10D_E_ARGUMENT, "`out` is NULL");
+  TRY(user_op_find((struct span){record->name, strnlen(record->name, sizeof record->name)}, &op));
+  struct named_record genuine = record_name(user_op_of(reduce_op_inside(&op)));
+  if (memcmp(record, &genuine, sizeof genuine) != 0)
+    return FAIL(C10D_E_FORMAT, "the bytes hold no valid op (kind %d)", record->kind);
+  *out = op;
+  return C10D_OK;
+}
+
+static size_t size_of_version(int version) {
+  return version == FORMAT_VERSION ? sizeof(struct record) : sizeof(struct named_record);
+}
+
+static c10d_status decode(const void *bytes, size_t size, union any_record *out) {
   if (!bytes && size > 0)
     return FAIL(C10D_E_ARGUMENT, "`bytes` is NULL");
   if (size <= sizeof magic || memcmp(bytes, magic, sizeof magic) != 0)
     return FAIL(C10D_E_FORMAT, "these %zu bytes are not a serialized ReduceOp", size);
   int version = ((const uint8_t *)bytes)[offsetof(struct record, version)];
-  if (version != FORMAT_VERSION)
+  if (version != FORMAT_VERSION && version != NAMED_FORMAT_VERSION)
     return FAIL(C10D_E_FORMAT,
                 "the bytes are damaged, or from a later release: their format is version %d, and "
-                "this library reads version %d",
-                version, FORMAT_VERSION);
-  if (size != sizeof *out)
-    return FAIL(C10D_E_FORMAT, "a serialized ReduceOp has %zu bytes, but this has %zu", sizeof *out,
-                size);
+                "this library reads versions up to %d",
+                version, NAMED_FORMAT_VERSION);
+  if (size != size_of_version(version))
+    return FAIL(C10D_E_FORMAT, "a serialized ReduceOp has %zu bytes, but this has %zu",
+                size_of_version(version), size);
+  uint32_t stored;
   memcpy(out, bytes, size);
-  if (le32toh(out->checksum) != checksum(out, offsetof(struct record, checksum)))
+  memcpy(&stored, (const char *)bytes + size - sizeof stored, sizeof stored);
+  if (le32toh(stored) != checksum(out, size - sizeof stored))
     return FAIL(C10D_E_FORMAT, "the bytes are damaged: their checksum is wrong");
   return C10D_OK;
 }
@@ -116,27 +155,37 @@ static c10d_status decode(const void *bytes, size_t size, struct record *out) {
 c10d_status c10d_reduce_op_copy(c10d_reduce_op op, const c10d_tensor *storage,
                                 c10d_reduce_op *out) {
   struct record record;
+  if (out && user_op_of(reduce_op_inside(&op))) {
+    *out = op;
+    return C10D_OK;
+  }
   TRY(error_within(__func__, record_op(op, &record)));
   return error_within(__func__, restore_op(&record, storage, out));
 }
 
 c10d_status c10d_reduce_op_serialize(c10d_reduce_op op, void *bytes, size_t capacity,
                                      size_t *size) {
-  struct record record;
+  const struct user_op *user = user_op_of(reduce_op_inside(&op));
+  union any_record record;
   if (!size)
     return FAIL(C10D_E_ARGUMENT, "%s: `size` is NULL", __func__);
-  TRY(error_within(__func__, record_op(op, &record)));
-  *size = sizeof record;
-  if (!bytes || capacity < sizeof record)
+  if (user)
+    record.named = record_name(user);
+  else
+    TRY(error_within(__func__, record_op(op, &record.plain)));
+  *size = size_of_version(record.plain.version);
+  if (!bytes || capacity < *size)
     return FAIL(C10D_E_ARGUMENT, "%s: the op needs %zu bytes, but there is room for %zu", __func__,
-                sizeof record, bytes ? capacity : 0);
-  memcpy(bytes, &record, sizeof record);
+                *size, bytes ? capacity : 0);
+  memcpy(bytes, &record, *size);
   return C10D_OK;
 }
 
 c10d_status c10d_reduce_op_deserialize(const void *bytes, size_t size, const c10d_tensor *storage,
                                        c10d_reduce_op *out) {
-  struct record record;
+  union any_record record;
   TRY(error_within(__func__, decode(bytes, size, &record)));
-  return error_within(__func__, restore_op(&record, storage, out));
+  return error_within(__func__, record.plain.version == FORMAT_VERSION
+                                    ? restore_op(&record.plain, storage, out)
+                                    : restore_name(&record.named, out));
 }

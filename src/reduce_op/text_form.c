@@ -1,7 +1,7 @@
 /* The text form of docs/reduce-ops.md. */
 #include "base/float_mode.h"
 #include "base/text.h"
-#include "reduce_op/reduce_op.h"
+#include "reduce_op/user_op.h"
 #include "tensor/small_float.h"
 
 #include <errno.h>
@@ -92,22 +92,33 @@ static c10d_status parse_premul_sum(struct span rest, c10d_reduce_op *out) {
   return status;
 }
 
+static c10d_status parse_user_op(struct span rest, c10d_reduce_op *out) {
+  if (!span_take_prefix(&rest, "(") || !span_take_suffix(&rest, ")"))
+    return FAIL(C10D_E_FORMAT, "a user's op needs its name, as in \"user(gcd)\"");
+  return user_op_find(span_trim(rest), out);
+}
+
 c10d_status c10d_reduce_op_parse(const char *text, c10d_reduce_op *out) {
   if (!text || !out)
     return FAIL(C10D_E_ARGUMENT, "%s: `%s` is NULL", __func__, text ? "out" : "text");
   struct span whole = span_of(text), name = whole;
+  span_take_prefix(&name, "dist.");
+  span_take_prefix(&name, "torch.distributed.");
   span_take_prefix(&name, "ReduceOp.");
+  if (span_take_prefix(&name, c10d_op_kind_name(C10D_OP_USER)))
+    return error_within(__func__, parse_user_op(span_trim(name), out));
   if (span_take_prefix(&name, c10d_op_kind_name(C10D_OP_PREMUL_SUM)))
     return error_within(__func__, parse_premul_sum(span_trim(name), out));
-  for (c10d_op_kind kind = 0; (int)kind < OP_KIND_LIMIT; kind++) {
+  for (unsigned index = 0; index < OP_KIND_LIMIT; index++) {
+    c10d_op_kind kind = op_kind_at(index);
     if (span_is(name, c10d_op_kind_name(kind))) {
       *out = c10d_reduce_op_of(kind, C10D_NO_FACTOR);
       return C10D_OK;
     }
   }
   return FAIL(C10D_E_FORMAT,
-              "%s: \"%.*s\" is not one of sum, avg, product, min, max, band, bor, bxor and "
-              "premul_sum(NUMBER)",
+              "%s: \"%.*s\" is not one of sum, avg, product, min, max, band, bor, bxor, "
+              "land, lor, lxor, premul_sum(NUMBER) and user(NAME)",
               __func__, SPAN_ARGUMENTS(whole));
 }
 
@@ -152,6 +163,8 @@ c10d_status c10d_reduce_op_format(c10d_reduce_op op, char *text, size_t capacity
   for (size_t i = 0; name[i]; i++)
     whole[i] = (char)(name[i] == '_' ? '_' : name[i] - 'A' + 'a');
   TRY(append_factor(whole, sizeof whole, &inside->factor));
+  if (user_op_of(inside))
+    text_append(whole, sizeof whole, "(%s)", user_op_of(inside)->name);
   size_t size = strlen(whole) + 1;
   if (size > capacity)
     return FAIL(C10D_E_ARGUMENT, "%s: the text needs %zu bytes, but there is room for %zu",

@@ -250,15 +250,33 @@ union address launch_waiting_address(const char *job, int rank) {
   return address_local(hash_add_text((uint64_t)rank, job));
 }
 
+int launch_show_waiting(const struct settings *settings) {
+  const char *text = getenv(by_hand->rank);
+  uint64_t rank;
+  if (!settings->job[0] || !text || !span_to_unsigned(span_of(text), MAX_GROUP_SIZE, &rank))
+    return -1;
+  union address address = launch_waiting_address(settings->job, (int)rank);
+  return socket_listen(&address);
+}
+
+bool launch_is_meant(const c10d_group_options *options) {
+  return !options->store && !options->allgather &&
+         (options->size == 0 ||
+          (has_number(by_hand->size, options->size) && has_number(by_hand->rank, options->rank)));
+}
+
 c10d_status launch_discover_job(const c10d_group_options *options, const struct settings *settings,
                                 struct venue *venue, int *rank, int *local_rank) {
   const struct launcher *launcher = NULL;
   struct launch launch = {.rank = -1, .way = WAY_MEETING};
   if (options->store || options->allgather)
     return FAIL(C10D_E_ARGUMENT, "a newcomer needs a `url`, and cannot use `store` or `allgather`");
-  if (options->size != 0 || options->rank != 0 || find_launcher())
+  if (options->size != 0 || options->rank != 0)
     TRY(find_place(options, &launcher, &launch));
   *rank = launch.rank;
+  if (find_launcher()) /* which knows where its job is */
+    TRY(find_place(&(c10d_group_options){0}, &launcher, &launch));
+  *rank = *rank >= 0 ? *rank : launch.rank;
   *local_rank = -1;
   if (getenv("LOCAL_RANK"))
     TRY(read_number("LOCAL_RANK", "", 0, MAX_GROUP_SIZE - 1, local_rank));

@@ -28,9 +28,13 @@ c10d_status launch_discover_job(const c10d_group_options *options, const struct 
 /* Where a job that met in this way takes newcomers, unless it is told otherwise. */
 struct venue launch_venue(const struct launch *launch);
 
-/* A restarted rank listens here while it waits to be admitted, so that `c10d run` can see when
- * nobody is left to do that. */
+/* A rank of `c10d run` listens here while it waits for its first group, so that the launcher can
+ * see when nobody is left to admit a restarted one. The second gives that socket, or -1. */
 union address launch_waiting_address(const char *job, int rank);
+int launch_show_waiting(const struct settings *settings);
+
+/* Whether the options ask for the job that the launcher started. */
+bool launch_is_meant(const c10d_group_options *options);
 
 /* For a launcher's own child: removes the variables by which an outer launcher would be recognised.
  */

@@ -116,8 +116,9 @@ static c10d_status start_listening(struct wait_list *list, const struct settings
   struct reach reach;
   TRY(venue_reach(&list->venue, list->mesh, settings, &reach));
   list->is_private = address_is_loopback(&reach.listen);
-  TRY(list->venue.path[0] ? listen_and_publish(list, &reach, settings->timeout_ms)
-                          : place_listen(&list->venue.place, "group", &list->watch.fd));
+  TRY(list->venue.path[0]
+          ? listen_and_publish(list, &reach, settings->timeout_ms)
+          : place_listen(&list->venue.place, "listener for newcomers", &list->watch.fd));
   service_lock();
   c10d_status status = service_watch(&list->watch);
   service_unlock();
@@ -150,6 +151,8 @@ c10d_status wait_list_open(struct wait_list **list, const struct venue *venue,
                               .mesh = mesh,
                               .venue = *venue};
   c10d_status status = start_listening(*list, settings);
+  if (status == C10D_E_RENDEZVOUS)
+    error_set("%s, such as a rank that is stopped and was left out", c10d_last_error());
   if (status != C10D_OK)
     wait_list_close(list);
   return status;

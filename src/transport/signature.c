@@ -1,6 +1,6 @@
 #include "transport/signature.h"
 
-#include <c10d/reduce_op.h>
+#include "reduce_op/user_op.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -37,6 +37,17 @@ static const char *norm_name(const struct signature *signature) {
   return signature->op_kind == C10D_OP_MAX ? "C10D_NORM_MAX" : "C10D_NORM_2";
 }
 
+static const char *output_name(const struct signature *signature) {
+  return c10d_dtype_name(signature->op_kind & OP_STAYS_WIDE ? C10D_FLOAT32 : signature->dtype);
+}
+
+static const char *op_name(const struct signature *signature) {
+  if (signature->op_kind != C10D_OP_USER)
+    return c10d_op_kind_name(signature->op_kind & ~OP_STAYS_WIDE);
+  const char *name = user_op_name_of(signature->layout);
+  return name ? name : "a user's op of another name";
+}
+
 static struct difference in_max_norms(double a, double b) {
   struct difference difference = {.field = "max_norm"};
   for (int i = 0; i < 2; i++)
@@ -59,8 +70,13 @@ struct difference signature_difference(const struct signature *a, const struct s
     return in_words("the kind of norm", norm_name(a), norm_name(b));
   if (collective_has(a->collective, IS_NORM) && a->count != b->count)
     return in_max_norms(a->max_norm, b->max_norm);
+  if ((a->op_kind ^ b->op_kind) == OP_STAYS_WIDE)
+    return in_words("the output's dtype", output_name(a), output_name(b));
   if (a->op_kind != b->op_kind)
-    return in_words("the op", c10d_op_kind_name(a->op_kind), c10d_op_kind_name(b->op_kind));
+    return in_words("the op", op_name(a), op_name(b));
+  if (a->op_kind == C10D_OP_USER && a->layout != b->layout &&
+      (user_op_name_of(a->layout) || user_op_name_of(b->layout)))
+    return in_words("the op", op_name(a), op_name(b));
   if (a->root != b->root)
     return in_numbers("the root", (uint32_t)a->root, (uint32_t)b->root, false);
   if (a->count != b->count)
@@ -72,7 +88,8 @@ struct difference signature_difference(const struct signature *a, const struct s
   if (a->layout != b->layout)
     return in_numbers(a->device_type
                           ? "the hash of the counts, shapes, placements or window offsets"
-                          : "the hash of the counts, shapes or placements",
+                      : a->op_kind == C10D_OP_USER ? "the hash of the op's name and the counts"
+                                                   : "the hash of the counts, shapes or placements",
                       a->layout, b->layout, true);
   return in_numbers("the hash of the earlier calls", a->history, b->history, true);
 }

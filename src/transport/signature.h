@@ -30,7 +30,9 @@ enum collective_trait {
   X(ALLTOALL, alltoall, SPLITS | JOINS)                                                            \
   X(ALLTOALL_UNEVEN, alltoall_uneven, SPLITS | JOINS)                                              \
   X(REDUCE_SCATTER_MANY, reduce_scatter_many, REDUCES | SPLITS | ON_LIST)                          \
-  X(ALLGATHER_MANY, allgather_many, JOINS | ON_LIST)
+  X(ALLGATHER_MANY, allgather_many, JOINS | ON_LIST)                                               \
+  X(SCAN, scan, REDUCES)                                                                           \
+  X(EXSCAN, exscan, REDUCES)
 
 /* Calls that are recorded, but that no backend's table has an entry for. */
 #define GROUP_CALLS(X)                                                                             \
@@ -46,6 +48,9 @@ enum collective_trait {
   X(BROADCAST_OP, broadcast_reduce_op, 0)                                                          \
   X(SHARDED_NORM, sharded_norm, REDUCES | IS_NORM)                                                 \
   X(SHARDED_CLIP, sharded_clip, REDUCES | IS_NORM)                                                 \
+  X(ALLREDUCE_INDEXED, allreduce_indexed, REDUCES)                                                 \
+  X(ALLREDUCE_PIECES, allreduce_pieces, REDUCES)                                                   \
+  X(REDUCE_SCATTER_PIECES, reduce_scatter_pieces, REDUCES)                                         \
   X(FROM_DEVICES, group_from_devices, 0)                                                           \
   X(COUNT_NEWCOMERS, group_count_newcomers, 0)                                                     \
   X(GROW, group_grow, 0)                                                                           \
@@ -83,6 +88,9 @@ static inline bool collective_has(enum collective collective, unsigned traits) {
   return collective_traits(collective) & traits;
 }
 
+/* In a signature's op_kind: the result is of the widened type. NCCL has no such op. */
+enum { OP_STAYS_WIDE = 0x80 };
+
 /* Fields that a collective does not use are zero. There is no padding. */
 struct signature {
   uint64_t sequence; /* the group's calls count from 1; those that set it up are all 0 */
@@ -91,7 +99,7 @@ struct signature {
     double max_norm; /* of a sharded norm or clip, whose op is SUM or MAX for its kind */
   };
   union {
-    uint32_t layout;     /* a hash of per-rank counts, or of a list's shapes */
+    uint32_t layout;     /* a hash of per-rank counts, a list's shapes, a user's op */
     uint32_t outer;      /* of a step of another call: a hash of that one's signature */
     uint32_t allocation; /* of c10d_group_free: the number of the call that made the memory */
     uint32_t tag;        /* of a send or a receive */

@@ -109,6 +109,30 @@ CASE_WITHOUT_GROUP(newcomers_are_admitted_once_each) {
   expect_resources(before);
 }
 
+CASE_WITHOUT_GROUP(a_grown_group_takes_over_the_subgroups) {
+  struct resources before = resources_now();
+  c10d_group *next = NULL, *subgroup = NULL;
+  start_job(self, NULL, 0);
+  if (self->rank < RUNNING) {
+    EXPECT_OK(c10d_group_split(self->group, 0, 0, &subgroup));
+    EXPECT_OK(c10d_group_grow(self->group, &(c10d_grow_options){.wait_ms = C10D_FOREVER}, &next));
+    replace_group(self, next);
+  } else {
+    c10d_group_options options = options_of(self, self->rank);
+    EXPECT_OK(c10d_group_join(&options, &self->group));
+  }
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  if (self->rank == 1)
+    EXPECT_ERROR(c10d_barrier(subgroup, NULL), C10D_E_PEER, "is being shrunk");
+  EXPECT_OK(c10d_group_shrink(self->group, &next));
+  replace_group(self, next);
+  EXPECT_OK(c10d_barrier(next, NULL));
+  EXPECT_OK(c10d_group_destroy(subgroup));
+  EXPECT_OK(c10d_group_destroy(next));
+  self->group = NULL;
+  expect_resources(before);
+}
+
 /* It applies, and never connects. */
 static void take_offer_and_stall(int stall_ms) {
   struct settings settings;

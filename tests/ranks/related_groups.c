@@ -58,6 +58,16 @@ CASE(a_subgroup_fails_and_shrinks_on_its_own) {
   shrink(&late);
   shrink(&self->group);
   EXPECT_OK(c10d_barrier(late, NULL));
+  /* Unless it holds the shrink up. */
+  EXPECT_OK(c10d_group_destroy(late));
+  EXPECT_OK(c10d_group_split(self->group, 0, 0, &late));
+  EXPECT_OK(c10d_barrier(late, NULL));
+  c10d_group_abort(self->group);
+  shrink(&late);
+  if (self->rank == 1)
+    EXPECT(c10d_barrier(late, NULL) != C10D_OK && strstr(c10d_last_error(), "is being shrunk"));
+  shrink(&self->group);
+  EXPECT(c10d_group_size(self->group) == 4);
   for (c10d_group **each = (c10d_group *[]){row, column, late, NULL}; *each; each++)
     EXPECT_OK(c10d_group_destroy(*each));
 }

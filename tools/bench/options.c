@@ -93,8 +93,8 @@ static const char *dtype_name(int dtype) {
   return c10d_dtype_name((c10d_dtype)dtype);
 }
 
-static const char *op_name(int kind) {
-  return c10d_op_kind_name((c10d_op_kind)kind);
+static const char *op_name(int index) {
+  return c10d_op_kind_name(op_kind_at((unsigned)index));
 }
 
 static const char *memory_name(int is_group_memory) {
@@ -121,7 +121,7 @@ static bool parse_choice(int flag, const char *text, struct bench_options *out) 
   if (flag == FLAG_DTYPE && parse_name(text, dtype_name, C10D_BOOL, DTYPE_LIMIT, &found))
     out->dtype = found;
   else if (flag == FLAG_OP && parse_name(text, op_name, 0, OP_KIND_LIMIT, &found))
-    out->op_kind = found;
+    out->op_kind = op_kind_at((unsigned)found);
   else if (flag == FLAG_MEMORY && parse_name(text, memory_name, 0, 2, &found))
     out->group_memory = found;
   else

@@ -6,8 +6,7 @@
 
 static c10d_status fold_sources(struct backend *backend, const struct call *call,
                                 const struct fold *fold) {
-  fold_on_cpu(((struct gloo_tcp *)backend)->kernels, &call->reduction, fold);
-  return C10D_OK;
+  return fold_on_cpu(((struct gloo_tcp *)backend)->kernels, &call->reduction, fold);
 }
 
 static c10d_status copy(struct backend *backend, const struct call *call, void *to,

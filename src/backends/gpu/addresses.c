@@ -21,8 +21,8 @@ static c10d_status check_item(int gpu, const struct list_item *item, bool reads)
 c10d_status gpu_check_addresses(int gpu, int rank, int size, const struct call *call) {
   if (!collective_has(call->signature.collective, ON_LIST)) {
     struct usage usage = call_usage(call, rank);
-    struct list_item item = {call->out, call->in, usage.out, call->signature.dtype,
-                             call->reduction};
+    struct list_item item = {call->out, call->in, usage.out << call->reduction.out_shift,
+                             call->signature.dtype, call->reduction};
     return check_item(gpu, &item, usage.in > 0);
   }
   for (size_t i = 0; i < call->signature.count; i++) {

@@ -62,11 +62,11 @@ static inline bool board_trades_places(uint64_t step, size_t offset) {
  * tensor is cut finer, down to `least` bytes a step, so that its copies in and out overlap too. */
 static inline size_t board_piece(const struct board *board, const struct call *call, size_t longest,
                                  size_t slots, size_t least) {
-  size_t bytes = longest * call->element_size;
+  size_t bytes = longest * call_out_size(call);
   if (bytes * slots <= min_size(least, board->capacity))
     return max_size(1, longest);
   size_t piece = min_size(max_size(bytes / 8, least / slots), board->capacity / slots);
-  return max_size(piece / CACHE_LINE, 1) * CACHE_LINE / call->element_size;
+  return max_size(max_size(piece / CACHE_LINE, 1) * CACHE_LINE / call_out_size(call), 1);
 }
 
 /* The two halves of a step. Work that needs no other rank can go between them. */

@@ -53,7 +53,7 @@ c10d_status shm_find_tensors(struct shm *self, const struct call *call, bool *fo
 }
 
 /* Two of the results come from the fold itself. Any more are copied, from the L1 cache. */
-static void reduce_block(struct shm *self, const struct call *call, struct range block) {
+static c10d_status reduce_block(struct shm *self, const struct call *call, struct range block) {
   struct backend *backend = &self->links.backend;
   size_t offset = block.start * call->element_size;
   int rank = backend->rank, size = backend->size, next = rank_after(rank, 1, size);
@@ -63,12 +63,14 @@ static void reduce_block(struct shm *self, const struct call *call, struct range
   char *out;
   if (!call_keeps_slice(call, rank, block.start, &out))
     out = self->tensors[call->signature.root].out + offset;
-  fold_on_cpu_twice(self->links.kernels, &call->reduction,
-                    &(struct fold){out, true, backend->sources, size, self->factors, block.count},
-                    all_get_it ? self->tensors[next].out + offset : out);
+  TRY(fold_on_cpu_twice(
+      self->links.kernels, &call->reduction,
+      &(struct fold){out, true, backend->sources, size, self->factors, block.count},
+      all_get_it ? self->tensors[next].out + offset : out));
   for (int distance = 2; distance < size && all_get_it; distance++)
     copy_across_cores(self->tensors[rank_after(rank, distance, size)].out + offset, out,
                       call_bytes(call, block));
+  return C10D_OK;
 }
 
 c10d_status shm_reduce_directly(struct shm *self, const struct call *call) {
@@ -79,7 +81,7 @@ c10d_status shm_reduce_directly(struct shm *self, const struct call *call) {
   for (int rank = 0; rank < board->size; rank++)
     self->factors[rank] = board_cell(board, rank, board->step - 1)->factor;
   for (size_t done = 0; done < own.count; done += block)
-    reduce_block(self, call, range_piece(own, done, block));
+    TRY(reduce_block(self, call, range_piece(own, done, block)));
   board_arrive(board, call);
   return board_wait_or_withdraw(board, call);
 }

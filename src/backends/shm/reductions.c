@@ -42,8 +42,7 @@ static c10d_status reduce_in_one_step(struct shm *self, const struct call *call,
     self->links.backend.sources[!board->rank].data = board_bytes(board, board->rank, step, offset);
   fold.out = out;
   fold.count = kept.count;
-  fold_on_cpu(self->links.kernels, &call->reduction, &fold);
-  return C10D_OK;
+  return fold_on_cpu(self->links.kernels, &call->reduction, &fold);
 }
 
 static c10d_status reduce_whole(struct shm *self, const struct call *call) {
@@ -84,9 +83,11 @@ static char *place_of(const struct slicing *state, int rank, int owner, size_t r
 
 /* A result overwrites a source that its owner has just read: the lines are already in its cache,
  * and go back to the rank that will write them next. That pays even where nobody needs the result.
+ * A wide one would run over elements that are yet to be read, and takes the owner's unused place.
  */
 static char *result_of(const struct slicing *state, int owner, size_t round) {
-  return place_of(state, rank_after(owner, 1, state->self->board.size), owner, round);
+  int distance = state->call->reduction.out_shift ? 0 : 1;
+  return place_of(state, rank_after(owner, distance, state->self->board.size), owner, round);
 }
 
 static void stage_pieces(const struct slicing *state, size_t round) {
@@ -99,7 +100,7 @@ static void stage_pieces(const struct slicing *state, size_t round) {
   }
 }
 
-static void fold_own_piece(const struct slicing *state, size_t round) {
+static c10d_status fold_own_piece(const struct slicing *state, size_t round) {
   const struct call *call = state->call;
   int rank = state->self->board.rank;
   struct range piece = piece_of(state, rank, round);
@@ -109,7 +110,7 @@ static void fold_own_piece(const struct slicing *state, size_t round) {
                                    offset_of(state, rank), call_in(call, piece.start));
   fold.out = out;
   fold.count = piece.count;
-  fold_on_cpu_twice(state->self->links.kernels, &call->reduction, &fold, shared);
+  return fold_on_cpu_twice(state->self->links.kernels, &call->reduction, &fold, shared);
 }
 
 static void collect_results(const struct slicing *state, size_t round) {
@@ -120,7 +121,7 @@ static void collect_results(const struct slicing *state, size_t round) {
     struct range piece = piece_of(state, owner, round);
     if (owner != board->rank)
       copy_across_cores(call_out(state->call, piece.start), result_of(state, owner, round),
-                        call_bytes(state->call, piece));
+                        call_out_bytes(state->call, piece));
   }
 }
 
@@ -128,13 +129,13 @@ static c10d_status reduce_sliced(struct shm *self, const struct call *call) {
   struct board *board = &self->board;
   struct slicing state = {self, call, call_slices(call, board->size), .first_step = board->step};
   state.piece = board_piece(board, call, state.parts.longest, (size_t)board->size, 16 * KIB);
-  state.stride = round_up(state.piece * call->element_size, CACHE_LINE);
+  state.stride = round_up(state.piece * call_out_size(call), CACHE_LINE);
   size_t rounds = rounds_for(state.parts.longest, state.piece);
   for (size_t round = 0; round <= rounds; round++) {
     if (round < rounds)
       stage_pieces(&state, round);
     if (round >= 1)
-      fold_own_piece(&state, round - 1);
+      TRY(fold_own_piece(&state, round - 1));
     if (round == rounds && call->signature.collective == COLLECTIVE_REDUCE_SCATTER)
       return C10D_OK; /* nobody waits for the results */
     board_arrive(board, call);
@@ -146,13 +147,25 @@ static c10d_status reduce_sliced(struct shm *self, const struct call *call) {
   return C10D_OK;
 }
 
+/* A cell has a line for each, but a user's record may be longer. */
+static bool has_room_for_each_rank(const struct shm *self, const struct call *call) {
+  return call->element_size <= CACHE_LINE ||
+         round_up(call->element_size, CACHE_LINE) * (size_t)self->board.size <=
+             self->board.capacity;
+}
+
 typedef c10d_status reducer(struct shm *self, const struct call *call);
 
 static inline c10d_status reduce_directly_or(reducer *with_copies, struct backend *backend,
                                              const struct call *call, size_t count) {
   struct shm *self = (struct shm *)backend;
-  bool found;
-  TRY(shm_find_large_tensors(self, call, count * call->element_size, backend->size, &found));
+  bool found = false;
+  if (UNLIKELY(!has_room_for_each_rank(self, call)))
+    return (collective_has(call->signature.collective, SPLITS)
+                ? composite_reduce_scatter
+                : composite_allreduce)(backend, call);
+  if (!call->reduction.out_shift)
+    TRY(shm_find_large_tensors(self, call, count * call->element_size, backend->size, &found));
   return (found ? shm_reduce_directly : with_copies)(self, call);
 }
 
@@ -174,4 +187,32 @@ c10d_status shm_reduce_scatter(struct backend *backend, const struct call *call)
     return reduce_in_one_step((struct shm *)backend, call, all,
                               partition_part(&call->parts, backend->rank), call->out);
   return reduce_directly_or(reduce_sliced, backend, call, all.count);
+}
+
+/* As "whole", but each rank folds only the cells before its own, and that too unless it is an
+ * exscan.
+ */
+c10d_status shm_scan(struct backend *backend, const struct call *call) {
+  struct shm *self = (struct shm *)backend;
+  struct board *board = &self->board;
+  struct range whole = {0, call->signature.count};
+  if ((board->size > 4 && algorithm_for_reduction(backend, call, true) != ALGORITHM_SHM_WHOLE) ||
+      !has_room_for_each_rank(self, call))
+    return composite_scan(backend, call);
+  size_t chunk = board_piece(board, call, whole.count, 1, 16 * KIB);
+  for (size_t round = 0; round < rounds_for(whole.count, chunk); round++) {
+    struct range piece = range_piece(whole, round * chunk, chunk);
+    size_t bytes = call_bytes(call, piece), offset = payload_offset(bytes);
+    uint64_t step = board->step;
+    if (board->rank + 1 < board->size)
+      copy_across_cores(board_bytes(board, board->rank, step, offset), call_in(call, piece.start),
+                        bytes);
+    TRY(board_step(board, call));
+    struct fold fold = fold_of_cells(self, call, step, offset, call_in(call, piece.start));
+    fold.source_count = board->rank + (call->signature.collective == COLLECTIVE_SCAN);
+    fold.out = call_out(call, piece.start);
+    fold.count = fold.source_count ? piece.count : 0;
+    TRY(fold_on_cpu(self->links.kernels, &call->reduction, &fold));
+  }
+  return C10D_OK;
 }

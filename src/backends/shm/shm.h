@@ -32,6 +32,7 @@ c10d_status shm_create(struct mesh *mesh, const struct settings *settings, struc
                        struct backend **out);
 
 collective_function shm_allreduce, shm_reduce_scatter; /* the first serves reduce too */
+collective_function shm_scan;                          /* and exscan */
 collective_function shm_broadcast, shm_allgather, shm_gather, shm_scatter, shm_alltoall;
 
 /* ---- Without a copy. ---- */

@@ -178,7 +178,7 @@ static void compare_layouts(const struct census *census, const int ranks[2],
 static bool differ_in_layout(const struct signature *a, const struct signature *b) {
   bool same_length = !collective_has(a->collective, ON_LIST) || a->count == b->count;
   return a->collective == b->collective && a->dtype == b->dtype && a->layout != b->layout &&
-         same_length;
+         same_length && a->op_kind != C10D_OP_USER;
 }
 
 static void report_minority(const struct census *census) {

@@ -109,16 +109,32 @@ static struct saved_error inherited(const struct saved_error *cause) {
   return error;
 }
 
-/* Each of their ranks hears of the shrink itself, or else along a lifeline. */
+/* Whether a call that was running at an earlier look still is, a second later. */
+static bool is_stuck(struct health *health) {
+  struct record call = recorder_latest(&health->recorder),
+                message = recorder_latest(&health->messages);
+  uint64_t calls = call.signature.sequence + message.signature.sequence;
+  if (calls != health->calls_seen ||
+      (call.outcome != STILL_RUNNING && message.outcome != STILL_RUNNING))
+    health->stuck_at = deadline_in(1000);
+  health->calls_seen = calls;
+  return clock_now() >= health->stuck_at;
+}
+
+/* Each of their ranks hears of the shrink itself, or else along a lifeline. A program may shrink
+ * its subgroups first and their parent last, so those that have recovered fail only if they hold it
+ * up. */
 void health_fail_descendants(const struct health *health) {
   struct saved_error callers;
   error_save(&callers, C10D_E_PEER);
   struct notice notice = failure_notice(health, &health->error);
   struct saved_error own = inherited(&health->error);
   notice.error = inherited(&notice.error);
-  for (struct relative *each = relative_after(NULL); each; each = relative_after(each))
-    if (relative_descends_from(each, &health->relative))
+  for (struct relative *each = relative_after(NULL); each; each = relative_after(each)) {
+    enum descent descent = relative_descent(each, &health->relative);
+    if (descent == DIRECT || (descent == THROUGH_RECOVERY && is_stuck(health_of_relative(each))))
       set_first_error(health_of_relative(each), &own, &notice);
+  }
   error_restore(&callers);
 }
 
@@ -273,10 +289,11 @@ static c10d_status tie_lifeline(struct health *health, int peer, int fd) {
 static void enlist(struct health *health, struct health *parent) {
   service_lock();
   struct relative *ancestor = parent ? &parent->relative : NULL;
-  bool succeeds = parent && parent->vote.stage != STAGE_ABSENT;
-  while (succeeds && ancestor && health_has_failed(health_of_relative(ancestor)))
+  while (ancestor && health_of_relative(ancestor)->vote.stage != STAGE_ABSENT)
     ancestor = ancestor->parent;
   health->relative.parent = ancestor;
+  for (; ancestor && parent->vote.stage != STAGE_ABSENT; ancestor = ancestor->parent)
+    health->relative.is_recovered |= health_has_failed(health_of_relative(ancestor));
   relative_add(&health->relative);
   service_unlock();
 }

@@ -25,6 +25,8 @@ struct health {
   const uint64_t *replayed_collectives; /* as its GPU counts them in graphs' replays; may be NULL */
   struct relative relative;
   enum set_up set_up;
+  uint64_t calls_seen; /* when an ancestor's shrink last looked */
+  int64_t stuck_at;
   int refuser; /* a rank that left after refusing call `refused`, if that is not 0 */
   struct signature refused;
   uint8_t *unanswered; /* by rank: its latest shrink polls that came too late to answer */
@@ -40,7 +42,7 @@ static inline struct health *health_of_relative(struct relative *relative) {
 }
 
 /* Starts answering other ranks, and ties the lifelines. Collective. The group descends from
- * `parent`, which may be NULL, or if that is being shrunk from its nearest working ancestor. */
+ * `parent`, which may be NULL, or else from its nearest ancestor that is not being shrunk. */
 c10d_status health_start(struct health *health, struct health *parent, struct wait *wait);
 
 /* Tells the neighbours that this rank's end is no death, and stops hearing them. Needs the service

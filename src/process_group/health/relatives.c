@@ -21,17 +21,24 @@ void relative_add(struct relative *relative) {
   relative->is_listed = true;
 }
 
+void relative_bequeath(const struct relative *from, struct relative *heir) {
+  for (struct relative *other = relative_after(NULL); other; other = relative_after(other))
+    if (other->parent == from && other != heir)
+      other->parent = heir;
+}
+
 void relative_remove(struct relative *relative) {
   if (!relative->is_listed)
     return;
   list_remove(all_groups(), &relative->node);
-  for (struct relative *other = relative_after(NULL); other; other = relative_after(other))
-    if (other->parent == relative)
-      other->parent = relative->parent;
+  relative_bequeath(relative, relative->parent);
 }
 
-bool relative_descends_from(const struct relative *relative, const struct relative *ancestor) {
-  while (relative->parent && relative->parent != ancestor)
+enum descent relative_descent(const struct relative *relative, const struct relative *ancestor) {
+  bool has_recovered = relative->is_recovered;
+  while (relative->parent && relative->parent != ancestor) {
     relative = relative->parent;
-  return relative->parent != NULL;
+    has_recovered |= relative->is_recovered;
+  }
+  return !relative->parent ? UNRELATED : has_recovered ? THROUGH_RECOVERY : DIRECT;
 }

@@ -69,7 +69,9 @@ static void write_records(FILE *file, const char *label, const struct recorder *
             label, sequence,
             call->collective == COLLECTIVE_REFUSED ? "refused" : collective_name(call->collective),
             call->count, call->dtype ? c10d_dtype_name(call->dtype) : "-",
-            collective_has(call->collective, REDUCES) ? c10d_op_kind_name(call->op_kind) : "-",
+            collective_has(call->collective, REDUCES)
+                ? c10d_op_kind_name(call->op_kind & ~OP_STAYS_WIDE)
+                : "-",
             call->root, call->device_type ? "cuda" : "cpu", call->layout,
             wall_time(start, now, record.started),
             running ? now->wall_time : wall_time(start, now, record.ended),

@@ -23,9 +23,10 @@ static c10d_status describe_item(const struct mesh *mesh, const struct lists *li
   if (!lists->op)
     return C10D_OK;
   if (index == 0 || item[-1].dtype != in->dtype)
-    return reduction_lower(lists->op, in->dtype, in->device, &item->reduction);
-  item->reduction = item[-1].reduction;
-  return C10D_OK;
+    TRY(reduction_lower(lists->op, in->dtype, in->device, &item->reduction));
+  else
+    item->reduction = item[-1].reduction;
+  return reduction_count_records(&item->reduction, &(size_t){item->count});
 }
 
 /* A pair that overlaps is in place, and its larger tensor stands for both. */
@@ -62,6 +63,8 @@ static c10d_status describe_lists(struct request *request, const struct lists *l
       return FAIL(status, "tensor %zu: %s", i, c10d_last_error());
     shapes = hash_add(shapes, list_item_shape(&items[i]));
   }
+  if (count > 0 && reduction_is_users(&items->reduction))
+    shapes = hash_add(shapes, items->reduction.user->hash);
   TRY(check_overlap(lists, (struct extent *)(items + count)));
   request->device = count ? lists->ins[0].device : C10D_CPU;
   request->call = (struct call){

@@ -46,8 +46,7 @@ static c10d_status transfer(struct backend *backend, const struct call *call,
 }
 
 static c10d_status fold(struct backend *backend, const struct call *call, const struct fold *what) {
-  fold_on_cpu(((struct bare *)backend)->kernels, &call->reduction, what);
-  return C10D_OK;
+  return fold_on_cpu(((struct bare *)backend)->kernels, &call->reduction, what);
 }
 
 static c10d_status copy(struct backend *backend, const struct call *call, void *to,

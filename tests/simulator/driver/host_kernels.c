@@ -1,6 +1,7 @@
 #include "host_kernels.h"
 
 #include "kernels/gpu_fold.h"
+#include "kernels/gpu_indexed.h"
 #include "kernels/gpu_list.h"
 #include "kernels/gpu_rows.h"
 #include "kernels/gpu_signals.h"
@@ -28,6 +29,10 @@ void host_finish_norm(const struct gpu_norm_arguments *arguments) {
 
 void host_write_rows(const struct gpu_rows_arguments *arguments, size_t thread, size_t threads) {
   write_rows_thread(arguments, thread, threads);
+}
+
+void host_pair_up(const struct pairing *how, size_t thread, size_t threads) {
+  pair_up_thread(how, thread, threads);
 }
 
 void host_await_word(const struct gpu_await_arguments *arguments) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/gpu_list_arguments.h"
+#include "kernels/indexed.h"
 
 struct host_fold {
   const char *name;
@@ -25,6 +26,7 @@ extern const struct host_batch_kernel host_batch_kernels[];
 void host_total_slots(const struct gpu_norm_arguments *arguments, size_t thread);
 void host_finish_norm(const struct gpu_norm_arguments *arguments);
 void host_write_rows(const struct gpu_rows_arguments *arguments, size_t thread, size_t threads);
+void host_pair_up(const struct pairing *how, size_t thread, size_t threads);
 void host_await_word(const struct gpu_await_arguments *arguments);
 void host_report_replay(const struct gpu_replay_arguments *arguments);
 void host_load_factor(const struct gpu_load_factor_arguments *arguments);

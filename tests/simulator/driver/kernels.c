@@ -13,7 +13,7 @@
 
 #define FATBIN_MAGIC 0xba55ed50
 #define MAX_THREADS_PER_BLOCK 1024
-#define MAX_FUNCTIONS 192
+#define MAX_FUNCTIONS 256
 
 /* ---- The buffers of the kernel that this thread is running. The first is the output. ---- */
 
@@ -89,6 +89,7 @@ struct launch {
     struct gpu_fold_arguments fold;
     struct gpu_load_factor_arguments load_factor;
     struct gpu_rows_arguments rows;
+    struct pairing pairing;
     struct gpu_await_arguments await;
     struct gpu_replay_arguments replay;
     struct gpu_batch batch;
@@ -99,7 +100,8 @@ struct launch {
 static void run_fold(const struct launch *launch) {
   const struct host_fold *kernel = launch->kernel->host;
   const struct gpu_fold_arguments *fold = &launch->fold;
-  declare(fold->out, fold->count, fold->group_size ? kernel->raw_size : kernel->wide_size, true);
+  declare(fold->out, fold->count,
+          fold->group_size && !fold->stays_wide ? kernel->raw_size : kernel->wide_size, true);
   int sources = 0;
   for (const struct gpu_run *run = fold->runs; sources < fold->source_count; run++) {
     for (int i = 0; i < run->count; i++, sources++) {
@@ -127,6 +129,15 @@ static void run_write_rows(const struct launch *launch) {
     declare(rows->from, (rows->count - 1) * rows->from_stride + rows->bytes, 1, false);
   for (size_t thread = 0; thread < launch->threads; thread++)
     host_write_rows(&launch->rows, thread, launch->threads);
+}
+
+static void run_pair_up(const struct launch *launch) {
+  const struct pairing *how = &launch->pairing;
+  declare(how->pairs, how->count, sizeof *how->pairs, false);
+  declare(how->values, how->count, (size_t)how->size, false);
+  declare(how->indices, how->count, sizeof *how->indices, false);
+  for (size_t thread = 0; thread < launch->threads; thread++)
+    host_pair_up(how, thread, launch->threads);
 }
 
 static void run_await_word(const struct launch *launch) {
@@ -207,6 +218,7 @@ static void list_kernels(void) {
                              sizeof(struct gpu_load_factor_arguments), NULL});
   add_kernel((struct kernel){GPU_WRITE_ROWS_NAME, run_write_rows, sizeof(struct gpu_rows_arguments),
                              NULL});
+  add_kernel((struct kernel){GPU_PAIR_UP_NAME, run_pair_up, sizeof(struct pairing), NULL});
   add_kernel((struct kernel){GPU_AWAIT_WORD_NAME, run_await_word,
                              sizeof(struct gpu_await_arguments), NULL});
   add_kernel((struct kernel){GPU_REPORT_REPLAY_NAME, run_report_replay,

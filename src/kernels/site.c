@@ -1,4 +1,4 @@
-#include "dtensor/site.h"
+#include "kernels/site.h"
 
 static const struct site_steps *steps_at(const struct site *site) {
   return site->device.type == C10D_DEVICE_CUDA ? &gpu_site_steps : &cpu_site_steps;
@@ -27,14 +27,22 @@ c10d_status site_fill(const struct site *site, struct rows rows, struct pattern 
   return write_rows(site, rows, &pattern);
 }
 
+c10d_status site_fold(const struct site *site, const struct reduction *reduction,
+                      const struct fold *fold) {
+  return steps_at(site)->fold(site, reduction, fold);
+}
+
+c10d_status site_pair_up(const struct site *site, const struct pairing *how) {
+  return how->count ? steps_at(site)->pair_up(site, how) : C10D_OK;
+}
+
 c10d_status site_add(const struct site *site, const c10d_tensor *out, const void *a,
                      const void *b) {
   c10d_reduce_op sum = C10D_SUM;
   struct reduction reduction;
   struct fold_source terms[] = {{a, 1, false}, {b, 1, false}};
   TRY(reduction_lower(&sum, out->dtype, out->device, &reduction));
-  return steps_at(site)->fold(site, &reduction,
-                              &(struct fold){out->data, true, terms, 2, NULL, out->count});
+  return site_fold(site, &reduction, &(struct fold){out->data, true, terms, 2, NULL, out->count});
 }
 
 c10d_status site_borrow(const struct site *site, size_t bytes, void **out) {

@@ -1,5 +1,5 @@
 /* In a build without the CUDA toolkit the check fails, so no other step is reached. */
-#include "dtensor/site.h"
+#include "kernels/site.h"
 
 #include "device/device.h"
 

@@ -1,4 +1,4 @@
-#include "dtensor/site.h"
+#include "kernels/site.h"
 
 #include "base/numbers.h"
 
@@ -34,7 +34,31 @@ static c10d_status fold(const struct site *site, const struct reduction *reducti
   const struct cpu_kernels *kernels;
   (void)site;
   TRY(cpu_kernels_choose(ISA_AUTO, &kernels));
-  fold_on_cpu(kernels, reduction, fold);
+  return fold_on_cpu(kernels, reduction, fold);
+}
+
+/* `size` is a constant, and little-endian. */
+ALWAYS_INLINE void pair_up_of_size(struct pairing how, int size) {
+  for (size_t i = 0; i < how.count && !how.unpacks; i++) {
+    uint64_t bits = 0;
+    memcpy(&bits, how.values + i * (size_t)size, (size_t)size);
+    how.pairs[i] = (struct keyed_pair){key_of_bits(&how, size, bits), how.indices[i]};
+  }
+  for (size_t i = 0; i < how.count && how.unpacks; i++) {
+    uint64_t bits = bits_of_key(&how, size, how.pairs[i].key);
+    memcpy(how.values + i * (size_t)size, &bits, (size_t)size);
+    how.indices[i] = how.pairs[i].index;
+  }
+}
+
+static c10d_status pair_up(const struct site *site, const struct pairing *how) {
+  (void)site;
+  switch (how->size) {
+  case 1: pair_up_of_size(*how, 1); break;
+  case 2: pair_up_of_size(*how, 2); break;
+  case 4: pair_up_of_size(*how, 4); break;
+  default: pair_up_of_size(*how, 8);
+  }
   return C10D_OK;
 }
 
@@ -49,4 +73,4 @@ static void give_back(const struct site *site, void *memory) {
   free(memory);
 }
 
-const struct site_steps cpu_site_steps = {check, write_rows, fold, borrow, give_back};
+const struct site_steps cpu_site_steps = {check, write_rows, fold, pair_up, borrow, give_back};

@@ -1,5 +1,6 @@
-#include "dtensor/site.h"
+#include "kernels/site.h"
 
+#include "base/numbers.h"
 #include "device/pool.h"
 #include "kernels/gpu_launch.h"
 
@@ -54,6 +55,17 @@ static c10d_status fold(const struct site *site, const struct reduction *reducti
                         site->stream);
 }
 
+static c10d_status enqueue_pairing(const struct gpu_kernels *kernels, const void *context,
+                                   CUstream stream) {
+  size_t blocks = divide_up(((const struct pairing *)context)->count, THREADS_PER_BLOCK);
+  return gpu_launch(kernels->pair_up, min_size(blocks, kernels->max_blocks), THREADS_PER_BLOCK,
+                    context, stream);
+}
+
+static c10d_status pair_up(const struct site *site, const struct pairing *how) {
+  return gpu_local_call(site->device.index, enqueue_pairing, how, site->stream);
+}
+
 struct loan {
   int gpu;
   size_t bytes;
@@ -86,4 +98,4 @@ static void give_back(const struct site *site, void *memory) {
   gpu_local_call(site->device.index, enqueue_freeing, memory, site->stream);
 }
 
-const struct site_steps gpu_site_steps = {check, write_rows, fold, borrow, give_back};
+const struct site_steps gpu_site_steps = {check, write_rows, fold, pair_up, borrow, give_back};

@@ -1,8 +1,9 @@
-/* The local steps of distributed tensors' operations. Each runs at once on the CPU, or is enqueued
+/* Local steps on any device's memory. Each runs at once on the CPU, or is enqueued
  * on a GPU's stream without a wait on the host. */
 #pragma once
 
 #include "kernels/fold.h"
+#include "kernels/indexed.h"
 #include "kernels/rows.h"
 
 struct site {
@@ -18,6 +19,11 @@ c10d_status site_copy(const struct site *site, struct rows rows);
 
 /* Repeats the pattern along each row of `rows.to`. */
 c10d_status site_fill(const struct site *site, struct rows rows, struct pattern pattern);
+
+c10d_status site_fold(const struct site *site, const struct reduction *reduction,
+                      const struct fold *fold);
+
+c10d_status site_pair_up(const struct site *site, const struct pairing *how);
 
 /* As SUM does it. `out` may be either term. */
 c10d_status site_add(const struct site *site, const c10d_tensor *out, const void *a, const void *b);
@@ -35,6 +41,7 @@ struct site_steps {
                             const struct pattern *pattern);
   c10d_status (*fold)(const struct site *site, const struct reduction *reduction,
                       const struct fold *fold);
+  c10d_status (*pair_up)(const struct site *site, const struct pairing *how);
   c10d_status (*borrow)(const struct site *site, size_t bytes, void **out);
   void (*give_back)(const struct site *site, void *memory);
 };
