@@ -8,6 +8,7 @@ It prints Markdown, and saves the samples. docs/performance.md has the method. T
   crowded      allreduce with twice as many ranks as cores, against Open MPI
   collectives  the other collectives
   messages     a swap and a ping-pong, against the MPIs
+  reductions   scans, an indexed MAX, LOR and a user's op, against the MPIs
   listening    a ping-pong while a receive with `work` is pending, against a plain one
   busy         three collectives, with a busy process on each core
   ops          AVG, PREMUL_SUM, bfloat16 and float16, against float32 SUM

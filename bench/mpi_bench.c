@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { MOST_RANKS = 4096 };
 
@@ -19,12 +20,39 @@ static bool maximum(double *values, int count) {
          MPI_SUCCESS;
 }
 
+static void add(void *left, void *right, int *count, MPI_Datatype *type) {
+  (void)type;
+  bench_add(right, left, right, (size_t)*count);
+}
+
+static MPI_Op users_op;
+
+/* MPI wants each value beside its index. Programs keep them so, and it is not timed. */
+static struct pair {
+  float value;
+  int index;
+} * pairs;
+
+static int run_allreduce(const struct trial *trial) {
+  c10d_op_kind kind = trial->options->op_kind;
+  return MPI_Allreduce(MPI_IN_PLACE, trial->out.data, (int)trial->out.count,
+                       kind == C10D_OP_LOR ? MPI_INT : MPI_FLOAT,
+                       kind == C10D_OP_LOR    ? MPI_LOR
+                       : kind == C10D_OP_USER ? users_op
+                                              : MPI_SUM,
+                       MPI_COMM_WORLD);
+}
+
 static int run_collective(const struct trial *trial) {
   void *out = trial->out.data, *in = trial->in.data;
   int outs = (int)trial->out.count, ins = (int)trial->in.count, part = ins / trial->size;
   MPI_Comm world = MPI_COMM_WORLD;
   switch (trial->options->benchmark) {
-  case BENCH_ALLREDUCE: return MPI_Allreduce(MPI_IN_PLACE, out, outs, MPI_FLOAT, MPI_SUM, world);
+  case BENCH_ALLREDUCE: return run_allreduce(trial);
+  case BENCH_SCAN: return MPI_Scan(in, out, ins, MPI_FLOAT, MPI_SUM, world);
+  case BENCH_EXSCAN: return MPI_Exscan(in, out, ins, MPI_FLOAT, MPI_SUM, world);
+  case BENCH_INDEXED:
+    return MPI_Allreduce(pairs, pairs + ins, ins, MPI_FLOAT_INT, MPI_MAXLOC, world);
   case BENCH_REDUCE: return MPI_Reduce(in, out, ins, MPI_FLOAT, MPI_SUM, 0, world);
   case BENCH_REDUCE_SCATTER:
     return MPI_Reduce_scatter_block(in, out, outs, MPI_FLOAT, MPI_SUM, world);
@@ -39,7 +67,26 @@ static int run_collective(const struct trial *trial) {
 
 static int counts[MOST_RANKS], starts[MOST_RANKS];
 
+static bool pair_up(const struct trial *trial) {
+  static size_t room;
+  if (room <= trial->in.count) {
+    free(pairs);
+    pairs = calloc(2 * (room = trial->in.count + 1), sizeof *pairs);
+  }
+  for (size_t i = 0; pairs && i < trial->in.count; i++)
+    pairs[i] = (struct pair){((float *)trial->in.data)[i], trial->rank};
+  return pairs || !usage_error("mpi_bench", "out of memory");
+}
+
+static bool download(const struct trial *trial) {
+  for (size_t i = 0; trial->options->benchmark == BENCH_INDEXED && i < trial->in.count; i++)
+    ((float *)trial->out.data)[i] = pairs[trial->in.count + i].value;
+  return true;
+}
+
 static bool prepare(const struct trial *trial) {
+  if (trial->options->benchmark == BENCH_INDEXED && !pair_up(trial))
+    return false;
   for (int rank = 0; rank < trial->size && rank < MOST_RANKS; rank++) {
     counts[rank] = (int)trial->part;
     starts[rank] = rank * counts[rank];
@@ -93,12 +140,17 @@ static bool call(const struct trial *trial) {
 }
 
 static bool supports(const struct bench_options *options) {
-  bool good = options->dtype == C10D_FLOAT32 && options->op_kind == C10D_OP_SUM && !options->cuda &&
-              !options->group_memory && !options->work && !options->listens;
+  c10d_op_kind kind = options->op_kind;
+  bool has_op = kind == (options->benchmark == BENCH_INDEXED ? C10D_OP_MAX : C10D_OP_SUM) ||
+                (options->benchmark == BENCH_ALLREDUCE && !options->many &&
+                 (kind == C10D_OP_LOR || kind == C10D_OP_USER));
+  bool good = has_op && options->dtype == (kind == C10D_OP_LOR ? C10D_INT32 : C10D_FLOAT32) &&
+              !options->cuda && !options->group_memory && !options->work && !options->listens;
   for (size_t i = 0; i < options->size_count; i++)
     good &= options->sizes[i] <= INT_MAX;
   if (!good)
-    usage_error("mpi_bench", "only blocking float32 SUM on the heap, below 2 GiB, is compared");
+    usage_error("mpi_bench", "only blocking float32 SUM on the heap, below 2 GiB, is compared; and "
+                             "an indexed MAX, and allreduces of int32 LOR and of a user's op");
   return good;
 }
 
@@ -112,8 +164,10 @@ int main(int argc, char **argv) {
                                 .barrier = barrier,
                                 .maximum = maximum,
                                 .call = call,
-                                .prepare = prepare};
+                                .prepare = prepare,
+                                .download = download};
   MPI_Init(NULL, NULL);
+  MPI_Op_create(add, 0, &users_op);
   MPI_Comm_rank(MPI_COMM_WORLD, &contender.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &contender.size);
   status = bench_run(&contender, &options);

@@ -7,7 +7,7 @@ if(NOT Python_FOUND)
   return()
 endif()
 
-add_library(_native MODULE native/calls.c native/group.c native/module.c native/values.c
+add_library(_native MODULE native/calls.c native/group.c native/module.c native/reductions.c native/values.c
   native/works.c)
 target_include_directories(_native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)

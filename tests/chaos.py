@@ -37,10 +37,10 @@ class Fault(Exception):
 class Rank:
     def __init__(self, stack, command, environment):
         self.events, self.noise = [], []
+        self.killed, self.started = False, time.monotonic()
         self.process = subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
-        self.killed, self.started = False, time.monotonic()
         self.reader = threading.Thread(target=self.read)
         self.reader.start()
         stack.callback(self.close)
@@ -234,11 +234,10 @@ class Round:
                 )
 
     def check_one_line_of_groups(self):
-        events = [event for rank in self.ranks for event in rank.events]
-        last = {int(event[2]) for event in events if event[0] == "finished"}
-        groups = last | {int(event[2]) for event in events if event[0] == "group"}
-        branches = any(a & b not in (a, b) for a in groups for b in groups)
-        if len(last) > 1 or (branches and self.fault != "join"):
+        """A job that takes ranks back also grows, so there only its last groups count."""
+        kinds = ("finished",) if self.fault == "join" else ("finished", "group")
+        groups = {int(each[2]) for rank in self.ranks for each in rank.events if each[0] in kinds}
+        if any(a & b not in (a, b) for a in groups for b in groups):
             raise Fault("split", [bin(group) for group in groups])
 
     def run(self):

@@ -67,7 +67,7 @@ class Hosts(unittest.TestCase):
         self.job([0, 0, 0, 0, 1, 1, 1], THOROUGH)
         self.job([1, 0, 1, 0], [*SMALL, "allreduce_many_sizes"])
         for placement in ([0, 0, 0, 1, 1, 2], [0, 1, 2, 2, 0]):
-            self.job(placement, THOROUGH[:3], C10D_ALGORITHM="by_host")
+            self.job(placement, [*THOROUGH[:3], "outputs_can_stay_wide=9001", "user_ops_keep_the_ranks_order"], C10D_ALGORITHM="by_host")
 
     def test_each_host_sends_the_tensor_about_once(self):
         self.job([0] * 4 + [1] * 4, ["sum_across_hosts=64"])

@@ -22,6 +22,13 @@ OPS = {
     "bfloat16": "--dtype bfloat16",
     "float16": "--dtype float16",
 }
+REDUCTIONS = {
+    "scan": ("scan", ""),
+    "exscan": ("exscan", ""),
+    "indexed MAX": ("allreduce_indexed", "--op max"),
+    "LOR": ("allreduce", "--op lor --dtype int32"),
+    "a user's op": ("allreduce", "--op user"),
+}
 WORK = "with work"
 LISTENING = "with a receive pending"
 FINALISTS = 3
@@ -96,6 +103,15 @@ def messages(choices: Choices) -> Iterator[Heat]:
             yield Heat(Row(name, size), entries_of([c10d, *peers], Case(size, name)), True)
 
 
+def reductions(choices: Choices) -> Iterator[Heat]:
+    ranks = choices.ranks or 2
+    mpis = [peer for peer in choices.field.peers(ranks) if "MPI" in peer.label]
+    for topic, (name, options) in REDUCTIONS.items():
+        for size in choices.sizes or [8, KIB, 16 * KIB, MIB, 16 * MIB]:
+            entries = entries_of([choices.field.c10d(ranks), *mpis], Case(size, name, options))
+            yield Heat(Row(topic, size), entries, True)
+
+
 def listening(choices: Choices) -> Iterator[Heat]:
     c10d = choices.field.c10d(choices.ranks or 2)
     for size in choices.sizes or SIZES[:3]:
@@ -166,6 +182,7 @@ SUITES = {
     "crowded": Suite(crowded, 60),
     "collectives": Suite(collectives, 6),
     "messages": Suite(messages, 30),
+    "reductions": Suite(reductions, 10),
     "listening": Suite(listening, 30),
     "busy": Suite(busy, 100, has_busy_cores=True),
     "ops": Suite(ops, 30),

@@ -140,6 +140,10 @@ def messages(rows: list[Row]) -> Blocks:
     return by_size(rows, lambda size: 1.2 if size <= 16 * KIB else 1.1, target, "pattern")
 
 
+def reductions(rows: list[Row]) -> Blocks:
+    return by_size(rows, lambda _: 1, "1.", "reduction")
+
+
 def listening(rows: list[Row]) -> Blocks:
     def line(row: Row) -> list[str]:
         both = [time_text(row.time(label)) for label in (OWN, LISTENING)]
@@ -250,6 +254,7 @@ SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Blocks]]] = {
     "crowded": ("More ranks than cores", crowded),
     "collectives": ("The other collectives", collectives),
     "messages": ("Messages", messages),
+    "reductions": ("The reductions that MPI has", reductions),
     "listening": ("Messages beside a pending receive", listening),
     "busy": ("On busy cores", busy),
     "ops": ("Ops and dtypes", ops),

@@ -18,12 +18,14 @@ from ._errors import (
     UnsupportedError,
 )
 from ._group import Group
+from ._pieces import Accumulator
 from ._reduce_op import ReduceOp
 from ._work import Message, Work, wait_any
 
 __version__ = _native.version
 __all__ = [
     "AbortedError",
+    "Accumulator",
     "ArgumentError",
     "CallOptions",
     "DeviceError",

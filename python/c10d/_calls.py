@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 _NO_TURN = nullcontext()
 
-# As native/calls.c has them.
+# As native/native.h has them.
 Collective = IntEnum(
     "Collective",
-    "BARRIER ALLREDUCE REDUCE REDUCE_SCATTER BROADCAST ALLGATHER GATHER SCATTER ALLTOALL",
+    "BARRIER ALLREDUCE REDUCE REDUCE_SCATTER BROADCAST ALLGATHER GATHER SCATTER ALLTOALL SCAN EXSCAN",
     start=0,
 )
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import operator
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from . import _native, _objects
 from ._calls import Caller, CallOptions, Collective, interruptibly
 from ._errors import ArgumentError
 from ._messages import Messages
+from ._pieces import Counts, Pieces
 from ._reduce_op import ReduceOp, value_of
 from ._tensors import Tensor, View, view_of
 from ._work import Work, milliseconds
@@ -18,11 +19,10 @@ from ._work import Work, milliseconds
 if TYPE_CHECKING:
     from ._native import GroupHandle
 
-Counts = Sequence[int] | None
 _UNUSED = object()  # in the place of a tensor that this rank does not use
 
 
-class Group(Messages):
+class Group(Messages, Pieces):
     """The ranks of a job, or some of them.
 
     All ranks make a group's collectives in the same order. A tensor is anything that offers DLPack
@@ -131,6 +131,35 @@ class Group(Messages):
         """Rank r gets part r of the result."""
         return self._call(Collective.REDUCE_SCATTER, out, tensor, options, op, counts=counts)
 
+    def scan(
+        self, tensor: Tensor, op: ReduceOp = ReduceOp.SUM, *, out: Tensor = None, **options: Unpack[CallOptions]
+    ) -> Work:
+        """Rank r gets the result over ranks 0 to r."""
+        return self._call(Collective.SCAN, tensor if out is None else out, tensor, options, op)
+
+    def exscan(
+        self, tensor: Tensor, op: ReduceOp = ReduceOp.SUM, *, out: Tensor = None, **options: Unpack[CallOptions]
+    ) -> Work:
+        """Rank r gets the result over ranks 0 to r - 1, and rank 0 nothing."""
+        return self._call(Collective.EXSCAN, tensor if out is None else out, tensor, options, op)
+
+    def allreduce_indexed(
+        self, tensor: Tensor, index: Tensor, op: ReduceOp, *, out: Tensor = None, out_index: Tensor = None, **options: Unpack[CallOptions]
+    ) -> Work:
+        """MIN or MAX, with the int64 index that came with each winner; the lowest in a tie."""
+
+        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+            given = {
+                "`out`": tensor if out is None else out,
+                "`out_index`": index if out_index is None else out_index,
+                "the tensor": tensor,
+                "the index": index,
+            }
+            views = [view_of(each, role, written="out" in role, stream=stream) for role, each in given.items()]
+            return views[0], (*views, value_of(op))
+
+        return self._caller.collective(_native.indexed, describe, options)
+
     def allreduce_many(
         self,
         tensors: Iterable[Tensor],
@@ -218,12 +247,6 @@ class Group(Messages):
 
     def _on_root(self, root: int, tensor: Tensor) -> Tensor:
         return tensor if root == self.rank else _UNUSED
-
-    def _checked(self, counts: Counts) -> tuple[int, ...]:
-        checked = () if counts is None else tuple(map(operator.index, counts))
-        if len(checked) != self.size or min(checked) < 0:
-            raise ArgumentError(f"{counts} is not one count for each of {self.size} ranks")
-        return checked
 
     def _call(
         self,

@@ -8,9 +8,13 @@ from typing import ClassVar, final
 
 from . import _native
 from ._errors import ArgumentError, TensorTypeError
-from ._tensors import Tensor, View, view_of
+from ._tensors import Dtype, Tensor, View, view_of
 
-_KINDS = ("SUM", "AVG", "PRODUCT", "MIN", "MAX", "BAND", "BOR", "BXOR", "PREMUL_SUM")
+_PREMUL_SUM, _USER = 8, 96
+_PLAIN = dict(enumerate(("SUM", "AVG", "PRODUCT", "MIN", "MAX", "BAND", "BOR", "BXOR")))
+_PLAIN |= enumerate(("LAND", "LOR", "LXOR"), 64)
+_KINDS = _PLAIN | {_PREMUL_SUM: "PREMUL_SUM", _USER: "USER"}
+_DEFINED: dict[bytes, ReduceOp] = {}
 _NEEDS_A_FACTOR = "PREMUL_SUM needs a factor, as in ReduceOp.PREMUL_SUM(0.5)"
 
 
@@ -18,9 +22,10 @@ _NEEDS_A_FACTOR = "PREMUL_SUM needs a factor, as in ReduceOp.PREMUL_SUM(0.5)"
 class ReduceOp:
     """`ReduceOp.SUM` and its siblings, or `ReduceOp.PREMUL_SUM(factor)`."""
 
-    __slots__ = ("_factor", "_kind", "_value", "_view")
+    __slots__ = ("_factor", "_kind", "_name", "_value", "_view")
     _factor: float | Tensor | None
     _kind: int
+    _name: str | None
     _value: bytes
     _view: View | None
 
@@ -32,6 +37,9 @@ class ReduceOp:
     BAND: ClassVar[ReduceOp]
     BOR: ClassVar[ReduceOp]
     BXOR: ClassVar[ReduceOp]
+    LAND: ClassVar[ReduceOp]
+    LOR: ClassVar[ReduceOp]
+    LXOR: ClassVar[ReduceOp]
 
     def __init__(self, *arguments: object) -> None:
         raise TypeError("use ReduceOp.SUM, one of its siblings, or ReduceOp.PREMUL_SUM(0.5)")
@@ -44,7 +52,7 @@ class ReduceOp:
         """
         if factor is None:
             raise TypeError(_NEEDS_A_FACTOR)
-        kind = _KINDS.index("PREMUL_SUM")
+        kind = _PREMUL_SUM
         if isinstance(factor, numbers.Integral):
             if not -(2**63) <= int(factor) < 2**64:
                 raise ArgumentError(f"the factor {factor} does not fit in 64 bits; use a float")
@@ -54,9 +62,30 @@ class ReduceOp:
         return _make(kind, factor, view_of(factor, "the factor", written=False))
 
     @staticmethod
+    def define(
+        name: str,
+        function: Callable[[memoryview, memoryview, memoryview], object],
+        dtype: str = "uint8",
+        record_size: int = 0,
+    ) -> ReduceOp:
+        """An op for CPU tensors of `dtype`, in records of so many bytes, or else of one element.
+
+        `function(out, left, right)` gets the bytes of a run of records, which it must not keep.
+        `left` stands for the lower ranks. If it raises, the group fails.
+        """
+        if dtype not in Dtype.__members__ or not callable(function):
+            raise TensorTypeError(f"an op needs a function, and one of {', '.join(Dtype.__members__)}")
+        op = object.__new__(ReduceOp)
+        op._kind, op._factor, op._view, op._name = _USER, None, None, name
+        op._value = _native.op_define(name, function, Dtype[dtype], record_size)
+        return _DEFINED.setdefault(op._value, op)
+
+    @staticmethod
     def from_bytes(stored: bytes) -> ReduceOp:
         """Reads the C API's serialized form. A tensor factor comes back as its value."""
-        kind, factor = _native.op_deserialize(bytes(stored))
+        kind, factor, value = _native.op_deserialize(bytes(stored))
+        if kind == _USER:
+            return _DEFINED[value]
         op: ReduceOp = getattr(ReduceOp, _KINDS[kind]) if factor is None else _make(kind, factor)
         return op
 
@@ -73,6 +102,11 @@ class ReduceOp:
     def factor(self) -> float | Tensor | None:
         return self._factor
 
+    @property
+    def name(self) -> str | None:
+        """Of an op from `define`."""
+        return self._name
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ReduceOp):
             return NotImplemented
@@ -82,7 +116,8 @@ class ReduceOp:
         return _native.op_hash(self._value)
 
     def __repr__(self) -> str:
-        return f"ReduceOp.{self.kind}" + ("" if self._factor is None else f"({self._factor!r})")
+        detail = self._name or self._factor
+        return f"ReduceOp.{self.kind}" + ("" if detail is None else f"({detail!r})")
 
     def __copy__(self) -> ReduceOp:
         return self
@@ -93,12 +128,12 @@ class ReduceOp:
 
 def _make(kind: int, factor: float | Tensor | None = None, view: View | None = None) -> ReduceOp:
     op = object.__new__(ReduceOp)
-    op._kind, op._factor, op._view = kind, factor, view
+    op._kind, op._factor, op._view, op._name = kind, factor, view, None
     op._value = _native.op_make(kind, factor if view is None else view)
     return op
 
 
-for _kind, _name in enumerate(_KINDS[:-1]):
+for _kind, _name in _PLAIN.items():
     setattr(ReduceOp, _name, _make(_kind))
 ReduceOp.from_bytes.__module__ = "c10d"  # pickles name it
 

@@ -3,22 +3,8 @@
 
 /* ---- What all calls share. ---- */
 
-struct options {
-  PyObject *group;
-  int has_work;
-  unsigned long long stream;
-  long long timeout_ms;
-};
-#define OPTIONS_FORMAT "OpKL"
-#define OPTIONS_OF(options)                                                                        \
-  &(options).group, &(options).has_work, &(options).stream, &(options).timeout_ms
-
-typedef c10d_status call_function(c10d_group *group, const void *arguments, struct outcome *outcome,
-                                  const c10d_call *call);
-
 /* The capsule comes first: once the call is under way, nothing may fail. */
-static PyObject *make_call(const struct options *options, call_function *function,
-                           const void *arguments) {
+PyObject *make_call(const struct options *options, call_function *function, const void *arguments) {
   struct outcome *outcome;
   PyObject *capsule = outcome_create(&outcome);
   if (!capsule)
@@ -40,19 +26,6 @@ static PyObject *make_call(const struct options *options, call_function *functio
 }
 
 /* ---- Collectives. ---- */
-
-/* As _calls.Collective has them. */
-enum kind {
-  BARRIER,
-  ALLREDUCE,
-  REDUCE,
-  REDUCE_SCATTER,
-  BROADCAST,
-  ALLGATHER,
-  GATHER,
-  SCATTER,
-  ALLTOALL
-};
 
 struct collective {
   int kind, root;
@@ -90,11 +63,13 @@ static c10d_status run_collective(c10d_group *group, const void *arguments, stru
   case GATHER: return c10d_gather(group, out, in, self->root, call);
   case SCATTER: return c10d_scatter(group, out, in, self->root, call);
   case ALLTOALL: return c10d_alltoall(group, out, in, call);
+  case SCAN: return c10d_scan(group, out, in, self->op, call);
+  case EXSCAN: return c10d_exscan(group, out, in, self->op, call);
   default: return c10d_barrier(group, call);
   }
 }
 
-static int convert_count(PyObject *number, void *count) {
+int convert_count(PyObject *number, void *count) {
   *(size_t *)count = PyLong_AsSize_t(number);
   return !PyErr_Occurred();
 }

@@ -37,6 +37,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   if (module && (PyModule_AddFunctions(module, value_functions) < 0 ||
                  PyModule_AddFunctions(module, group_functions) < 0 ||
                  PyModule_AddFunctions(module, call_functions) < 0 ||
+                 PyModule_AddFunctions(module, reduction_functions) < 0 ||
                  PyModule_AddFunctions(module, work_functions) < 0 ||
                  PyModule_AddStringConstant(module, "version", c10d_version()) < 0))
     Py_CLEAR(module);

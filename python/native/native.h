@@ -70,4 +70,40 @@ extern PyMethodDef work_functions[];
 
 /* ---- calls.c ---- */
 
+struct options {
+  PyObject *group;
+  int has_work;
+  unsigned long long stream;
+  long long timeout_ms;
+};
+#define OPTIONS_FORMAT "OpKL"
+#define OPTIONS_OF(options)                                                                        \
+  &(options).group, &(options).has_work, &(options).stream, &(options).timeout_ms
+
+typedef c10d_status call_function(c10d_group *group, const void *arguments, struct outcome *outcome,
+                                  const c10d_call *call);
+
+/* As _calls.Collective has them. */
+enum kind {
+  BARRIER,
+  ALLREDUCE,
+  REDUCE,
+  REDUCE_SCATTER,
+  BROADCAST,
+  ALLGATHER,
+  GATHER,
+  SCATTER,
+  ALLTOALL,
+  SCAN,
+  EXSCAN
+};
+
+PyObject *make_call(const struct options *options, call_function *function, const void *arguments);
+
+int convert_count(PyObject *number, void *count);
+
 extern PyMethodDef call_functions[];
+
+/* ---- reductions.c ---- */
+
+extern PyMethodDef reduction_functions[];

@@ -177,7 +177,7 @@ static PyObject *op_deserialize(PyObject *module, PyObject *arguments) {
       !succeeded(c10d_reduce_op_get_kind(op, &kind)) ||
       !succeeded(c10d_reduce_op_get_factor(op, &factor)))
     return NULL;
-  return Py_BuildValue("iN", kind, scalar_of(factor));
+  return Py_BuildValue("iNN", kind, scalar_of(factor), op_as_bytes(&op));
 }
 
 PyMethodDef value_functions[] = {

@@ -11,6 +11,7 @@ import c10d
 @pytest.mark.parametrize(("ranks", "transport"), [(2, "tcp"), (3, "auto")])
 def test_every_case(job, ranks, transport):
     job(ranks, "group.py", C10D_TRANSPORT=transport)
+    job(ranks, "reductions.py", C10D_TRANSPORT=transport)
     job(ranks, "messages.py", C10D_TRANSPORT=transport)
 
 

@@ -269,7 +269,8 @@ int main(void) {
   device = (char *)address;
 
   for (c10d_dtype dtype = C10D_BOOL; dtype <= C10D_COMPLEX128; dtype++) {
-    for (c10d_op_kind kind = C10D_OP_SUM; kind <= C10D_OP_PREMUL_SUM; kind++)
+    for (c10d_op_kind kind = C10D_OP_SUM; kind <= C10D_OP_LXOR;
+         kind = kind == C10D_OP_PREMUL_SUM ? C10D_OP_LAND : kind + 1)
       check_folds(dtype, kind);
     for (c10d_dtype factor_dtype = C10D_BOOL; factor_dtype <= C10D_FLOAT64; factor_dtype++)
       for (int sample = 0; sample < 4; sample++)

@@ -17,6 +17,9 @@ enum benchmark {
   BENCH_GATHER,
   BENCH_SCATTER,
   BENCH_ALLTOALL,
+  BENCH_SCAN,
+  BENCH_EXSCAN,
+  BENCH_INDEXED,
   BENCH_BARRIER,
   BENCH_SWAP,
   BENCH_PING_PONG,
@@ -29,6 +32,7 @@ struct benchmark_traits {
   bool splits;  /* the input has a part for each rank */
   bool joins;   /* the output has a part from each rank */
   bool to_root; /* no other rank gets an output */
+  bool scans;   /* over the ranks before this one, and in a scan itself */
   bool paired;  /* the output is the partner's input */
 };
 
@@ -68,6 +72,12 @@ struct trial {
 };
 
 enum { BENCH_FACTOR = 2 };
+
+/* What `--op user` does, to float32. */
+static inline void bench_add(float *out, const float *left, const float *right, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    out[i] = left[i] + right[i];
+}
 
 /* The last of an odd number of ranks is its own, and swaps with itself. */
 static inline int partner_of(const struct trial *trial) {

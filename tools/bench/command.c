@@ -18,6 +18,7 @@ static c10d_tensor gpu_out, gpu_in;
 static size_t *counts; /* one a rank */
 static c10d_tensor *pieces;
 static size_t piece_count;
+static c10d_tensor indices[2]; /* out and in */
 
 static bool succeeded(c10d_status status) {
   if (status != C10D_OK)
@@ -60,6 +61,10 @@ static c10d_status call_collective(const struct bench_options *options, c10d_ten
   case BENCH_GATHER: return c10d_gather(group, out, in, 0, call);
   case BENCH_SCATTER: return c10d_scatter(group, out, in, 0, call);
   case BENCH_ALLTOALL: return c10d_alltoall(group, out, in, call);
+  case BENCH_SCAN: return c10d_scan(group, out, in, op, call);
+  case BENCH_EXSCAN: return c10d_exscan(group, out, in, op, call);
+  case BENCH_INDEXED:
+    return c10d_allreduce_indexed(group, out, indices[0], in, indices[1], op, call);
   default: return c10d_barrier(group, call);
   }
 }
@@ -155,10 +160,41 @@ static bool cut_into_pieces(c10d_tensor tensor) {
   return succeeded(pieces ? C10D_OK : FAIL_MEMORY("the list"));
 }
 
+static void free_indices(void) {
+  for (int i = 0; i < 2 && indices[i].data; i++)
+    c10d_tensor_free(indices[i]);
+  indices[0] = indices[1] = (c10d_tensor){0};
+}
+
+/* Their values matter to no check. On the CPU they are written each time, as the input is. */
+static c10d_status make_indices(const struct trial *trial) {
+  c10d_device device = trial->options->cuda ? gpu : C10D_CPU;
+  if (!indices[1].data || indices[1].count != trial->in.count) {
+    free_indices();
+    for (int i = 0; i < 2; i++)
+      TRY(c10d_tensor_alloc(trial->in.count, C10D_INT64, device, &indices[i]));
+  }
+  for (size_t i = 0; i < trial->in.count && !trial->options->cuda; i++)
+    ((int64_t *)indices[1].data)[i] = trial->rank;
+  return C10D_OK;
+}
+
+static c10d_status add(void *out, const void *left, const void *right, size_t count,
+                       void *context) {
+  (void)context;
+  bench_add(out, left, right, count);
+  return C10D_OK;
+}
+
 static bool prepare(const struct trial *trial) {
   const struct bench_options *options = trial->options;
   op = options->op_kind == C10D_OP_PREMUL_SUM ? C10D_PREMUL_SUM((int)BENCH_FACTOR)
                                               : c10d_reduce_op_of(options->op_kind, C10D_NO_FACTOR);
+  if (options->op_kind == C10D_OP_USER &&
+      !succeeded(c10d_reduce_op_define(&(c10d_user_op){"add", add, .dtype = C10D_FLOAT32}, &op)))
+    return false;
+  if (options->benchmark == BENCH_INDEXED && !succeeded(make_indices(trial)))
+    return false;
   if (!counts && !(counts = calloc((size_t)trial->size, sizeof *counts)))
     return succeeded(FAIL_MEMORY("the counts"));
   for (int rank = 0; rank < trial->size; rank++)
@@ -206,6 +242,7 @@ int command_bench(int argc, char **argv) {
   if (!succeeded(c10d_group_destroy(group)))
     status = EXIT_FAILURE;
   free_gpu_tensors();
+  free_indices();
   free(counts);
   free(pieces);
   return status;

@@ -39,7 +39,8 @@ static const struct syntax syntax =
      .flags =
          {[FLAG_COLLECTIVE] = {"--collective", 'c', "NAME",
                                "allreduce (the default), reduce, reduce_scatter,\n"
-                               "broadcast, allgather, gather, scatter, alltoall or\n"
+                               "broadcast, allgather, gather, scatter, alltoall, scan,\n"
+                               "exscan, allreduce_indexed (with --op min or max) or\n"
                                "barrier; an uneven form, such as alltoall_uneven, with\n"
                                "equal counts; allreduce_many, on pieces of 1 KiB; or,\n"
                                "in pairs of ranks, swap or ping_pong (a round trip)"},
@@ -53,7 +54,8 @@ static const struct syntax syntax =
                           "uint64, complex64, complex128 or bool"},
           [FLAG_OP] = {"--op", 'o', "NAME",
                        "sum (the default), avg, product, min, max, band, bor,\n"
-                       "bxor or premul_sum"},
+                       "bxor, premul_sum, land, lor, lxor, or user: a sum of\n"
+                       "float32 by a C function"},
           [FLAG_ITERATIONS] = {"--iterations", 'i', "N",
                                "calls to time at each size; by default from 2000 for\n"
                                "small sizes to 9 for large ones"},

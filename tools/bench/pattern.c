@@ -36,9 +36,14 @@ static double value_at(size_t index, int round, int from, int part) {
 
 static double contribution(const struct trial *trial, size_t index, int round, int part) {
   c10d_op_kind kind = trial->options->op_kind;
-  if ((int)((index + (size_t)round) % (size_t)trial->size) == trial->rank)
+  size_t holder = benchmarks[trial->options->benchmark].scans
+                      ? 0
+                      : (index + (size_t)round) % (size_t)trial->size;
+  if ((int)holder == trial->rank)
     return value_at(index, round, 0, part);
-  return kind == C10D_OP_PRODUCT ? 1 : kind == C10D_OP_MIN || kind == C10D_OP_BAND ? 7 : 0;
+  return kind == C10D_OP_PRODUCT || kind == C10D_OP_LAND ? 1
+         : kind == C10D_OP_MIN || kind == C10D_OP_BAND   ? 7
+                                                         : 0;
 }
 
 static const struct benchmark_traits *traits_of(const struct trial *trial) {
@@ -54,7 +59,12 @@ static double output_value(const struct trial *trial, size_t index, int round, i
   from = traits_of(trial)->paired ? partner_of(trial) : from;
   double value = value_at(index, round, from, traits_of(trial)->splits ? trial->rank : 0);
   if (traits_of(trial)->reduces && trial->options->op_kind == C10D_OP_AVG)
-    return value / trial->size;
+    return value / (traits_of(trial)->scans
+                        ? trial->rank + (trial->options->benchmark == BENCH_SCAN)
+                        : trial->size);
+  if (traits_of(trial)->reduces && trial->options->op_kind >= C10D_OP_LAND &&
+      trial->options->op_kind <= C10D_OP_LXOR)
+    return 1;
   if (traits_of(trial)->reduces && trial->options->op_kind == C10D_OP_PREMUL_SUM)
     return value * BENCH_FACTOR;
   return value;
@@ -95,7 +105,7 @@ static size_t count_wrong(const struct trial *trial, const char *got, const char
 }
 
 size_t pattern_check(const struct trial *trial, int round) {
-  if (traits_of(trial)->to_root && trial->rank != 0)
+  if (trial->rank == 0 ? trial->options->benchmark == BENCH_EXSCAN : traits_of(trial)->to_root)
     return 0;
   int parts = traits_of(trial)->joins ? trial->size : 1;
   size_t size = dtype_size(trial->out.dtype), count = trial->out.count / (size_t)parts, wrong = 0;

@@ -18,8 +18,12 @@ static c10d_dtype part_dtype(c10d_dtype dtype) {
   return dtype == C10D_COMPLEX64 ? C10D_FLOAT32 : dtype == C10D_COMPLEX128 ? C10D_FLOAT64 : dtype;
 }
 
+static bool is_logical(c10d_op_kind kind) {
+  return kind == C10D_OP_LAND || kind == C10D_OP_LOR || kind == C10D_OP_LXOR;
+}
+
 bool model_suits(c10d_op_kind kind, c10d_dtype dtype) {
-  if (kind == C10D_OP_BAND || kind == C10D_OP_BOR || kind == C10D_OP_BXOR)
+  if (kind == C10D_OP_BAND || kind == C10D_OP_BOR || kind == C10D_OP_BXOR || is_logical(kind))
     return dtype == C10D_BOOL || model_is_integer(dtype);
   if (kind == C10D_OP_MIN || kind == C10D_OP_MAX)
     return !is_complex(dtype);
@@ -130,11 +134,14 @@ static const char *element_of(const struct problem *problem, int rank) {
 static uint8_t reduce_truths(const struct problem *problem) {
   int trues = 0;
   for (int rank = 0; rank < problem->ranks; rank++)
-    trues += *element_of(problem, rank) != 0;
+    trues +=
+        memcmp(element_of(problem, rank), &(uint64_t){0}, c10d_dtype_size(problem->dtype)) != 0;
   switch (problem->kind) {
   case C10D_OP_SUM:
   case C10D_OP_MAX:
+  case C10D_OP_LOR:
   case C10D_OP_BOR: return trues > 0;
+  case C10D_OP_LXOR:
   case C10D_OP_BXOR: return trues % 2;
   default: return trues == problem->ranks;
   }
@@ -226,7 +233,8 @@ void model_reduce(c10d_op_kind kind, c10d_dtype dtype, int ranks, const void *co
   size_t size = c10d_dtype_size(dtype);
   for (; problem.offset < count * size; problem.offset += size) {
     char *element = (char *)out + problem.offset;
-    if (dtype == C10D_BOOL) {
+    if (dtype == C10D_BOOL || is_logical(kind)) {
+      memset(element, 0, size);
       *element = (char)reduce_truths(&problem);
     } else if (model_is_integer(dtype)) {
       exact result = reduce_integers(&problem);

@@ -40,4 +40,5 @@ void expect_tensor(const char *file, int line, const struct rank *self, c10d_ten
 
 #define FOR_EACH_DTYPE(dtype) for (c10d_dtype dtype = C10D_BOOL; dtype <= C10D_COMPLEX128; dtype++)
 #define FOR_EACH_KIND(kind)                                                                        \
-  for (c10d_op_kind kind = C10D_OP_SUM; kind <= C10D_OP_PREMUL_SUM; kind++)
+  for (c10d_op_kind kind = C10D_OP_SUM; kind <= C10D_OP_LXOR;                                      \
+       kind = kind == C10D_OP_PREMUL_SUM ? C10D_OP_LAND : kind + 1)
