@@ -37,6 +37,31 @@ CASE(a_shrink_ends_waits_in_a_grid) {
   EXPECT_OK(c10d_group_destroy(column));
 }
 
+static void kill_self(int number) {
+  (void)number;
+  raise(SIGKILL);
+}
+
+/* Rank 0 has asked several times in vain, but far too briefly to have gone on alone. */
+CASE(a_slow_rank_outlives_one_that_died_in_its_shrink) {
+  int pid = getpid();
+  EXPECT_OK(c10d_broadcast(self->group, one_int(&pid), 1, NULL));
+  if (self->rank == 0) {
+    sleep_ms(100);
+    kill(pid, SIGSTOP);
+    if (fork() == 0) {
+      sleep_ms(1500);
+      _exit(kill(pid, SIGCONT));
+    }
+    signal(SIGALRM, kill_self);
+    alarm(1);
+    shrink(&self->group);
+  }
+  EXPECT_STATUS(c10d_barrier(self->group, NULL), C10D_E_PEER);
+  shrink(&self->group);
+  EXPECT(c10d_group_size(self->group) == 1);
+}
+
 CASE(a_subgroup_fails_and_shrinks_on_its_own) {
   c10d_group *row, *column;
   EXPECT_OK(c10d_group_split(self->group, self->rank / 2, 0, &row));

@@ -37,8 +37,14 @@ static void note_vote(void *context, int peer, enum progress outcome, const stru
     ballot->decided = answer->vote.view;
 }
 
+static int64_t silence_ms(const struct ballot *ballot) {
+  return ballot->wait_ms < MOST_SILENCE_MS ? ballot->wait_ms : MOST_SILENCE_MS;
+}
+
 static void take_poll(struct ballot *ballot) {
   struct notice question = {.kind = NOTICE_QUESTION, .vote.stage = STAGE_JOINED};
+  question.vote.is_impatient =
+      clock_now() >= deadline_after(ballot->started, (silence_ms(ballot) - LEAST_WAIT_MS) / 2);
   service_lock();
   health_fail_descendants(ballot->health);
   question.error = health_answer(ballot->health, ballot->rank, &question).error;
@@ -47,8 +53,8 @@ static void take_poll(struct ballot *ballot) {
   service_lock();
   if (ballot->size > 1)
     service_catch_up(); /* a rank that was stopped has its notices waiting */
-  /* A rank that kept asking in vain, and is gone now, may well have gone on without this one. A
-   * rank that is killed leaves one such question at most. */
+  /* A rank that kept asking in vain until it was impatient, and is gone now, may well have gone on
+   * without this one. A rank that is killed while this one answers leaves one such question. */
   for (int rank = 0; rank < ballot->size; rank++)
     ballot->voters[rank].dead = ballot->voters[rank].gone && ballot->health->unanswered[rank] < 2;
   if (ballot->health->heard_decision)
@@ -58,9 +64,9 @@ static void take_poll(struct ballot *ballot) {
 }
 
 static bool is_lost_cause(const struct ballot *ballot, const struct voter *voter) {
-  int64_t silence_ms = ballot->wait_ms < MOST_SILENCE_MS ? ballot->wait_ms : MOST_SILENCE_MS;
   return voter->gone || voter->vote.stage == STAGE_WITHDRAWN ||
-         ballot->voters[ballot->rank].heard_at >= deadline_after(voter->heard_at, silence_ms);
+         ballot->voters[ballot->rank].heard_at >=
+             deadline_after(voter->heard_at, silence_ms(ballot));
 }
 
 static bool is_in_view(const struct ballot *ballot, int rank) {
@@ -76,7 +82,7 @@ static bool is_candidate(const struct ballot *ballot, int rank) {
 
 struct tally {
   uint64_t view; /* of the candidates */
-  int candidates, not_dead, awaited;
+  int candidates, not_dead, not_gone, awaited;
 };
 
 static struct tally count_votes(const struct ballot *ballot) {
@@ -84,6 +90,7 @@ static struct tally count_votes(const struct ballot *ballot) {
   for (int rank = 0; rank < ballot->size; rank++) {
     const struct voter *voter = &ballot->voters[rank];
     tally.not_dead += !voter->dead;
+    tally.not_gone += !voter->gone;
     tally.awaited += voter->vote.stage == STAGE_ABSENT && !is_lost_cause(ballot, voter);
     if (is_candidate(ballot, rank)) {
       tally.candidates++;
@@ -154,7 +161,8 @@ static c10d_status deliberate(struct ballot *ballot) {
   bool is_late = waited_ms >= ballot->wait_ms, has_view = ballot->view_count > 0;
   TRY(check_wanted(ballot));
   if (2 * tally.candidates <= tally.not_dead)
-    return is_late ? report_no_majority(ballot, tally) : C10D_OK;
+    return is_late || 2 * tally.not_gone <= tally.not_dead ? report_no_majority(ballot, tally)
+                                                           : C10D_OK;
   if (!has_view && tally.awaited > 0 && !is_late && count_showing(ballot, tally.view) == 0)
     return C10D_OK;
   if (!has_view || tally.view != ballot->views[ballot->view_count - 1])

@@ -197,8 +197,10 @@ struct notice health_answer(const struct health *health, int asker, const struct
 
 static void hear_of_shrink(struct health *health, const struct line *line) {
   uint8_t *unanswered = &health->unanswered[line->peer];
-  *unanswered =
-      socket_wait(line->watch.fd, POLLRDHUP, 0) ? *unanswered + (*unanswered < UINT8_MAX) : 0;
+  if (!socket_wait(line->watch.fd, POLLRDHUP, 0))
+    *unanswered = 0;
+  else if (line->notice.vote.is_impatient && *unanswered < UINT8_MAX)
+    ++*unanswered;
   adopt_failure(health, &line->notice);
   if (health_has_failed(health))
     health_fail_descendants(health);

@@ -29,7 +29,7 @@ struct health {
   int64_t stuck_at;
   int refuser; /* a rank that left after refusing call `refused`, if that is not 0 */
   struct signature refused;
-  uint8_t *unanswered; /* by rank: its latest shrink polls that came too late to answer */
+  uint8_t *unanswered; /* by rank: its latest impatient polls that came too late to answer */
   struct vote vote;
   bool *in_view; /* by rank, once it has a vote */
   uint64_t heard_decision;

@@ -21,7 +21,9 @@ enum stage { STAGE_ABSENT, STAGE_JOINED, STAGE_PROPOSING, STAGE_DECIDED, STAGE_W
 enum set_up { SET_UP_RUNNING, SET_UP_FAILED, SET_UP_DONE };
 
 struct vote {
-  uint32_t stage, includes_you;
+  uint32_t stage;
+  uint16_t includes_you;
+  uint16_t is_impatient; /* in a question: the asker may soon go on without those who are silent */
   uint64_t view;
   struct card card; /* for the new group */
 };
