@@ -2,9 +2,32 @@
 
 #include <stdlib.h>
 
+static bool has_a_members_port(const struct mesh *parent, const struct card *own) {
+  for (const struct card *card = parent->cards; card < parent->cards + parent->size; card++)
+    if (own->tcp->ipv4.sin_port && card->tcp->ipv4.sin_port == own->tcp->ipv4.sin_port &&
+        card->host == own->host)
+      return true;
+  return false;
+}
+
+/* A child accepts nobody until it connects, so on a dead member's port it would make that one pass
+ * for stopped. Holding the port meanwhile makes the system choose another. */
+static c10d_status open_child(const c10d_group *parent, const struct reach *reach,
+                              c10d_group **out) {
+  TRY(group_open(&parent->settings, parent->job, reach, out));
+  c10d_group *first = *out;
+  if (!has_a_members_port(&parent->mesh, &first->mesh.own))
+    return C10D_OK;
+  *out = NULL;
+  c10d_status status = open_child(parent, reach, out);
+  if (status == C10D_OK)
+    group_close(first);
+  return group_close_if_failed(first, status);
+}
+
 c10d_status draft_open_at(struct draft *draft, const c10d_group *parent,
                           const struct reach *reach) {
-  TRY(group_open(&parent->settings, parent->job, reach, &draft->child));
+  TRY(open_child(parent, reach, &draft->child));
   struct card *own = &draft->child->mesh.own;
   own->job_rank = parent->mesh.own.job_rank;
   own->job_local_rank = parent->mesh.own.job_local_rank;

@@ -46,7 +46,8 @@ static c10d_status choose_address(const struct mesh *mesh, struct dial *dial) {
   dial->address =
       proven ? proven - 1 : candidates.order[dial->attempt % (unsigned)candidates.count];
   dial->candidates = proven ? 1 : candidates.count;
-  dial->stage = !proven && needs_hail(mesh, dial, candidates.count) ? DIAL_HAILING : DIAL_GREETING;
+  bool hails = dial->doubts || (!proven && needs_hail(mesh, dial, candidates.count));
+  dial->stage = hails ? DIAL_HAILING : DIAL_GREETING;
   unsigned laps = dial->attempt / (unsigned)candidates.count;
   dial->give_up_at =
       dial->candidates == 1

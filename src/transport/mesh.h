@@ -102,6 +102,7 @@ struct dial {
   enum purpose purpose;
   int passed; /* a descriptor for a near peer, or -1; it stays the caller's */
   int fd;
+  bool doubts; /* the peer may be dead, and another process have its port: hail it in any case */
 
   enum { DIAL_HAILING, DIAL_LISTENING, DIAL_GREETING } stage;
   int address, candidates;    /* the one being tried, and how many there are */

@@ -2,6 +2,8 @@
 #include "ranks/support/rank.h"
 #include "ranks/support/resources.h"
 
+#include "process_group/group.h"
+
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -60,6 +62,26 @@ CASE(a_slow_rank_outlives_one_that_died_in_its_shrink) {
   EXPECT_STATUS(c10d_barrier(self->group, NULL), C10D_E_PEER);
   shrink(&self->group);
   EXPECT(c10d_group_size(self->group) == 1);
+}
+
+CASE(a_dead_ranks_port_is_taken_by_another_job) {
+  c10d_group *stranger;
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  if (self->rank == 0) {
+    sleep_ms(100);
+    raise(SIGKILL);
+  }
+  EXPECT_STATUS(c10d_barrier(self->group, NULL), C10D_E_PEER);
+  struct reach reach = reach_at(address_loopback());
+  reach.listen.ipv4.sin_port = self->group->mesh.cards[0].tcp->ipv4.sin_port;
+  while (group_open(&self->group->settings, NULL, &reach, &stranger) != C10D_OK)
+    sleep_ms(10);
+  struct card *card = malloc(sizeof *card);
+  *card = stranger->mesh.own;
+  EXPECT_OK(group_connect(stranger, NULL, 0, 1, card, 0));
+  shrink(&self->group);
+  EXPECT(c10d_group_size(self->group) == 1);
+  EXPECT_OK(c10d_group_destroy(stranger));
 }
 
 CASE(a_subgroup_fails_and_shrinks_on_its_own) {

@@ -45,9 +45,10 @@ enum progress probe_step(const struct mesh *mesh, struct probe *probe,
   enum progress progress = notice_read_more(probe->dial.fd, &probe->answer, &probe->got);
   if (progress != PROGRESS_CLOSED)
     return progress;
-  /* A live rank may drop a connection. Only a refused one shows that it is gone. */
+  /* A live rank may drop a connection. Only a refusal or a wrong countersign shows it gone. */
   probe_close(probe);
   probe_start(probe, probe->dial.peer);
+  probe->dial.doubts = !mesh_is_near(mesh, probe->dial.peer);
   return PROGRESS_PENDING;
 }
 
