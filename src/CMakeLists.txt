@@ -137,13 +137,19 @@ add_library(c10d_internal STATIC
   process_group/lists/many.c
   process_group/lists/overlap.c
   process_group/lists/sharded.c
-  dtensor/convert.c
+  dtensor/box.c
   dtensor/dtensor.c
+  dtensor/layout.c
+  dtensor/make.c
+  dtensor/mesh.c
   dtensor/operations.c
   dtensor/placement.c
+  dtensor/plan.c
   dtensor/redistribute.c
-  dtensor/redistribution.c
+  dtensor/schedule.c
   dtensor/shape.c
+  dtensor/step.c
+  dtensor/terms.c
   kernels/site.c
   kernels/site_cpu.c
 )

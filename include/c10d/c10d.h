@@ -41,6 +41,7 @@
 #include <c10d/dtensor.h>
 #include <c10d/foreach.h>
 #include <c10d/group.h>
+#include <c10d/mesh.h>
 #include <c10d/pieces.h>
 #include <c10d/reduce_op.h>
 #include <c10d/send_recv.h>

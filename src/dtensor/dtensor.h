@@ -1,8 +1,17 @@
 /* The one validation of distributed tensors, and what follows from a valid one. */
 #pragma once
 
+#include "dtensor/layout.h"
 #include "dtensor/placement.h"
 #include "dtensor/shape.h"
+
+/* A c10d_dtensor, unpacked and checked. One that is on a group has a mesh of one dimension. */
+struct dtensor {
+  c10d_tensor local;
+  c10d_shape shape;
+  const c10d_mesh *mesh;
+  c10d_placement placements[C10D_MAX_MESH_DIMS];
+};
 
 /* An operation's tensors: each of its arguments is one, or each is a list. */
 struct operands {
@@ -14,25 +23,36 @@ struct operands {
   size_t length; /* of each list */
 };
 
-/* Checks them, each alone and all together, and finds their group. *group is set even on failure if
- * it is clear which is meant, so that a refused collective can take its number; else it is NULL. */
-c10d_status operands_check(const struct operands *operands, c10d_group **group);
+/* Checks them, each alone and all together, and finds their mesh. It is set even on failure if it
+ * is clear which is meant, so that a refused collective can take its number; else it has no group.
+ */
+c10d_status operands_check(const struct operands *operands, c10d_mesh *mesh);
 
-/* A checked operand, in `group`, with its placement settled. */
-c10d_dtensor dtensor_settled(const c10d_dtensor *tensor, c10d_group *group);
+/* A checked operand, on the mesh that was found. */
+struct dtensor dtensor_of(const c10d_dtensor *tensor, const c10d_mesh *mesh);
+c10d_dtensor dtensor_packed(const struct dtensor *tensor);
 
-/* The rest take settled tensors only. */
+/* Unpacks and settles one tensor, which may be NULL or plain. `mesh` is room for its mesh. */
+c10d_status dtensor_open(const c10d_dtensor *tensor, c10d_mesh *mesh, struct dtensor *out);
+
+/* Checks all but the local tensor's memory, and makes negative dimensions count from the first. */
+c10d_status dtensor_settle(struct dtensor *tensor);
+
+/* Whether `local` is a tensor with the elements that the placements give this rank. */
+c10d_status dtensor_check_local(const struct dtensor *tensor);
 
 /* Whether they have one shape, dtype and device. */
-c10d_status dtensors_check_alike(const c10d_dtensor *a, const char *a_name, const c10d_dtensor *b,
-                                 const char *b_name);
+c10d_status dtensors_check_alike(const struct dtensor *a, const char *a_name,
+                                 const struct dtensor *b, const char *b_name);
 
-/* Of a sharded one. */
-static inline struct cut dtensor_cut(const c10d_dtensor *tensor) {
-  return cut_of(&tensor->shape, tensor->placement.dim, c10d_group_size(tensor->group));
+struct box dtensor_box(const struct dtensor *tensor, int rank);
+
+static inline struct box dtensor_own_box(const struct dtensor *tensor) {
+  return dtensor_box(tensor, mesh_own_rank(tensor->mesh));
 }
 
-c10d_shape dtensor_local_shape(const c10d_dtensor *tensor, int rank);
-
-/* Whether `local` is a tensor with the elements that the placement gives this rank. */
-c10d_status dtensor_check_local(const c10d_dtensor *tensor);
+/* "Shard(1)", or "[Shard(1), Replicate]". */
+struct placements_name {
+  char text[C10D_MAX_MESH_DIMS * (sizeof(struct placement_name) + 2) + 2];
+};
+struct placements_name placements_name(const struct dtensor *tensor);

@@ -16,8 +16,18 @@ static inline bool is_replicated(const c10d_placement *placement) {
 }
 
 static inline bool is_sharded(const c10d_placement *placement) {
-  return placement->kind == C10D_PLACEMENT_SHARD;
+  return placement->kind == C10D_PLACEMENT_SHARD || placement->kind == C10D_PLACEMENT_SHARD_SIZES;
 }
+
+/* Kept in the place of the op. Any other kind of placement has none. */
+struct shard_sizes {
+  const size_t *sizes;
+  size_t count;
+};
+struct shard_sizes placement_sizes(const c10d_placement *placement);
+
+/* Either may be NULL. */
+bool sizes_are_equal(const size_t *a, const size_t *b, size_t count);
 
 static inline bool is_partial(const c10d_placement *placement) {
   return placement->kind == C10D_PLACEMENT_PARTIAL;
@@ -35,6 +45,13 @@ static inline bool is_partial_sum(const c10d_placement *placement) {
  * rank holds each element, and the rest hold the op's identity. */
 bool placement_repeats(const c10d_placement *placement);
 
+/* Whether sums and multiples of the local tensors stand for those of the value. A mean of integers
+ * is truncated, so it is not. */
+bool placement_is_linear(const c10d_placement *placement, c10d_dtype dtype);
+
+/* Whether reducing along two mesh dimensions gives the same value in either order. */
+bool placements_commute(const c10d_placement *a, const c10d_placement *b, c10d_dtype dtype);
+
 bool placement_equal(const c10d_placement *a, const c10d_placement *b);
 
 /* Equal on all ranks, as it leaves out the factor. */
@@ -45,3 +62,13 @@ struct placement_name {
   char text[32];
 };
 struct placement_name placement_name(const c10d_placement *placement);
+
+/* A c10d_dtensor has room for only one whole placement, so the others are kept as these two. */
+struct placement_tag {
+  uint8_t form, detail;
+};
+struct placement_tag placement_pack(const c10d_placement *placement, uint64_t *payload);
+
+/* For a tensor on `device`, and a mesh dimension of `ranks`. */
+c10d_placement placement_unpack(struct placement_tag tag, uint64_t payload, c10d_device device,
+                                int ranks);

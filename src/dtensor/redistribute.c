@@ -1,68 +1,38 @@
-/* The public redistributions. One tensor is a list of one, which keeps its own signature. */
-#include "dtensor/redistribution.h"
+/* The public redistributions, and the checks that a list adds. One tensor is a list of one. */
+#include "dtensor/plan.h"
+#include "dtensor/schedule.h"
 #include "process_group/lists/overlap.h"
-#include "process_group/submit.h"
 
-/* A request's arguments. The arrays that it points to follow it. */
-struct pair_list {
-  size_t count;
-  struct call allreduces; /* of the pairs that need only that, where there are several */
-  struct redistribution pairs[];
+#include <stdlib.h>
+
+enum { EXTENTS_EACH = 1 + 2 * C10D_MAX_MESH_DIMS }; /* at most, a pair's output and its factors */
+
+struct pair {
+  struct dtensor out, in;
 };
 
-static bool joins_allreduces(const struct pair_list *list, const struct redistribution *pair) {
-  return list->count > 1 && pair->call.signature.collective == COLLECTIVE_ALLREDUCE;
-}
-
-static c10d_status run(struct backend *backend, const struct call *call, const void *arguments) {
-  const struct pair_list *list = arguments;
-  struct call allreduces = call_within(call, list->allreduces);
-  if (allreduces.signature.count > 0)
-    TRY(backend_run(backend, &allreduces));
-  for (const struct redistribution *pair = list->pairs; pair < list->pairs + list->count; pair++)
-    if (!joins_allreduces(list, pair))
-      TRY(redistribution_run(pair, backend, call));
-  return C10D_OK;
-}
-
-static c10d_status run_on_cpu(struct request *request) {
-  return run(request->group->backends[C10D_DEVICE_CPU], &request->call, request->arguments);
-}
-
-static const struct gpu_procedure run_on_gpu = {NULL, run};
-
-static bool pairs_overlap(const struct request *request, const c10d_tensor *tensor) {
-  const struct pair_list *list = request->arguments;
-  for (const struct redistribution *pair = list->pairs; pair < list->pairs + list->count; pair++)
-    if (tensors_overlap(&pair->in.local, tensor) || tensors_overlap(&pair->out.local, tensor))
-      return true;
-  return false;
-}
-
-/* ---- What a list adds. ---- */
-
-enum { EXTENTS_EACH = 3 }; /* at most, a pair's output and two factors */
-
 /* A bucket of small tensors has one factor, and ranks must agree on which share a bucket. */
-static c10d_status check_like_first(const struct pair_list *list, const c10d_dtensor *in,
-                                    const c10d_placement **partial) {
-  c10d_device device = list->pairs->in.local.device;
+static c10d_status check_like_first(const struct dtensor *in, c10d_device device,
+                                    const c10d_placement *partials[C10D_MAX_MESH_DIMS]) {
   if (!device_equal(in->local.device, device))
     return FAIL(C10D_E_TYPE, "it is on %s, but the first is on %s",
                 device_name(in->local.device).text, device_name(device).text);
-  if (!is_partial(&in->placement))
-    return C10D_OK;
-  if (*partial && !placement_equal(*partial, &in->placement))
-    return FAIL(C10D_E_ARGUMENT, "its op is not that of the partial inputs before it");
-  *partial = &in->placement;
+  for (int along = 0; along < in->mesh->ndim; along++) {
+    const c10d_placement *own = &in->placements[along];
+    if (is_partial(own) && partials[along] && !placement_equal(partials[along], own))
+      return error_along(
+          in->mesh, along,
+          FAIL(C10D_E_ARGUMENT, "its op is not that of the partial inputs before it"));
+    partials[along] = is_partial(own) ? own : partials[along];
+  }
   return C10D_OK;
 }
 
-static c10d_status check_pairs_apart(const struct pair_list *list, struct extent *extents) {
+static c10d_status check_pairs_apart(const struct pair *pairs, size_t n, struct extent *extents) {
   size_t used = 0;
   struct extent clash[2];
-  for (size_t i = 0; i < list->count; i++) {
-    const c10d_tensor *out = &list->pairs[i].out.local, *in = &list->pairs[i].in.local;
+  for (size_t i = 0; i < n; i++) {
+    const c10d_tensor *out = &pairs[i].out.local, *in = &pairs[i].in.local;
     bool in_place = tensors_overlap(out, in);
     extents[used++] = extent_of(in_place && in->count > out->count ? in : out, i, true);
     if (!in_place)
@@ -73,23 +43,29 @@ static c10d_status check_pairs_apart(const struct pair_list *list, struct extent
   return C10D_OK;
 }
 
+static size_t list_factors(const struct dtensor *tensor, size_t index, struct extent *extents) {
+  size_t used = 0;
+  for (int along = 0; along < tensor->mesh->ndim; along++) {
+    const struct factor *factor = &reduce_op_inside(&tensor->placements[along].op)->factor;
+    if (is_partial(&tensor->placements[along]) && factor->kind == C10D_FACTOR_TENSOR)
+      extents[used++] = extent_of(&factor->tensor, index, false);
+  }
+  return used;
+}
+
 /* A CUDA factor is read when its pair runs, by when another pair may have written over it. The
  * plans have made every other factor a scalar. */
-static c10d_status check_factors_apart(const struct pair_list *list, struct extent *extents) {
+static c10d_status check_factors_apart(const struct pair *pairs, size_t n, struct extent *extents) {
   size_t used = 0;
   struct extent clash[2];
-  for (size_t i = 0; i < list->count; i++) {
-    const c10d_placement sides[] = {list->pairs[i].out.placement, list->pairs[i].in.placement};
-    for (size_t side = 0; side < LENGTH(sides); side++) {
-      const struct factor *factor = &reduce_op_inside(&sides[side].op)->factor;
-      if (is_partial(&sides[side]) && factor->kind == C10D_FACTOR_TENSOR)
-        extents[used++] = extent_of(&factor->tensor, i, false);
-    }
+  for (size_t i = 0; i < n; i++) {
+    used += list_factors(&pairs[i].out, i, extents + used);
+    used += list_factors(&pairs[i].in, i, extents + used);
   }
   if (used == 0)
     return C10D_OK;
-  for (size_t i = 0; i < list->count; i++)
-    extents[used++] = extent_of(&list->pairs[i].out.local, i, true);
+  for (size_t i = 0; i < n; i++)
+    extents[used++] = extent_of(&pairs[i].out.local, i, true);
   if (!extents_clash(extents, used, clash))
     return C10D_OK;
   return FAIL(C10D_E_ARGUMENT,
@@ -98,73 +74,59 @@ static c10d_status check_factors_apart(const struct pair_list *list, struct exte
               clash[clash[0].written].index, clash[clash[1].written].index);
 }
 
-static struct call describe_list(struct pair_list *list, struct list_item *items) {
-  struct signature *shared = &list->allreduces.signature;
-  uint64_t layout = 0;
-  list->allreduces.items = items;
-  shared->collective = COLLECTIVE_ALLREDUCE_MANY;
-  for (const struct redistribution *pair = list->pairs; pair < list->pairs + list->count; pair++) {
-    const struct call *call = &pair->call;
-    layout = hash_add(layout, (uint64_t)call->signature.dtype << 32 | call->signature.layout);
-    if (!joins_allreduces(list, pair))
-      continue;
-    shared->op_kind = call->signature.op_kind;
-    items[shared->count++] = (struct list_item){call->out, call->in, call->signature.count,
-                                                call->signature.dtype, call->reduction};
-  }
-  return (struct call){.signature = {.count = list->count,
-                                     .layout = (uint32_t)layout | 1,
-                                     .collective = COLLECTIVE_REDISTRIBUTE}};
+static c10d_status plan_pair(struct schedule *schedule, struct pair *pair) {
+  struct site site = {pair->in.local.device, schedule->options ? schedule->options->stream : NULL};
+  size_t count;
+  TRY(dtensors_check_alike(&pair->out, "`out`", &pair->in, "`in`"));
+  TRY(site_check(&site, &pair->in.local, "`in`"));
+  TRY(site_check(&site, &pair->out.local, "`out`"));
+  TRY(plan_steps(&pair->out, &pair->in, site.stream, schedule->steps + schedule->count, &count));
+  schedule->count += count;
+  return C10D_OK;
 }
 
-/* ---- The calls. ---- */
-
-static c10d_status describe(struct request *request, const c10d_dtensor *outs,
-                            const c10d_dtensor *ins, size_t n) {
-  c10d_group *group = request->group;
-  size_t starts_each = redistribution_starts(group->mesh.size);
-  TRY(request_space(request,
-                    sizeof(struct pair_list) +
-                        n * (sizeof(struct redistribution) + sizeof(struct list_item) +
-                             EXTENTS_EACH * sizeof(struct extent) + starts_each * sizeof(size_t))));
-  struct pair_list *list = request->arguments;
-  struct list_item *items = (struct list_item *)(list->pairs + n);
-  struct extent *extents = (struct extent *)(items + n);
-  size_t *starts = (size_t *)(extents + EXTENTS_EACH * n);
-  const c10d_placement *partial = NULL;
-  *list = (struct pair_list){.count = n};
-  for (size_t i = 0; i < n; i++, starts += starts_each) {
-    struct redistribution *pair = &list->pairs[i];
-    *pair = (struct redistribution){.out = dtensor_settled(&outs[i], group),
-                                    .in = dtensor_settled(&ins[i], group)};
-    c10d_status status =
-        redistribution_plan(pair, request->options ? request->options->stream : NULL, starts);
+/* The pairs, their extents and their steps are one allocation, which the caller frees. */
+static c10d_status plan_list(struct schedule *schedule, const struct operands *operands,
+                             struct pair **memory) {
+  const c10d_dtensor *outs = operands->arguments[0].tensors, *ins = operands->arguments[1].tensors;
+  const c10d_placement *partials[C10D_MAX_MESH_DIMS] = {0};
+  size_t n = operands->length;
+  TRY(call_options_check(schedule->options));
+  struct pair *pairs = *memory = malloc(n * (sizeof *pairs + EXTENTS_EACH * sizeof(struct extent) +
+                                             most_steps(schedule->mesh) * sizeof(struct step)));
+  if (!pairs)
+    return FAIL_MEMORY("the list");
+  struct extent *extents = (struct extent *)(pairs + n);
+  schedule->steps = (struct step *)(extents + EXTENTS_EACH * n);
+  schedule->device = ins->local.device;
+  for (size_t i = 0; i < n; i++) {
+    pairs[i] =
+        (struct pair){dtensor_of(&outs[i], schedule->mesh), dtensor_of(&ins[i], schedule->mesh)};
+    c10d_status status = plan_pair(schedule, &pairs[i]);
     if (status == C10D_OK)
-      status = check_like_first(list, &pair->in, &partial);
+      status = check_like_first(&pairs[i].in, schedule->device, partials);
     if (status != C10D_OK)
       return n == 1 ? status : FAIL(status, "pair %zu: %s", i, c10d_last_error());
   }
-  request->device = ins->local.device;
-  request->perform = run_on_cpu;
-  request->overlaps = pairs_overlap;
-  request->perform_on_gpu = &run_on_gpu;
-  request->call = n == 1 ? list->pairs->call : describe_list(list, items);
   if (n == 1)
     return C10D_OK;
-  TRY(check_pairs_apart(list, extents));
-  return check_factors_apart(list, extents);
+  TRY(check_pairs_apart(pairs, n, extents));
+  return check_factors_apart(pairs, n, extents);
 }
 
 static c10d_status redistribute(const struct operands *operands, const c10d_call *call,
                                 const char *function) {
-  c10d_group *group;
-  c10d_status verdict = operands_check(operands, &group);
-  if (verdict != C10D_OK)
-    return refuse_before_request(group, call, function, verdict);
-  struct request request;
-  TRY(request_start(&request, group, call, function));
-  return submit(&request, describe(&request, operands->arguments[0].tensors,
-                                   operands->arguments[1].tensors, operands->length));
+  c10d_mesh mesh;
+  struct schedule schedule = {&mesh, .options = call, .function = function};
+  struct pair *memory = NULL;
+  call_options_clear_work(call);
+  c10d_status status = operands_check(operands, &mesh);
+  if (status == C10D_OK)
+    status = plan_list(&schedule, operands, &memory);
+  status =
+      status == C10D_OK ? schedule_submit(&schedule) : mesh_refuse(&mesh, call, function, status);
+  free(memory);
+  return status;
 }
 
 c10d_status c10d_dtensor_redistribute(const c10d_dtensor *out, const c10d_dtensor *in,

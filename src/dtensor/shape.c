@@ -1,5 +1,6 @@
 #include "dtensor/shape.h"
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 static bool fits_in_memory(const c10d_shape *shape) {
@@ -20,15 +21,11 @@ c10d_status shape_check(const c10d_shape *shape) {
   return C10D_OK;
 }
 
-static size_t product(const c10d_shape *shape, size_t first, size_t end) {
+size_t shape_count(const c10d_shape *shape) {
   size_t count = 1;
-  for (size_t dim = first; dim < end; dim++)
+  for (size_t dim = 0; dim < shape->ndim; dim++)
     count *= shape->sizes[dim];
   return count;
-}
-
-size_t shape_count(const c10d_shape *shape) {
-  return product(shape, 0, shape->ndim);
 }
 
 size_t c10d_shape_count(c10d_shape shape) {
@@ -45,11 +42,4 @@ struct shape_name shape_name(const c10d_shape *shape) {
     text_append(name.text, sizeof name.text, "%s%zu", dim ? ", " : "", shape->sizes[dim]);
   text_append(name.text, sizeof name.text, "]");
   return name;
-}
-
-struct cut cut_of(const c10d_shape *shape, int dim, int ranks) {
-  size_t length = shape->sizes[dim];
-  return (struct cut){product(shape, 0, (size_t)dim), length,
-                      product(shape, (size_t)dim + 1, shape->ndim),
-                      divide_up(length, (size_t)ranks)};
 }

@@ -70,6 +70,8 @@ static void run_queued(struct task *task) {
   c10d_status status = health_check(&group->health);
   if (status == C10D_OK)
     status = request_run_in_turn(&queued->request, group->worker->is_thread_driving);
+  if (queued->request.release)
+    queued->request.release(queued->request.arguments);
   pthread_mutex_lock(&group->queued_lock);
   list_remove(&group->queued, &queued->node);
   pthread_mutex_unlock(&group->queued_lock);

@@ -34,7 +34,8 @@ struct request {
   procedure *perform; /* NULL for the backend's entry */
   /* Whether a procedure's tensors overlap this one. One that can have a work must say. */
   bool (*overlaps)(const struct request *request, const c10d_tensor *tensor);
-  void *arguments; /* from request_space, or NULL */
+  void *arguments;                  /* from request_space, or NULL */
+  void (*release)(void *arguments); /* ends a queued call, even one that could not run; or NULL */
   c10d_device device;
   bool spares_group; /* set by a procedure whose failure leaves the ranks in step */
 };

@@ -87,3 +87,7 @@ c10d_status gpu_release(c10d_group *group, const void *data, bool is_allocated) 
 void gpu_unbind(c10d_group *group) {
   (void)group;
 }
+
+bool gpu_batch_is_open(void) {
+  return false;
+}

@@ -22,6 +22,9 @@ c10d_status gpu_run_norm_task(const struct norm_task *task, void *stream);
 /* A sharded norm or clip, whose arguments are its task. */
 extern const struct gpu_procedure gpu_sharded_procedure;
 
+/* Whether this thread is within c10d_batch_begin. */
+bool gpu_batch_is_open(void);
+
 /* ---- The rest need a bound group. ---- */
 
 /* The transfers are valid, and are given as on the group's GPU. */

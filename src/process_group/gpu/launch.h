@@ -15,7 +15,6 @@ c10d_status gpu_call_make(struct gpu_queue *queue, struct gpu_call *call, const 
  * first. */
 void gpu_batch_flush(void);
 
-bool gpu_batch_is_open(void);
 void gpu_batch_add(struct gpu_queue *queue, struct gpu_call *call);
 
 /* A failure fails the group. The caller then sets the call's state to *state, and so lets it end.

@@ -17,7 +17,7 @@ static size_t list_placements(const struct rank *self, const c10d_shape *shape, 
   for (int dim = 0; dim < (int)shape->ndim; dim++)
     out[count++] = SHARD(dim);
   FOR_EACH_KIND(kind) {
-    if (kind != C10D_OP_PREMUL_SUM && model_suits(kind, dtype))
+    if (kind < C10D_OP_PREMUL_SUM && model_suits(kind, dtype))
       out[count++] = PARTIAL(c10d_reduce_op_of(kind, C10D_NO_FACTOR));
   }
   for (int shift = 0; shift < 2 && !model_is_integer(dtype); shift++)
@@ -83,7 +83,9 @@ CASE(dtensor_makes_the_one_right_collective) {
     in = make_dtensor(self, shape, C10D_FLOAT32, rows[i].from, 0);
     uint64_t before = self->group->sequence;
     EXPECT_OK(c10d_dtensor_redistribute(&out, &in, NULL));
-    EXPECT(self->group->sequence == before + 1 && latest_collective(self) == rows[i].collective);
+    bool stays = ranks == 1 && rows[i].from.kind == C10D_PLACEMENT_SHARD;
+    EXPECT(self->group->sequence == before + 1 &&
+           latest_collective(self) == (stays ? COLLECTIVE_REDISTRIBUTE : rows[i].collective));
     drop_tensor(in.local);
     drop_tensor(out.local);
   }
@@ -97,8 +99,8 @@ CASE(dtensor_redistributes_in_place) {
   whole_value(self, &partial, 0, expected);
   c10d_dtensor whole = partial;
   whole.placement = REPLICATE;
-  EXPECT_OK(c10d_dtensor_view(&whole, SHARD(0), &shard));
-  EXPECT_ERROR(c10d_dtensor_view(&partial, SHARD(0), &shard), C10D_E_TYPE, "replicated");
+  EXPECT_OK(c10d_dtensor_view(&partial, SHARD(0), &shard));
+  EXPECT_ERROR(c10d_dtensor_view(&whole, partial.placement, &shard), C10D_E_TYPE, "partial only");
   if (self->size > 1)
     EXPECT_ERROR(c10d_dtensor_view(&whole, SHARD(1), &shard), C10D_E_ARGUMENT, "one piece");
   EXPECT_OK(c10d_dtensor_redistribute(&shard, &partial, NULL));

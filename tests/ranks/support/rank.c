@@ -13,7 +13,7 @@ static struct entry {
   const char *name;
   rank_case *run;
   bool makes_own_group;
-} cases[256];
+} cases[512];
 static size_t case_count;
 
 static const char *running_case = "start";
