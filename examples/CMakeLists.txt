@@ -5,7 +5,7 @@ foreach(example first_allreduce serialized_op survivors weighted_mean)
 endforeach()
 
 add_executable(train train/console.c train/main.c train/model.c train/optimizer.c train/options.c
-  train/reducer.c train/text.c)
+  train/pieces.c train/recovery.c train/reducer.c train/text.c)
 target_link_libraries(train PRIVATE c10d::c10d m)
 
 if(C10D_HAVE_CUDA)

@@ -69,6 +69,27 @@ START_TEST(uneven_batches_track_one_process) {
     ck_assert_uint_eq(many.state_count, many.weight_count);
 }
 
+START_TEST(data_and_tensor_parallelism_track_one_process) {
+  struct run one = train("", 1, SMALL, "");
+  struct run many = train("", _i ? 6 : 4, SMALL " --tensor 2 --bucket 1 --sample 9", SHARD_IF(_i));
+  for (size_t i = 0; i < one.reports; i++) {
+    ck_assert_double_eq_tol(many.losses[i], one.losses[i], 1e-3);
+    ck_assert_double_eq_tol(many.norms[i], one.norms[i], 1e-3);
+  }
+  ck_assert_uint_lt(many.state_count, many.weight_count);
+}
+
+START_TEST(pieces_give_one_hash_on_any_ranks_and_through_a_death) {
+  static const char options[] = SMALL " --batch 23 --pieces 5";
+  struct run one = train("", 1, options, ""), plain = train("", 1, SMALL, "--batch 23");
+  ck_assert_double_eq_tol(one.losses[19], plain.losses[19], 1e-3);
+  for (int ranks = 2; ranks <= 6; ranks++)
+    ck_assert_str_eq(train(transport_settings[ranks % 2], ranks, options, "").hash, one.hash);
+  EXPECT_SHELL(137, one.hash, WITH_TEXT "c10d run -n 4 --keep-going train %s --kill-at 9 $text",
+               options);
+  ck_assert(strstr(shell_output, "going on after step 8 with 3 ranks"));
+}
+
 START_TEST(transports_and_buckets_give_the_same_bits) {
   static const int bucket_kib[] = {0, 1, 1000}; /* seven buckets, three, and one */
   struct run first = {0};
@@ -104,6 +125,9 @@ START_TEST(bad_input_is_explained_once) {
       {2, "--batch 0 $text", "--batch is \"0\", but must be a whole number from 1"},
       {2, "--steps 1e3 $text", "--steps is \"1e3\""},
       {2, "--rate nan $text", "--rate is \"nan\", but must be a number above 0"},
+      {2, "--pieces 4 --shard $text", "drop --shard and --tensor"},
+      {2, "--tensor 3 $text", "--width must be a multiple of --tensor"},
+      {1, "--tensor 4 $text", "ranks must be a multiple of --tensor"},
       {1, "/no/such/file", "cannot open /no/such/file: No such file"},
       {1, "/", "cannot read /: Is a directory"},
       {1, "/dev/null", "has 0 bytes, but the model needs at least 9"},
@@ -124,6 +148,8 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, the_loss_falls_and_the_sample_is_like_the_text, 0, 2);
   tcase_add_loop_test(tests, uneven_batches_track_one_process, 0, 4);
   tcase_add_loop_test(tests, transports_and_buckets_give_the_same_bits, 0, 2);
+  tcase_add_loop_test(tests, data_and_tensor_parallelism_track_one_process, 0, 2);
+  tcase_add_test(tests, pieces_give_one_hash_on_any_ranks_and_through_a_death);
   tcase_add_test(tests, help_and_the_shortest_text);
   tcase_add_test(tests, bad_input_is_explained_once);
 }

@@ -5,8 +5,8 @@
 
 static bool silent;
 
-void console_silence(void) {
-  silent = true;
+void console_silence(bool is_silent) {
+  silent = is_silent;
 }
 
 void console_print(const char *format, ...) {

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-/* Drops all that this process prints from now on. For every rank but one. */
-void console_silence(void);
+/* Whether to drop all that this process prints from now on. For every rank but one. */
+void console_silence(bool is_silent);
 
 __attribute__((format(printf, 1, 2))) void console_print(const char *format, ...);
 

@@ -32,20 +32,44 @@ static float dot(const float *a, const float *b, size_t count) {
   return sum;
 }
 
+/* Every rank draws all of it, and keeps its part. */
 static void add_parameter(struct model *model, size_t index, c10d_shape shape, double largest,
                           uint64_t *random) {
-  size_t count = c10d_shape_count(shape);
+  c10d_tensor drawn;
+  check(c10d_tensor_alloc(c10d_shape_count(shape), C10D_FLOAT32, C10D_CPU, &drawn));
+  for (size_t i = 0; i < drawn.count; i++)
+    ((float *)drawn.data)[i] = (float)((2 * random_fraction(random) - 1) * largest);
+  c10d_placement placement = index == matrix_of(0) ? c10d_placement_shard(1)
+                             : index == bias_of(0) || index == matrix_of(1)
+                                 ? c10d_placement_shard(0)
+                                 : c10d_placement_replicate();
+  c10d_dtensor whole = c10d_dtensor_plain(drawn, shape), own;
+  check(c10d_dtensor_alloc(c10d_mesh_dim_group(model->mesh, TENSOR), shape, C10D_FLOAT32, C10D_CPU,
+                           placement, &own));
+  check(c10d_dtensor_redistribute(&own, &whole, NULL));
+  check(c10d_tensor_free(drawn));
   model->shapes[index] = shape;
-  check(c10d_tensor_alloc(count, C10D_FLOAT32, C10D_CPU, &model->weights[index]));
-  check(c10d_tensor_alloc(count, C10D_FLOAT32, C10D_CPU, &model->gradients[index]));
-  float *weights = model->weights[index].data;
-  for (size_t i = 0; i < count; i++)
-    weights[i] = (float)((2 * random_fraction(random) - 1) * largest);
+  model->weights[index] = own.local;
+  model->placements[index] = placement;
+  /* Each rank's units have a share in the embeddings' gradient. */
+  model->gradient_placements[index] =
+      index == EMBEDDINGS ? c10d_placement_partial(C10D_SUM) : placement;
 }
 
-void model_create(size_t alphabet_size, size_t width, size_t largest_batch, uint64_t *random,
-                  struct model *out) {
-  *out = (struct model){.widths = {CONTEXT * EMBEDDING_WIDTH, width, width, alphabet_size}};
+static void add_gradients(struct model *model) {
+  size_t count = 0;
+  for (size_t i = 0; i < PARAMETERS; i++)
+    count += model->weights[i].count;
+  check(c10d_tensor_alloc(count + 1, C10D_FLOAT32, C10D_CPU, &model->results));
+  float *next = model->results.data;
+  for (size_t i = 0; i < PARAMETERS; next += model->weights[i++].count)
+    model->gradients[i] = C10D_TENSOR(next, model->weights[i].count);
+  model->loss = next;
+}
+
+void model_create(const c10d_mesh *mesh, size_t alphabet_size, size_t width, size_t largest_batch,
+                  uint64_t *random, struct model *out) {
+  *out = (struct model){mesh, .widths = {CONTEXT * EMBEDDING_WIDTH, width, width, alphabet_size}};
   add_parameter(out, EMBEDDINGS, (c10d_shape){2, {alphabet_size, EMBEDDING_WIDTH}}, 1, random);
   for (size_t layer = 0; layer < LAYERS; layer++) {
     size_t inputs = out->widths[layer], outputs = out->widths[layer + 1];
@@ -53,6 +77,8 @@ void model_create(size_t alphabet_size, size_t width, size_t largest_batch, uint
     add_parameter(out, matrix_of(layer), (c10d_shape){2, {inputs, outputs}}, largest, random);
     add_parameter(out, bias_of(layer), (c10d_shape){1, {outputs}}, 0, random);
   }
+  add_gradients(out);
+  out->widths[1] = out->weights[bias_of(0)].count;
   for (size_t level = 0; level <= LAYERS; level++) {
     size_t count = largest_batch * out->widths[level];
     check(c10d_tensor_alloc(count, C10D_FLOAT32, C10D_CPU, &out->values[level]));
@@ -61,10 +87,9 @@ void model_create(size_t alphabet_size, size_t width, size_t largest_batch, uint
 }
 
 void model_free(struct model *model) {
-  for (size_t i = 0; i < PARAMETERS; i++) {
+  for (size_t i = 0; i < PARAMETERS; i++)
     check(c10d_tensor_free(model->weights[i]));
-    check(c10d_tensor_free(model->gradients[i]));
-  }
+  check(c10d_tensor_free(model->results));
   for (size_t level = 0; level <= LAYERS; level++) {
     check(c10d_tensor_free(model->values[level]));
     check(c10d_tensor_free(model->slopes[level]));
@@ -73,15 +98,24 @@ void model_free(struct model *model) {
 
 /* ---- Forward. ---- */
 
-static void layer_forward(struct model *model, size_t layer, size_t sample) {
+static void layer_forward(struct model *model, size_t layer, size_t samples) {
   size_t inputs = model->widths[layer], outputs = model->widths[layer + 1];
-  const float *in = row(model->values[layer], sample, inputs);
-  float *out = row(model->values[layer + 1], sample, outputs);
-  memcpy(out, model->weights[bias_of(layer)].data, outputs * sizeof *out);
-  for (size_t i = 0; i < inputs; i++)
-    add_scaled(out, row(model->weights[matrix_of(layer)], i, outputs), in[i], outputs);
-  for (size_t i = 0; layer + 1 < LAYERS && i < outputs; i++)
-    out[i] = tanhf(out[i]);
+  bool is_partial = layer == 1; /* a rank has only some of its inputs */
+  float *all = model->values[layer + 1].data;
+  memset(all, 0, samples * outputs * sizeof *all);
+  for (size_t sample = 0; sample < samples; sample++) {
+    const float *in = row(model->values[layer], sample, inputs);
+    float *out = all + sample * outputs;
+    if (!is_partial || c10d_mesh_coordinate(model->mesh, TENSOR) == 0)
+      memcpy(out, model->weights[bias_of(layer)].data, outputs * sizeof *out);
+    for (size_t i = 0; i < inputs; i++)
+      add_scaled(out, row(model->weights[matrix_of(layer)], i, outputs), in[i], outputs);
+  }
+  c10d_tensor sums = C10D_TENSOR(all, samples * outputs);
+  if (is_partial)
+    check(c10d_allreduce(c10d_mesh_dim_group(model->mesh, TENSOR), sums, sums, C10D_SUM, NULL));
+  for (size_t i = 0; layer + 1 < LAYERS && i < sums.count; i++)
+    all[i] = tanhf(all[i]);
 }
 
 static void log_softmax(float *scores, size_t count) {
@@ -95,30 +129,34 @@ static void log_softmax(float *scores, size_t count) {
     scores[i] = scores[i] - top - log_sum;
 }
 
-/* Fills row `sample` of each level, and returns the last: each symbol's log-probability. */
-static const float *predict(struct model *model, const unsigned char *before, size_t sample) {
-  float *in = row(model->values[0], sample, model->widths[0]);
-  for (size_t i = 0; i < CONTEXT; i++)
-    memcpy(in + i * EMBEDDING_WIDTH, row(model->weights[EMBEDDINGS], before[i], EMBEDDING_WIDTH),
-           EMBEDDING_WIDTH * sizeof *in);
+/* Fills a row of each level for each sample. The last has each symbol's log-probability. */
+static void predict(struct model *model, struct batch batch) {
+  for (size_t sample = 0; sample < batch.count; sample++) {
+    float *in = row(model->values[0], sample, model->widths[0]);
+    for (size_t i = 0; i < CONTEXT; i++)
+      memcpy(in + i * EMBEDDING_WIDTH,
+             row(model->weights[EMBEDDINGS], batch.samples[sample][i], EMBEDDING_WIDTH),
+             EMBEDDING_WIDTH * sizeof *in);
+  }
   for (size_t layer = 0; layer < LAYERS; layer++)
-    layer_forward(model, layer, sample);
-  float *scores = row(model->values[LAYERS], sample, model->widths[LAYERS]);
-  log_softmax(scores, model->widths[LAYERS]);
-  return scores;
+    layer_forward(model, layer, batch.count);
+  for (size_t sample = 0; sample < batch.count; sample++)
+    log_softmax(row(model->values[LAYERS], sample, model->widths[LAYERS]), model->widths[LAYERS]);
 }
 
 double model_forward(struct model *model, struct batch batch) {
   double loss = 0;
+  predict(model, batch);
   for (size_t sample = 0; sample < batch.count; sample++) {
-    const unsigned char *symbols = batch.samples[sample];
-    loss -= predict(model, symbols, sample)[symbols[CONTEXT]] / (double)batch.count;
+    const float *log_probabilities = row(model->values[LAYERS], sample, model->widths[LAYERS]);
+    loss -= log_probabilities[batch.samples[sample][CONTEXT]] / (double)batch.count;
   }
   return loss;
 }
 
 unsigned char model_draw(struct model *model, const unsigned char *before, uint64_t *random) {
-  const float *log_probabilities = predict(model, before, 0);
+  predict(model, (struct batch){&before, 1});
+  const float *log_probabilities = model->values[LAYERS].data;
   double left = random_fraction(random);
   size_t symbol = 0;
   for (; symbol + 1 < model->widths[LAYERS]; symbol++) {
@@ -181,9 +219,12 @@ void model_backward(struct model *model, struct batch batch, gradient_hook *hook
   loss_backward(model, batch);
   for (size_t layer = LAYERS; layer-- > 0;) {
     layer_backward(model, layer, batch.count);
-    hook(bias_of(layer), context);
-    hook(matrix_of(layer), context);
+    if (hook) {
+      hook(bias_of(layer), context);
+      hook(matrix_of(layer), context);
+    }
   }
   embeddings_backward(model, batch);
-  hook(EMBEDDINGS, context);
+  if (hook)
+    hook(EMBEDDINGS, context);
 }

@@ -9,30 +9,35 @@
 #define SQUARE_DECAY 0.999F
 #define EPSILON 1e-8F
 
-static c10d_dtensor replicated(c10d_group *group, c10d_tensor tensor, c10d_shape shape) {
+static c10d_dtensor in_model(const struct model *model, size_t parameter, c10d_tensor local) {
+  c10d_placement placements[] = {model->placements[parameter], c10d_placement_replicate()};
   c10d_dtensor result;
-  check(c10d_dtensor_wrap(group, tensor, shape, c10d_placement_replicate(), &result));
+  check(c10d_dtensor_wrap_on_mesh(model->mesh, local, model->shapes[parameter], placements,
+                                  MESH_DIMS, &result));
   return result;
 }
 
-static c10d_dtensor zeros(c10d_group *group, c10d_shape shape, c10d_placement placement) {
+static c10d_dtensor zeros(const c10d_mesh *mesh, c10d_shape shape,
+                          const c10d_placement *placements) {
   c10d_dtensor result;
-  check(c10d_dtensor_alloc(group, shape, C10D_FLOAT32, C10D_CPU, placement, &result));
+  check(c10d_dtensor_alloc_on_mesh(mesh, shape, C10D_FLOAT32, C10D_CPU, placements, MESH_DIMS,
+                                   &result));
   memset(result.local.data, 0, result.local.count * sizeof(float));
   return result;
 }
 
-void optimizer_create(c10d_group *group, struct model *model, bool sharded, struct optimizer *out) {
-  *out = (struct optimizer){.group = group, .model = model, .mean_bias = 1, .square_bias = 1};
-  c10d_placement placement = sharded ? c10d_placement_shard(0) : c10d_placement_replicate();
+void optimizer_create(struct model *model, bool sharded, struct optimizer *out) {
+  *out = (struct optimizer){.model = model, .mean_bias = 1, .square_bias = 1};
   for (size_t i = 0; i < PARAMETERS; i++) {
-    c10d_shape shape = model->shapes[i];
-    c10d_dtensor whole_gradient = replicated(group, model->gradients[i], shape);
-    out->whole_weights[i] = replicated(group, model->weights[i], shape);
-    check(c10d_dtensor_view(&out->whole_weights[i], placement, &out->weights[i]));
-    check(c10d_dtensor_view(&whole_gradient, placement, &out->gradients[i]));
-    out->means[i] = zeros(group, shape, placement);
-    out->squares[i] = zeros(group, shape, placement);
+    c10d_placement placements[] = {model->placements[i],
+                                   sharded ? c10d_placement_shard(0) : c10d_placement_replicate()};
+    c10d_dtensor whole_gradient = in_model(model, i, model->gradients[i]);
+    out->whole_weights[i] = in_model(model, i, model->weights[i]);
+    check(
+        c10d_dtensor_view_on_mesh(&out->whole_weights[i], placements, MESH_DIMS, &out->weights[i]));
+    check(c10d_dtensor_view_on_mesh(&whole_gradient, placements, MESH_DIMS, &out->gradients[i]));
+    out->means[i] = zeros(model->mesh, model->shapes[i], placements);
+    out->squares[i] = zeros(model->mesh, model->shapes[i], placements);
   }
 }
 

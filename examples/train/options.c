@@ -19,6 +19,10 @@ const char options_help[] =
     "  --clip X     the largest 2-norm of the gradient, or inf (1)\n"
     "  --bucket N   KiB of gradients to collect before they are sent (32)\n"
     "  --shard      keep only this rank's part of the optimizer's state\n"
+    "  --tensor N   ranks that share the hidden layers among them (1)\n"
+    "  --pieces N   cut each batch into N pieces. The weights then do not depend on the number\n"
+    "               of ranks, and training goes on when one dies\n"
+    "  --kill-at N  rank 0 kills itself in step N, to show that\n"
     "  --sample N   characters to write at the end (400)\n"
     "  --seed N     for the first weights, the batches and the sample (1)\n"
     "  -h, --help   show this text\n";
@@ -51,6 +55,9 @@ static bool take_option(int option, const char *word, struct options *out) {
   case 'k': return parse_whole("bucket", 0, INT32_MAX, &out->bucket_kib);
   case 'g': return parse_whole("sample", 0, INT32_MAX, &out->sample);
   case 'e': return parse_whole("seed", 0, UINT32_MAX, &out->seed);
+  case 't': return parse_whole("tensor", 1, 4096, &out->tensor_ranks);
+  case 'p': return parse_whole("pieces", 1, 65536, &out->pieces);
+  case 'x': return parse_whole("kill-at", 1, INT32_MAX, &out->kill_at);
   case 's': out->shard = true; return true;
   case 'h': out->help = true; return true;
   case 1:
@@ -63,24 +70,30 @@ static bool take_option(int option, const char *word, struct options *out) {
   }
 }
 
+static bool check_together(const struct options *options) {
+  if (options->pieces && (options->shard || options->tensor_ranks > 1))
+    return console_error("--pieces keeps everything on every rank, so drop --shard and --tensor");
+  if (options->width % options->tensor_ranks)
+    return console_error("--width must be a multiple of --tensor");
+  return options->path || console_error("name a text file to train on; see train --help");
+}
+
 bool options_parse(int argc, char **argv, struct options *out) {
-  static const struct option known[] = {{"steps", required_argument, NULL, 'n'},
-                                        {"batch", required_argument, NULL, 'b'},
-                                        {"width", required_argument, NULL, 'w'},
-                                        {"rate", required_argument, NULL, 'r'},
-                                        {"clip", required_argument, NULL, 'c'},
-                                        {"bucket", required_argument, NULL, 'k'},
-                                        {"sample", required_argument, NULL, 'g'},
-                                        {"seed", required_argument, NULL, 'e'},
-                                        {"shard", no_argument, NULL, 's'},
-                                        {"help", no_argument, NULL, 'h'},
-                                        {0}};
+  static const struct option known[] = {
+      {"steps", required_argument, NULL, 'n'},   {"batch", required_argument, NULL, 'b'},
+      {"width", required_argument, NULL, 'w'},   {"rate", required_argument, NULL, 'r'},
+      {"clip", required_argument, NULL, 'c'},    {"bucket", required_argument, NULL, 'k'},
+      {"sample", required_argument, NULL, 'g'},  {"seed", required_argument, NULL, 'e'},
+      {"tensor", required_argument, NULL, 't'},  {"pieces", required_argument, NULL, 'p'},
+      {"kill-at", required_argument, NULL, 'x'}, {"shard", no_argument, NULL, 's'},
+      {"help", no_argument, NULL, 'h'},          {0}};
   *out = (struct options){.steps = 1000,
                           .batch = 128,
                           .width = 128,
                           .bucket_kib = 32,
                           .sample = 400,
                           .seed = 1,
+                          .tensor_ranks = 1,
                           .rate = 0.003,
                           .clip = 1};
   for (int option, at = optind; (option = getopt_long(argc, argv, "-:h", known, NULL)) != -1;
@@ -92,5 +105,5 @@ bool options_parse(int argc, char **argv, struct options *out) {
     if (!take_option(1, optarg, out))
       return false;
   }
-  return out->help || out->path || console_error("name a text file to train on; see train --help");
+  return out->help || check_together(out);
 }

@@ -6,7 +6,8 @@
 
 struct options {
   const char *path;
-  size_t steps, batch, width, bucket_kib, sample, seed;
+  size_t steps, batch, width, bucket_kib, sample, seed, tensor_ranks;
+  size_t pieces, kill_at; /* or 0 */
   double rate, clip;
   bool shard, help;
 };

@@ -17,9 +17,12 @@ static void send_bucket(struct reducer *reducer, size_t first, size_t count) {
   const struct optimizer *optimizer = reducer->optimizer;
   const struct model *model = optimizer->model;
   c10d_dtensor terms[PARAMETERS];
-  for (size_t i = 0; i < count; i++)
-    check(c10d_dtensor_wrap(optimizer->group, model->gradients[first + i], model->shapes[first + i],
-                            c10d_placement_partial(reducer->op), &terms[i]));
+  for (size_t i = first; i < first + count; i++) {
+    c10d_placement placements[] = {model->gradient_placements[i],
+                                   c10d_placement_partial(reducer->op)};
+    check(c10d_dtensor_wrap_on_mesh(model->mesh, model->gradients[i], model->shapes[i], placements,
+                                    MESH_DIMS, &terms[i - first]));
+  }
   c10d_call call = {.work = &reducer->works[reducer->work_count++]};
   check(c10d_dtensor_redistribute_many(&optimizer->gradients[first], terms, count, &call));
 }

@@ -24,6 +24,10 @@ def test_it_does_as_gloo_does(job):
     job(2, "torch_like_gloo.py")
 
 
+def test_the_c_api_places_tensors_as_dtensor_does(job):
+    job(6, "torch_dtensor.py")
+
+
 def test_ranks_without_a_compiler_work_beside_others(tmp_path):
     but_on_rank_0 = '[ "$RANK" = 0 ] || export CXX=/missing TORCH_EXTENSIONS_DIR=$0; exec "$@"'
     program = [sys.executable, str(HERE / "ranks/torch_backend.py")]
