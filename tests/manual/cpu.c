@@ -83,6 +83,20 @@ static void distributed_tensors(c10d_group *group, int rank) {
   check(share_rows(group, floats(gradient, 8), (c10d_shape){2, {4, 2}}, &rows));
   VERIFY(rows.local.count == 2 && ((float *)rows.local.data)[1] == 1);
   check(c10d_tensor_free(rows.local));
+#include "dtensor_2.inc"
+  VERIFY(weight.local.count == 12);
+  check(c10d_tensor_free(weight.local));
+  check(c10d_mesh_destroy(mesh));
+}
+
+#include "reduce-ops_2.inc"
+
+static void own_op(c10d_group *group, int rank) {
+  double matrix[] = {rank + 1, 1, 0, 1};
+  c10d_reduce_op op;
+  check(define_product(&op));
+  check(c10d_allreduce(group, C10D_TENSOR(matrix, 4), C10D_TENSOR(matrix, 4), op, NULL));
+  VERIFY(matrix[0] == 24 && matrix[1] == 1 + 1 + 2 + 6);
 }
 
 static void dlpack(c10d_group *group) {
@@ -138,6 +152,7 @@ int main(void) {
   works(group, rank);
   subgroups(group, rank);
   ops(group, rank);
+  own_op(group, rank);
   lists(group);
   distributed_tensors(group, rank);
   dlpack(group);
