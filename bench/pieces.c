@@ -1,11 +1,9 @@
 /* Times c10d_allreduce_pieces against a plain local sum and a c10d_allreduce, for float32.
  *
  *   c10d run -n 2 pieces_bench */
-#include "../examples/check.h"
+#include "ratio.h"
 
-#include <time.h>
-
-enum { MOST_PIECES = 16, MOST_RANKS = 1024, ROUNDS = 31 };
+enum { MOST_PIECES = 16, MOST_RANKS = 1024 };
 
 struct trial {
   c10d_group *group;
@@ -13,12 +11,14 @@ struct trial {
   size_t counts[MOST_RANKS];
 };
 
-static void by_pieces(const struct trial *trial) {
+static void by_pieces(const void *context) {
+  const struct trial *trial = context;
   check(c10d_allreduce_pieces(trial->group, trial->out, trial->pieces, trial->counts, C10D_SUM,
                               NULL));
 }
 
-static void plainly(const struct trial *trial) {
+static void plainly(const void *context) {
+  const struct trial *trial = context;
   float *out = trial->out.data;
   for (size_t piece = 1; piece < trial->counts[0]; piece++) {
     const float *left = piece == 1 ? trial->pieces[0].data : out,
@@ -29,29 +29,8 @@ static void plainly(const struct trial *trial) {
   check(c10d_allreduce(trial->group, trial->out, trial->out, C10D_SUM, NULL));
 }
 
-/* The slowest rank's. */
-static double seconds_of(void (*run)(const struct trial *), const struct trial *trial) {
-  struct timespec start, end;
-  size_t calls = 1 + 100000 / (trial->out.count + 500);
-  check(c10d_barrier(trial->group, NULL));
-  clock_gettime(CLOCK_MONOTONIC, &start);
-  for (size_t call = 0; call < calls; call++)
-    run(trial);
-  clock_gettime(CLOCK_MONOTONIC, &end);
-  double seconds =
-      (double)(end.tv_sec - start.tv_sec) + 1e-9 * (double)(end.tv_nsec - start.tv_nsec);
-  check(c10d_allreduce(trial->group, C10D_TENSOR(&seconds, 1), C10D_TENSOR(&seconds, 1), C10D_MAX,
-                       NULL));
-  return seconds;
-}
-
-static int compare(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median_ratio(c10d_group *group, size_t pieces, size_t count) {
+static double measure(c10d_group *group, size_t pieces, size_t count) {
   struct trial trial = {.group = group};
-  double ratios[ROUNDS];
   for (int rank = 0; rank < MOST_RANKS; rank++)
     trial.counts[rank] = pieces;
   check(c10d_tensor_alloc(count, C10D_FLOAT32, C10D_CPU, &trial.out));
@@ -60,13 +39,11 @@ static double median_ratio(c10d_group *group, size_t pieces, size_t count) {
     for (size_t i = 0; i < count; i++)
       ((float *)trial.pieces[piece].data)[i] = 1;
   }
-  for (int round = 0; round < ROUNDS; round++)
-    ratios[round] = seconds_of(by_pieces, &trial) / seconds_of(plainly, &trial);
+  double ratio = median_ratio(group, by_pieces, plainly, &trial, 1 + 100000 / (count + 500));
   for (size_t piece = 0; piece < pieces; piece++)
     check(c10d_tensor_free(trial.pieces[piece]));
   check(c10d_tensor_free(trial.out));
-  qsort(ratios, ROUNDS, sizeof *ratios, compare);
-  return ratios[ROUNDS / 2];
+  return ratio;
 }
 
 int main(void) {
@@ -76,7 +53,7 @@ int main(void) {
   for (size_t pieces = 2; pieces <= MOST_PIECES && c10d_group_size(group) <= MOST_RANKS;
        pieces *= 2) {
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-      double ratio = median_ratio(group, pieces, sizes[i] / sizeof(float));
+      double ratio = measure(group, pieces, sizes[i] / sizeof(float));
       if (c10d_group_rank(group) == 0)
         printf("%2zu pieces of %8zu B: %.2f times the plain way\n", pieces, sizes[i], ratio);
     }

@@ -8,6 +8,7 @@ static const struct job jobs[] = {
               "growing_refuses_mistakes exits_with_only_the_world_destroyed=0"},
     {.ranks = 2, .cases = "a_slow_rank_outlives_one_that_died_in_its_shrink", .killed = 1 << 0},
     {.ranks = 2, .cases = "a_dead_ranks_port_is_taken_by_another_job", .killed = 1 << 0},
+    {.ranks = 2, .cases = "a_shrink_ends_the_wait_of_a_destroy"},
     {.ranks = 4, .cases = "a_newcomer_replaces_rank_0", .killed = 1 << 0},
     {.ranks = 4, .cases = "a_grown_group_takes_over_the_subgroups"},
     {.ranks = 5, .cases = "newcomers_are_admitted_once_each"},

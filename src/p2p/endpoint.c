@@ -48,7 +48,7 @@ static void close_links(struct endpoint *self, int64_t deadline) {
     if (channel->dialled)
       link_close(link_end_dial(channel->dialled, &channel->dial));
   }
-  while (has_unsent(self) && clock_now() < deadline) {
+  while (has_unsent(self) && !self->mesh->has_failed && clock_now() < deadline) {
     for (struct arrival arrival; mesh_claim(self->mesh, NO_RANK, PURPOSE_MESSAGES, &arrival);)
       arrival_close(&arrival);
     clock_nap(MILLISECOND);

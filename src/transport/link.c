@@ -43,8 +43,8 @@ c10d_status link_accept(const struct mesh *mesh, struct arrival arrival, struct 
   return status;
 }
 
-void link_flush(const struct link *link, int64_t deadline) {
-  while (socket_has_unsent(link->fd) && clock_now() < deadline) {
+void link_flush(const struct link *link, const struct mesh *mesh, int64_t deadline) {
+  while (socket_has_unsent(link->fd) && !mesh->has_failed && clock_now() < deadline) {
     char unwanted[4 * KIB]; /* the peer may be waiting in the same way */
     if (socket_read(link->fd, &(struct iovec){unwanted, sizeof unwanted}, 1) <= 0)
       clock_nap(MILLISECOND);

@@ -51,8 +51,9 @@ struct link *link_end_dial(struct link *link, struct dial *dial);
 /* Takes over the arrival's descriptors, even if it fails. */
 c10d_status link_accept(const struct mesh *mesh, struct arrival arrival, struct link **out);
 
-/* Waits, until the deadline at most, for the peer's host to have all that was written. */
-void link_flush(const struct link *link, int64_t deadline);
+/* Waits, until the deadline or a failure at most, for the peer's host to have all that was written.
+ */
+void link_flush(const struct link *link, const struct mesh *mesh, int64_t deadline);
 void link_close(struct link *link); /* NULL is allowed */
 
 /* A header and its payload on their way through a link. */

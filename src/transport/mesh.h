@@ -61,7 +61,8 @@ struct mesh {
   int doorbell, message_doorbell; /* one rings when a connection is parked; each has one listener */
 
   bool serviced;
-  atomic_bool is_deaf; /* it has had to close a listener, and may pass for dead */
+  atomic_bool has_failed; /* its group has, so nothing that was sent need arrive */
+  atomic_bool is_deaf;    /* it has had to close a listener, and may pass for dead */
   struct mesh_handlers handlers;
   struct port tcp, local;
   struct listener listener; /* of both. Its trusted connections are the parked ones */

@@ -84,6 +84,22 @@ CASE(a_dead_ranks_port_is_taken_by_another_job) {
   EXPECT_OK(c10d_group_destroy(stranger));
 }
 
+/* Over TCP, rank 1's destroy waits for rank 0 to take what it has sent. */
+CASE(a_shrink_ends_the_wait_of_a_destroy) {
+  static char bytes[600000];
+  c10d_group *child;
+  EXPECT_OK(c10d_group_split(self->group, 0, 0, &child));
+  EXPECT_OK(c10d_barrier(child, NULL));
+  if (self->rank == 1) {
+    c10d_broadcast(child, C10D_TENSOR(bytes, sizeof bytes), 1, NULL); /* which may be cut off too */
+    EXPECT_OK(c10d_group_destroy(child));
+  }
+  sleep_ms(self->rank == 0 ? 200 : 0);
+  shrink(&self->group);
+  EXPECT(c10d_group_size(self->group) == 2);
+  EXPECT_OK(c10d_group_destroy(self->rank == 0 ? child : NULL));
+}
+
 CASE(a_subgroup_fails_and_shrinks_on_its_own) {
   c10d_group *row, *column;
   EXPECT_OK(c10d_group_split(self->group, self->rank / 2, 0, &row));

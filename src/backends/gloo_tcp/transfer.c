@@ -37,7 +37,7 @@ c10d_status transfers_init(struct gloo_tcp *self) {
 void transfers_release(struct gloo_tcp *self, int64_t deadline) {
   for (int peer = 0; self->peers && peer < self->backend.size; peer++) {
     if (self->peers[peer].link)
-      link_flush(self->peers[peer].link, deadline);
+      link_flush(self->peers[peer].link, self->mesh, deadline);
     link_close(self->peers[peer].link);
   }
   free(self->peers);

@@ -78,6 +78,7 @@ static bool set_first_error(struct health *health, const struct saved_error *own
   trace_write(health, own); /* now, as a launcher may kill the process before it can do more */
   health->error = *own;
   health->status = own->status;
+  health->mesh->has_failed = true;
   return true;
 }
 
