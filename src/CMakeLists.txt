@@ -160,6 +160,8 @@ target_compile_options(c10d_internal PRIVATE -fvisibility=hidden -fno-semantic-i
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_source_files_properties(exec/executor.c p2p/endpoint.c p2p/matcher.c p2p/protocol.c p2p/short_way.c
     p2p/wire.c process_group/messages.c process_group/send_recv.c transport/ring.c
+    dtensor/box.c dtensor/dtensor.c dtensor/layout.c
+    dtensor/plan.c dtensor/schedule.c dtensor/step.c
     PROPERTIES COMPILE_OPTIONS "-mstringop-strategy=libcall;-fno-tree-slp-vectorize")
 endif()
 set(linked Threads::Threads ${CMAKE_DL_LIBS})

@@ -53,3 +53,10 @@ void error_save(struct saved_error *saved, c10d_status status) {
 c10d_status error_restore(const struct saved_error *saved) {
   return saved->status == C10D_OK ? C10D_OK : FAIL(saved->status, "%s", saved->message);
 }
+
+c10d_status options_check_reserved(const int *reserved, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (reserved[i] != 0)
+      return FAIL(C10D_E_ARGUMENT, "the options' reserved members are not zero; start from {0}");
+  return C10D_OK;
+}

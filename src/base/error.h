@@ -42,3 +42,5 @@ struct saved_error {
 
 void error_save(struct saved_error *saved, c10d_status status);
 c10d_status error_restore(const struct saved_error *saved);
+
+c10d_status options_check_reserved(const int *reserved, size_t count);

@@ -174,13 +174,6 @@ c10d_status settings_read_isa(enum isa *out) {
   return C10D_OK;
 }
 
-c10d_status options_check_reserved(const int *reserved, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (reserved[i] != 0)
-      return FAIL(C10D_E_ARGUMENT, "the options' reserved members are not zero; start from {0}");
-  return C10D_OK;
-}
-
 c10d_status settings_override(struct settings *settings, int64_t timeout_ms, const char *secret,
                               const int *reserved, size_t reserved_count) {
   TRY(options_check_reserved(reserved, reserved_count));

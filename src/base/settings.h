@@ -43,8 +43,6 @@ c10d_status settings_read_isa(enum isa *out);
 /* `name` is what a message calls the text. */
 c10d_status settings_set_interface(struct settings *settings, const char *name, const char *text);
 
-c10d_status options_check_reserved(const int *reserved, size_t count);
-
 /* Lays what two option structs share over the settings, and checks their reserved members. */
 c10d_status settings_override(struct settings *settings, int64_t timeout_ms, const char *secret,
                               const int *reserved, size_t reserved_count);

@@ -1,9 +1,10 @@
 #include "dtensor/box.h"
 
 struct box box_of_shape(const c10d_shape *shape) {
-  struct box box = {.ndim = shape->ndim};
+  struct box box; /* clearing the unused ranges would cost more than all the rest */
+  box.ndim = shape->ndim;
   for (size_t dim = 0; dim < box.ndim; dim++)
-    box.ranges[dim].count = shape->sizes[dim];
+    box.ranges[dim] = (struct range){0, shape->sizes[dim]};
   return box;
 }
 
@@ -26,7 +27,8 @@ static size_t end_of(struct range range) {
 }
 
 struct box box_intersection(const struct box *a, const struct box *b) {
-  struct box both = {.ndim = a->ndim};
+  struct box both;
+  both.ndim = a->ndim;
   for (size_t dim = 0; dim < a->ndim; dim++) {
     size_t start = max_size(a->ranges[dim].start, b->ranges[dim].start);
     size_t end = min_size(end_of(a->ranges[dim]), end_of(b->ranges[dim]));
@@ -36,13 +38,14 @@ struct box box_intersection(const struct box *a, const struct box *b) {
 }
 
 bool box_is_contiguous_in(const struct box *part, const struct box *whole, size_t *offset) {
-  struct box inside = box_intersection(part, whole);
   size_t count = box_count(part), first = 0, last = 0;
   *offset = 0;
-  if (count == 0 || box_count(&inside) < count)
-    return count == 0;
+  if (count == 0)
+    return true;
   for (size_t dim = 0; dim < part->ndim; dim++) {
     struct range own = part->ranges[dim], outer = whole->ranges[dim];
+    if (own.start < outer.start || end_of(own) > end_of(outer))
+      return false;
     first = first * outer.count + own.start - outer.start;
     last = last * outer.count + end_of(own) - 1 - outer.start;
   }

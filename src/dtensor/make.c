@@ -142,7 +142,7 @@ c10d_status c10d_dtensor_part(const c10d_dtensor *tensor, int rank, c10d_shape *
   if (shape)
     *shape = box_shape(&box);
   if (start)
-    *start = box.ranges[dim].start;
+    *start = box.ndim ? box.ranges[dim].start : 0;
   return C10D_OK;
 }
 

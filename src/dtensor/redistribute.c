@@ -3,8 +3,6 @@
 #include "dtensor/schedule.h"
 #include "process_group/lists/overlap.h"
 
-#include <stdlib.h>
-
 enum { EXTENTS_EACH = 1 + 2 * C10D_MAX_MESH_DIMS }; /* at most, a pair's output and its factors */
 
 struct pair {
@@ -85,17 +83,16 @@ static c10d_status plan_pair(struct schedule *schedule, struct pair *pair) {
   return C10D_OK;
 }
 
-/* The pairs, their extents and their steps are one allocation, which the caller frees. */
-static c10d_status plan_list(struct schedule *schedule, const struct operands *operands,
-                             struct pair **memory) {
+static c10d_status plan_list(struct schedule *schedule, const struct operands *operands) {
   const c10d_dtensor *outs = operands->arguments[0].tensors, *ins = operands->arguments[1].tensors;
   const c10d_placement *partials[C10D_MAX_MESH_DIMS] = {0};
   size_t n = operands->length;
   TRY(call_options_check(schedule->options));
-  struct pair *pairs = *memory = malloc(n * (sizeof *pairs + EXTENTS_EACH * sizeof(struct extent) +
-                                             most_steps(schedule->mesh) * sizeof(struct step)));
-  if (!pairs)
-    return FAIL_MEMORY("the list");
+  c10d_group *group = schedule->mesh->groups[ALL_DIMS];
+  TRY(space_reserve(&group->plan_space,
+                    n * (sizeof(struct pair) + EXTENTS_EACH * sizeof(struct extent) +
+                         most_steps(schedule->mesh) * sizeof(struct step))));
+  struct pair *pairs = group->plan_space.memory;
   struct extent *extents = (struct extent *)(pairs + n);
   schedule->steps = (struct step *)(extents + EXTENTS_EACH * n);
   schedule->device = ins->local.device;
@@ -118,15 +115,12 @@ static c10d_status redistribute(const struct operands *operands, const c10d_call
                                 const char *function) {
   c10d_mesh mesh;
   struct schedule schedule = {&mesh, .options = call, .function = function};
-  struct pair *memory = NULL;
   call_options_clear_work(call);
   c10d_status status = operands_check(operands, &mesh);
   if (status == C10D_OK)
-    status = plan_list(&schedule, operands, &memory);
-  status =
-      status == C10D_OK ? schedule_submit(&schedule) : mesh_refuse(&mesh, call, function, status);
-  free(memory);
-  return status;
+    status = plan_list(&schedule, operands);
+  return status == C10D_OK ? schedule_submit(&schedule)
+                           : mesh_refuse(&mesh, call, function, status);
 }
 
 c10d_status c10d_dtensor_redistribute(const c10d_dtensor *out, const c10d_dtensor *in,

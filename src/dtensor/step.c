@@ -159,7 +159,7 @@ void step_prepare(struct step *step, const c10d_mesh *mesh, bool has_company, si
 /* ---- Running. ---- */
 
 static c10d_status finish(const struct step *step, const c10d_mesh *mesh, const struct site *site) {
-  if (!step->is_last)
+  if (!step->term_work.pads && step->term_work.scaling_count == 0)
     return C10D_OK;
   struct stored_box out = memory_of(step, mesh, false);
   struct box held = own_box(step, mesh, &step->to);

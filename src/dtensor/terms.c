@@ -87,6 +87,7 @@ c10d_status term_work_plan(const struct dtensor *out, const struct dtensor *in,
     const c10d_placement *to = &out->placements[along], *from = &in->placements[along];
     if (!becomes_owned(to, from))
       continue;
+    work->pads = true;
     work->identity = identity_of(out->local.dtype, is_partial_of(to, C10D_OP_PRODUCT));
     work->holds_nothing |= !is_sharded(from) && c10d_group_rank(mesh->groups[along]) != 0;
   }
@@ -107,8 +108,9 @@ c10d_status term_work_plan(const struct dtensor *out, const struct dtensor *in,
 c10d_status term_work_run(const struct term_work *work, const struct site *site, c10d_dtype dtype,
                           const struct stored_box *out, const struct box *held) {
   c10d_tensor local = {out->data, box_count(&out->box), dtype, site->device};
-  TRY(box_fill_around(site, work->holds_nothing ? &(struct box){.ndim = 1} : held,
-                      dtype_size(dtype), out, work->identity));
+  if (work->pads)
+    TRY(box_fill_around(site, work->holds_nothing ? &(struct box){.ndim = 1} : held,
+                        dtype_size(dtype), out, work->identity));
   for (int i = 0; i < work->scaling_count && !work->holds_nothing; i++)
     TRY((work->scalings[i].divides ? c10d_foreach_div : c10d_foreach_mul)(
         &local, 1, work->scalings[i].factor, site->stream));

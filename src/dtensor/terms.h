@@ -5,6 +5,7 @@
 #include "dtensor/dtensor.h"
 
 struct term_work {
+  bool pads;
   bool holds_nothing; /* another rank owns the value */
   struct pattern identity;
   int scaling_count;

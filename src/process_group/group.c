@@ -81,6 +81,7 @@ void group_close(c10d_group *group) {
   supervision_end(&supervision, C10D_OK);
   trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
   free(group->space.memory);
+  free(group->plan_space.memory);
   free(group->parent_ranks);
   struct job *job = group->job;
   let_go(group);

@@ -32,7 +32,8 @@ struct c10d_group {
   struct gpu_settings gpu_settings;
   struct list allocations; /* of c10d_group_alloc */
   struct space space;
-  int *parent_ranks; /* NULL for a job's first group */
+  struct space plan_space; /* for what becomes several calls */
+  int *parent_ranks;       /* NULL for a job's first group */
   bool was_shrunk;
   struct job *job;
   struct wait_list *wait_list; /* of newcomers, or NULL */

@@ -1,7 +1,6 @@
 #include "reduce_op/user_op.h"
 
 #include "base/numbers.h"
-#include "base/settings.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
