@@ -33,16 +33,19 @@ static c10d_status merge_blocks(struct scan *state, int block, char *out) {
   bool is_upper = rank > partner, is_last = is_upper && rank < 2 * block;
   bool needs_total = (rank & ~(2 * block - 1)) + 2 * block < size;
   struct fold_source own = state->total, theirs = {state->buffers[INCOMING], block, own.partial};
+  bool is_result = is_last && !needs_total && state->prefix.ranks == 0 && !theirs.partial &&
+                   reduction_keeps_one(&state->batch.call->reduction);
   if (partner < size && (!is_upper || needs_total))
     batch_send(&state->batch, partner, own.data, bytes_of(state, own));
   if (is_upper || needs_total)
-    batch_receive(&state->batch, partner, state->buffers[INCOMING], bytes_of(state, theirs));
+    batch_receive(&state->batch, partner, is_result ? out : state->buffers[INCOMING],
+                  bytes_of(state, theirs));
   TRY(batch_run(&state->batch));
   if (needs_total)
     TRY(fold_into(state, state->buffers[TOTAL], false, is_upper ? theirs : own,
                   is_upper ? own : theirs));
   state->total = (struct fold_source){state->buffers[TOTAL], 2 * block, true};
-  if (!is_upper)
+  if (!is_upper || is_result)
     return C10D_OK;
   TRY(fold_into(state, is_last ? out : state->buffers[PREFIX], is_last, theirs, state->prefix));
   state->prefix = (struct fold_source){state->buffers[PREFIX], block + state->prefix.ranks, true};

@@ -51,6 +51,37 @@ ALWAYS_INLINE void pair_up_of_size(struct pairing how, int size) {
   }
 }
 
+#define INDEX_BIAS (UINT64_C(1) << 31)
+
+ALWAYS_INLINE bool pack_short_pairs_of(struct pairing how) {
+  uint64_t *restrict pairs = (uint64_t *)how.pairs, all_indices = 0;
+  for (size_t i = 0; i < how.count; i++) {
+    uint64_t index = (uint64_t)how.indices[i] + INDEX_BIAS;
+    uint32_t bits;
+    memcpy(&bits, how.values + 4 * i, 4);
+    pairs[i] = (uint64_t)short_key_of_bits(&how, 4, bits) << 32 | index;
+    all_indices |= index;
+  }
+  return all_indices <= UINT32_MAX;
+}
+
+bool pack_short_pairs(struct pairing how) {
+  how.is_bool = false;
+  if (how.largest)
+    return pack_short_pairs_of(how);
+  how.largest = 0; /* two loops without a branch, which can use vectors */
+  return pack_short_pairs_of(how);
+}
+
+void unpack_short_pairs(struct pairing how) {
+  const uint64_t *restrict pairs = (const uint64_t *)how.pairs;
+  for (size_t i = 0; i < how.count; i++) {
+    uint32_t bits = bits_of_short_key(&how, 4, (uint32_t)(pairs[i] >> 32));
+    memcpy(how.values + 4 * i, &bits, 4);
+    how.indices[i] = (int64_t)((pairs[i] & UINT32_MAX) - INDEX_BIAS);
+  }
+}
+
 static c10d_status pair_up(const struct site *site, const struct pairing *how) {
   (void)site;
   switch (how->size) {

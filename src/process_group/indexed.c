@@ -21,41 +21,68 @@ static struct pairing pairing_for(const struct signature *signature) {
 }
 
 /* `tensors` are the values and their indices. */
-static c10d_status convert(const struct call *call, const c10d_tensor *tensors, struct range range,
-                           char *pairs, bool unpacks) {
-  if (range.count == 0)
-    return C10D_OK;
+static struct pairing pairing_of(const struct call *call, const c10d_tensor *tensors,
+                                 struct range range, char *pairs, bool unpacks) {
   struct pairing how = pairing_for(&call->signature);
-  how.values = (char *)tensors[0].data + range.start * (size_t)how.size;
-  how.indices = (int64_t *)tensors[1].data + range.start;
+  if (range.count > 0) {
+    how.values = (char *)tensors[0].data + range.start * (size_t)how.size;
+    how.indices = (int64_t *)tensors[1].data + range.start;
+  }
   how.pairs = (struct keyed_pair *)pairs;
   how.count = range.count;
   how.unpacks = unpacks;
-  return site_pair_up(&(struct site){tensors->device, call->stream}, &how);
+  return how;
+}
+
+static c10d_status keep_least(struct backend *backend, const struct call *call, char *pairs,
+                              size_t count, c10d_dtype dtype) {
+  uint8_t bytes = (uint8_t)dtype_size(dtype);
+  struct call inner = {
+      {.count = count,
+       .collective = COLLECTIVE_ALLREDUCE,
+       .dtype = (uint8_t)dtype,
+       .op_kind = C10D_OP_MIN},
+      pairs,
+      pairs,
+      bytes,
+      .reduction = {(uint8_t)dtype, OP_INDEX_MIN, 1, 0, bytes, .partial_size = bytes}};
+  inner = call_within(call, inner);
+  return backend_run(backend, &inner);
+}
+
+/* Half the bytes. One more word tells all ranks whether everyone's indices did fit. */
+static c10d_status try_short_pairs(struct backend *backend, const struct call *call,
+                                   const c10d_tensor *tensors, struct range chunk, char *pairs,
+                                   bool *fit) {
+  uint64_t *all_fit = (uint64_t *)pairs + chunk.count;
+  *all_fit = pack_short_pairs(pairing_of(call, &tensors[IN], chunk, pairs, false));
+  TRY(keep_least(backend, call, pairs, chunk.count + 1, C10D_UINT64));
+  *fit = *all_fit;
+  if (*fit)
+    unpack_short_pairs(pairing_of(call, &tensors[OUT], chunk, pairs, true));
+  return C10D_OK;
 }
 
 static c10d_status reduce_indexed(struct backend *backend, const struct call *call,
                                   const void *arguments) {
-  enum { PAIR_BYTES = sizeof(struct keyed_pair), CHUNK = BUCKET_BYTES / PAIR_BYTES };
+  enum { CHUNK = BUCKET_BYTES / sizeof(struct keyed_pair) };
   const c10d_tensor *tensors = arguments;
+  struct site site = {tensors->device, call->stream};
   struct range whole = {0, call->signature.count};
+  bool is_short = site.device.type == C10D_DEVICE_CPU && dtype_size(tensors->dtype) == 4;
   char *pairs;
   TRY(backend->primitives.scratch(backend, call, SCRATCH_BUCKET, BUCKET_BYTES, &pairs));
-  struct call inner =
-      call_within(call, (struct call){{.collective = COLLECTIVE_ALLREDUCE,
-                                       .dtype = C10D_COMPLEX128,
-                                       .op_kind = C10D_OP_MIN},
-                                      pairs,
-                                      pairs,
-                                      PAIR_BYTES,
-                                      .reduction = {C10D_COMPLEX128, OP_INDEX_MIN, 1, 0, PAIR_BYTES,
-                                                    .partial_size = PAIR_BYTES}});
   for (size_t round = 0; round < rounds_for(whole.count, CHUNK); round++) {
     struct range chunk = range_piece(whole, round * CHUNK, CHUNK);
-    inner.signature.count = chunk.count;
-    TRY(convert(call, &tensors[IN], chunk, pairs, false));
-    TRY(backend_run(backend, &inner));
-    TRY(convert(call, &tensors[OUT], chunk, pairs, true));
+    if (is_short)
+      TRY(try_short_pairs(backend, call, tensors, chunk, pairs, &is_short));
+    if (is_short)
+      continue;
+    struct pairing in = pairing_of(call, &tensors[IN], chunk, pairs, false);
+    struct pairing out = pairing_of(call, &tensors[OUT], chunk, pairs, true);
+    TRY(site_pair_up(&site, &in));
+    TRY(keep_least(backend, call, pairs, chunk.count, C10D_COMPLEX128));
+    TRY(site_pair_up(&site, &out));
   }
   return C10D_OK;
 }

@@ -128,8 +128,10 @@ CASE(outputs_can_stay_wide) {
 
 /* ---- Indexed. ---- */
 
-static int64_t index_of(int rank, size_t i) {
-  return (int64_t)(((size_t)rank * 7 + i) % 5 - 2) * (INT64_C(1) << 40) + rank;
+/* Early ones fit in 32 bits. Later those of odd ranks do not, and in a short tensor nobody's. */
+static int64_t index_of(int rank, size_t i, size_t count) {
+  bool is_long = count == 499 || (i > 20000 && rank % 2);
+  return (int64_t)(((size_t)rank * 7 + i) % 5 - 2) * (INT64_C(1) << (is_long ? 40 : 29)) + rank;
 }
 
 /* Neighbouring ranks have the same values, so that there are ties. */
@@ -140,14 +142,15 @@ static void check_indexed(const struct rank *self, struct sample how) {
   sample_write_reduced(how.kind, how.dtype, 1, (self->size + 1) / 2,
                        (struct window){0, count, best});
   for (size_t i = 0; i < count; i++)
-    own[i] = index_of(self->rank, i), winners[i] = INT64_MAX;
+    own[i] = index_of(self->rank, i, how.count), winners[i] = INT64_MAX;
   for (int rank = 0; rank < self->size; rank++) {
     char *theirs = sample_input(how.dtype, count, 1, rank / 2);
     for (size_t i = 0; i < count; i++) {
       bool wins = how.dtype == C10D_BOOL
                       ? !theirs[i] == !best[i]
                       : model_compare(how.dtype, theirs + i * size, best + i * size, 1);
-      winners[i] = wins && index_of(rank, i) < winners[i] ? index_of(rank, i) : winners[i];
+      winners[i] = wins && index_of(rank, i, how.count) < winners[i] ? index_of(rank, i, how.count)
+                                                                     : winners[i];
     }
     free(theirs);
   }
@@ -165,8 +168,8 @@ static void check_indexed(const struct rank *self, struct sample how) {
 CASE(winners_come_with_their_indices) {
   for (c10d_op_kind kind = C10D_OP_MIN; kind <= C10D_OP_MAX; kind++)
     FOR_EACH_DTYPE(dtype)
-  if (model_suits(kind, dtype))
-    check_indexed(self, (struct sample){kind, dtype, .count = 500});
+  for (size_t count = 499; count <= 500 && model_suits(kind, dtype); count++)
+    check_indexed(self, (struct sample){kind, dtype, .count = count});
   check_indexed(self, (struct sample){C10D_OP_MAX, C10D_FLOAT32, .count = 0});
   check_indexed(self, (struct sample){C10D_OP_MAX, C10D_FLOAT32, .count = large_count(self) / 4});
 }
