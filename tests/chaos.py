@@ -116,7 +116,9 @@ class Round:
 
     def start_rank(self, rank, **more):
         inside = self.network.inside(rank) if self.fault == "partition" else []
-        return Rank(self.stack, inside + self.command, self.environment | {"RANK": str(rank)} | more)
+        return Rank(
+            self.stack, inside + self.command, self.environment | {"RANK": str(rank)} | more
+        )
 
     def wait_until(self, condition, what):
         deadline = time.monotonic() + TIME_LIMIT
@@ -165,7 +167,10 @@ class Round:
                 self.suspend(self.ranks[index], 0.3 if self.random.random() < 0.9 else 5)
         everyone = (1 << self.size) - 1
         self.wait_until(
-            lambda: all(rank.members() == everyone and rank.events[-1][1] > self.ranks[index].started for rank in self.ranks)
+            lambda: all(
+                rank.members() == everyone and rank.events[-1][1] > self.ranks[index].started
+                for rank in self.ranks
+            )
             or not all(rank.is_running() for rank in self.ranks),
             "the job did not get its size back",
         )

@@ -67,7 +67,11 @@ class Hosts(unittest.TestCase):
         self.job([0, 0, 0, 0, 1, 1, 1], THOROUGH)
         self.job([1, 0, 1, 0], [*SMALL, "allreduce_many_sizes"])
         for placement in ([0, 0, 0, 1, 1, 2], [0, 1, 2, 2, 0]):
-            self.job(placement, [*THOROUGH[:3], "outputs_can_stay_wide=9001", "user_ops_keep_the_ranks_order"], C10D_ALGORITHM="by_host")
+            self.job(
+                placement,
+                [*THOROUGH[:3], "outputs_can_stay_wide=9001", "user_ops_keep_the_ranks_order"],
+                C10D_ALGORITHM="by_host",
+            )
 
     def test_each_host_sends_the_tensor_about_once(self):
         self.job([0] * 4 + [1] * 4, ["sum_across_hosts=64"])
@@ -82,7 +86,10 @@ class Hosts(unittest.TestCase):
         variables = {"WORLD_SIZE": "3", "MASTER_PORT": "29500", "MASTER_ADDR": "10.77.0.2"}
         command = [BIN / "survivors"]
         first = variables | {"MASTER_ADDR": "10.77.0.1"}
-        ranks = [self.start(host, command, RANK=str(rank), **first) for rank, host in enumerate([0, 1, 1])]
+        ranks = [
+            self.start(host, command, RANK=str(rank), **first)
+            for rank, host in enumerate([0, 1, 1])
+        ]
         newcomer = self.start(2, command, RANK="1", C10D_RESTART="1", **variables)
         self.assertIn("now rank 1, finished with 3", self.finish([newcomer, ranks[0], ranks[2]]))
 

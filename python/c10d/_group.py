@@ -78,7 +78,9 @@ class Group(Messages, Pieces):
         """Waits until a running job admits this process. `rank` is the job rank it would like."""
         place = (0, 0) if rank is None else (rank, rank + 1)
         settings = (url, milliseconds(timeout), reproducible, interface, secret, None)
-        return object.__new__(cls)._adopt(interruptibly(_native.group_create, True, *place, *settings))
+        return object.__new__(cls)._adopt(
+            interruptibly(_native.group_create, True, *place, *settings)
+        )
 
     def _adopt(self, handle: GroupHandle) -> Self:
         self._caller = Caller(handle)
@@ -132,19 +134,36 @@ class Group(Messages, Pieces):
         return self._call(Collective.REDUCE_SCATTER, out, tensor, options, op, counts=counts)
 
     def scan(
-        self, tensor: Tensor, op: ReduceOp = ReduceOp.SUM, *, out: Tensor = None, **options: Unpack[CallOptions]
+        self,
+        tensor: Tensor,
+        op: ReduceOp = ReduceOp.SUM,
+        *,
+        out: Tensor = None,
+        **options: Unpack[CallOptions],
     ) -> Work:
         """Rank r gets the result over ranks 0 to r."""
         return self._call(Collective.SCAN, tensor if out is None else out, tensor, options, op)
 
     def exscan(
-        self, tensor: Tensor, op: ReduceOp = ReduceOp.SUM, *, out: Tensor = None, **options: Unpack[CallOptions]
+        self,
+        tensor: Tensor,
+        op: ReduceOp = ReduceOp.SUM,
+        *,
+        out: Tensor = None,
+        **options: Unpack[CallOptions],
     ) -> Work:
         """Rank r gets the result over ranks 0 to r - 1, and rank 0 nothing."""
         return self._call(Collective.EXSCAN, tensor if out is None else out, tensor, options, op)
 
     def allreduce_indexed(
-        self, tensor: Tensor, index: Tensor, op: ReduceOp, *, out: Tensor = None, out_index: Tensor = None, **options: Unpack[CallOptions]
+        self,
+        tensor: Tensor,
+        index: Tensor,
+        op: ReduceOp,
+        *,
+        out: Tensor = None,
+        out_index: Tensor = None,
+        **options: Unpack[CallOptions],
     ) -> Work:
         """MIN or MAX, with the int64 index that came with each winner; the lowest in a tie."""
 
@@ -155,7 +174,10 @@ class Group(Messages, Pieces):
                 "the tensor": tensor,
                 "the index": index,
             }
-            views = [view_of(each, role, written="out" in role, stream=stream) for role, each in given.items()]
+            views = [
+                view_of(each, role, written="out" in role, stream=stream)
+                for role, each in given.items()
+            ]
             return views[0], (*views, value_of(op))
 
         return self._caller.collective(_native.indexed, describe, options)
@@ -360,7 +382,9 @@ class Group(Messages, Pieces):
         With `restore_ranks` they take the places of lost ranks.
         """
         wait_ms = milliseconds(wait) if wait else 0
-        return _adopted(self._caller.in_turn(_native.group_grow, url, wait_ms, count, restore_ranks))
+        return _adopted(
+            self._caller.in_turn(_native.group_grow, url, wait_ms, count, restore_ranks)
+        )
 
     def count_newcomers(self, url: str | None = None) -> int:
         """How many processes wait in `join`. All ranks call it, and get the same number."""

@@ -22,7 +22,9 @@ def op_define(
     record_size: int,
     /,
 ) -> bytes: ...
-def accumulator_create(group: GroupHandle, like: View, counts: tuple[int, ...], op: bytes, /) -> object: ...
+def accumulator_create(
+    group: GroupHandle, like: View, counts: tuple[int, ...], op: bytes, /
+) -> object: ...
 def accumulator_add(accumulator: object, piece: View, stream: int, /) -> None: ...
 def group_create(
     joins: bool,
@@ -77,10 +79,28 @@ def many(
     /,
 ) -> WorkHandle: ...
 def indexed(
-    group: GroupHandle, has_work: bool, stream: int, timeout_ms: int, out: View, out_index: View, tensor: View, index: View, op: bytes, /,
+    group: GroupHandle,
+    has_work: bool,
+    stream: int,
+    timeout_ms: int,
+    out: View,
+    out_index: View,
+    tensor: View,
+    index: View,
+    op: bytes,
+    /,
 ) -> WorkHandle: ...
 def pieces(
-    group: GroupHandle, has_work: bool, stream: int, timeout_ms: int, kind: int, out: View, pieces: object, counts: tuple[int, ...] | None, op: bytes, /,
+    group: GroupHandle,
+    has_work: bool,
+    stream: int,
+    timeout_ms: int,
+    kind: int,
+    out: View,
+    pieces: object,
+    counts: tuple[int, ...] | None,
+    op: bytes,
+    /,
 ) -> WorkHandle: ...
 def exchange(
     group: GroupHandle,

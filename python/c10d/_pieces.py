@@ -96,7 +96,9 @@ class Pieces:
             views = tuple(view_of(each, "a piece", written=False, stream=stream) for each in pieces)
             checked = self._checked([len(views)] * self.size if counts is None else counts)
             if checked[self.rank] != len(views):
-                raise ArgumentError(f"this rank has {len(views)} pieces, but the counts are {counts}")
+                raise ArgumentError(
+                    f"this rank has {len(views)} pieces, but the counts are {counts}"
+                )
             return target, (kind, target, views, checked, value)
 
         work = self._caller.collective(_native.pieces, describe, options, (op, pieces))

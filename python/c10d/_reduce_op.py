@@ -74,7 +74,9 @@ class ReduceOp:
         `left` stands for the lower ranks. If it raises, the group fails.
         """
         if dtype not in Dtype.__members__ or not callable(function):
-            raise TensorTypeError(f"an op needs a function, and one of {', '.join(Dtype.__members__)}")
+            raise TensorTypeError(
+                f"an op needs a function, and one of {', '.join(Dtype.__members__)}"
+            )
         op = object.__new__(ReduceOp)
         op._kind, op._factor, op._view, op._name = _USER, None, None, name
         op._value = _native.op_define(name, function, Dtype[dtype], record_size)

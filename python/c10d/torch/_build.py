@@ -38,7 +38,9 @@ def _cache() -> Path:
         digest.update(source.read_bytes())
     home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     root = os.environ.get("TORCH_EXTENSIONS_DIR") or f"{home}/torch_extensions"
-    return Path(root).expanduser().absolute() / f"c10d-{torch.__version__}-{digest.hexdigest()[:16]}"
+    return (
+        Path(root).expanduser().absolute() / f"c10d-{torch.__version__}-{digest.hexdigest()[:16]}"
+    )
 
 
 def compiler_flags() -> list[str]:

@@ -30,7 +30,9 @@ def _around(owner: object, name: str, replacement: Callable[..., Any]) -> None:
 def keep_default_backends() -> None:
     """Once any backend is registered, PyTorch 2.10 gives "cpu:gloo" and the like no default."""
 
-    def register(original: Any, group: Any, device: Any, backend_type: Any, backend: Any = None) -> None:
+    def register(
+        original: Any, group: Any, device: Any, backend_type: Any, backend: Any = None
+    ) -> None:
         original(group, device, backend_type, backend)
         is_ours = backend is not None and backend_type == _Type.CUSTOM and backend.name() == NAME
         if group.name() == "undefined" and (is_ours or backend_type == _Type.GLOO):
@@ -43,7 +45,9 @@ def keep_default_backends() -> None:
 def allow_monitored_barrier() -> None:
     """PyTorch 2.10 keeps it for Gloo."""
 
-    def barrier(original: Any, group: Any = None, timeout: Any = None, wait_all_ranks: bool = False) -> None:
+    def barrier(
+        original: Any, group: Any = None, timeout: Any = None, wait_all_ranks: bool = False
+    ) -> None:
         chosen = group or dist.group.WORLD
         if isinstance(chosen, dist.ProcessGroup) and chosen.name() == NAME:
             limit = timedelta(seconds=timeout) if isinstance(timeout, float) else timeout

@@ -454,7 +454,9 @@ def staged_calls_keep_their_order(rank, size):
 def errors_are_also_pytorchs(rank, size):
     group = dist.new_group()
     with raises(dist.DistBackendError, "ranks differ"):
-        dist.all_reduce(torch.ones(1 + rank), group=group, async_op=True).wait(timedelta(seconds=30))
+        dist.all_reduce(torch.ones(1 + rank), group=group, async_op=True).wait(
+            timedelta(seconds=30)
+        )
 
 
 run_cases()

@@ -120,7 +120,9 @@ class Caller(dist.ProcessGroup):
     def _message(self, sends: Transfers, receives: Transfers) -> Work | None:
         if not (sends + receives)[0][0].is_cuda:
             return self._started(self._exchange(sends, receives))
-        if self._batch:  # on a stream, messages that were posted one by one could wait for each other
+        if (
+            self._batch
+        ):  # on a stream, messages that were posted one by one could wait for each other
             self._batch.sends += sends
             self._batch.receives += receives
             return None

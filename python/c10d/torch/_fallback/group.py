@@ -103,7 +103,9 @@ class FallbackGroup(Caller):
     def reduce_scatter_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work:
         return self._call("reduce_scatter", opts, [output], [input])
 
-    def reduce_scatter_single_coalesced(self, outs: Tensors, ins: Tensors, opts: Any = None) -> Work:
+    def reduce_scatter_single_coalesced(
+        self, outs: Tensors, ins: Tensors, opts: Any = None
+    ) -> Work:
         return self._many("reduce_scatter", opts, outs, ins)
 
     @with_short_form(dist.BroadcastOptions, "tensor", "root", "timeout")
@@ -116,7 +118,9 @@ class FallbackGroup(Caller):
         parts = self._one_each(only(outputs))
         return self._call("allgather", opts, parts, inputs, counts=_if_uneven(parts))
 
-    def allgather_coalesced(self, outputs: list[Tensors], inputs: Tensors, opts: Any = None) -> Work:
+    def allgather_coalesced(
+        self, outputs: list[Tensors], inputs: Tensors, opts: Any = None
+    ) -> Work:
         work = Work([])
         for *parts, input in zip(*self._one_each(outputs), inputs, strict=True):
             work = self._call("allgather", opts, parts, [input], counts=_if_uneven(parts))
@@ -146,7 +150,12 @@ class FallbackGroup(Caller):
         return self._call("alltoall", opts, outputs, inputs, out_counts=got, in_counts=sent)
 
     def all_to_all_single(
-        self, output: Tensor, input: Tensor, out_rows: list[int], in_rows: list[int], opts: Any = None
+        self,
+        output: Tensor,
+        input: Tensor,
+        out_rows: list[int],
+        in_rows: list[int],
+        opts: Any = None,
     ) -> Work:
         size = self._group.size
         got, sent = (
