@@ -25,7 +25,7 @@ static void replace(c10d_group **group, c10d_group *next) {
 /* Ranks may disagree on whether their last call succeeded, and a newcomer has done no step. So all
  * take the state of the rank that is furthest on. */
 static c10d_status share_state(c10d_group *group, struct state *state) {
-  int size = c10d_group_size(group), own = state->step * size + c10d_group_rank(group), best;
+  int size = c10d_group_size(group), own = state->step * size + c10d_group_rank(group), best = 0;
   struct state shared = *state;
   c10d_status status = c10d_allreduce(group, ints(&best, 1), ints(&own, 1), C10D_MAX, NULL);
   if (status == C10D_OK)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Kills, restarts, stops, delays and cuts off ranks at seeded random times, and checks what comes of it.
+"""Kills, restarts, stops, delays and cuts off ranks at seeded random times, and checks the outcome.
 
 Each round is one job of the `chaos` case in tests/ranks. It fails if a rank hangs, gets a wrong
 result, leaks, or blames the wrong rank, or if the survivors end up in two groups. Partitions need

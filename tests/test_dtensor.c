@@ -29,7 +29,7 @@ static const struct job mesh_jobs[] = {
      .cases = "mesh_redistributes_random_lists=2x2 mesh_makes_few_collectives "
               "mesh_redistributes_in_place mesh_redistributes_a_large_list mesh_adds_terms "
               "mesh_norms_count_each_element_once mesh_keeps_each_kind_of_factor "
-              "mesh_refusals_name_the_dimension",
+              "mesh_refusals_name_the_dimension mesh_calls_keep_their_order",
      .settings = "C10D_TRANSPORT=tcp"},
     {.ranks = 4, .cases = "mesh_is_made_again_after_a_death=work", .killed = 1 << 3},
     {.ranks = 4, .cases = "mesh_is_made_again_after_a_death=blocking", .killed = 1 << 3},

@@ -10,8 +10,10 @@ static c10d_tensor one(const void *data, c10d_dtype dtype) {
 }
 
 START_TEST(each_macro_makes_its_kind) {
-  const c10d_reduce_op ops[] = {C10D_SUM,  C10D_AVG, C10D_PRODUCT, C10D_MIN,          C10D_MAX,
-                                C10D_BAND, C10D_BOR, C10D_BXOR,    C10D_PREMUL_SUM(2)};
+  const c10d_reduce_op ops[] = {
+      C10D_SUM,  C10D_AVG, C10D_PRODUCT, C10D_MIN,           C10D_MAX,
+      C10D_BAND, C10D_BOR, C10D_BXOR,    C10D_PREMUL_SUM(2), [C10D_OP_LAND] = C10D_LAND,
+      C10D_LOR,  C10D_LXOR};
   FOR_EACH_KIND(kind) {
     c10d_op_kind got;
     ck_assert(c10d_reduce_op_valid(&ops[kind]));

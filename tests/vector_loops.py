@@ -12,7 +12,7 @@ import sys
 # The loops that may be scalar, by instruction set. docs/reduce-ops.md gives the reasons.
 OF_128_BITS = r"U?INT64_AVG_(?!of_two)|COMPLEX128_MIN_"
 EXCEPTIONS = {
-    "BASELINE": [OF_128_BITS, r"U?INT64_(MIN|MAX)_"],
+    "BASELINE": [OF_128_BITS, r"U?INT64_(MIN|MAX|LAND|LOR|LXOR)_"],
     "AVX2": [OF_128_BITS],
     "AVX512": [OF_128_BITS],
     "NEON": [OF_128_BITS, r"UINT64_(PRODUCT|PREMUL_SUM)_"],

@@ -36,8 +36,8 @@ typedef struct c10d_placement {
 } c10d_placement;
 
 /* The placements. `sizes` has one for each of the `n` ranks, and is borrowed for as long as a
- * tensor has the placement. A Partial takes the ops up to PREMUL_SUM. Local; does not block; cannot
- * fail. */
+ * tensor has the placement or a call uses it. A Partial takes the ops up to PREMUL_SUM. Local; does
+ * not block; cannot fail. */
 C10D_API c10d_placement c10d_placement_replicate(void);
 C10D_API c10d_placement c10d_placement_shard(int dim);
 C10D_API c10d_placement c10d_placement_shard_sizes(int dim, const size_t *sizes, size_t n);

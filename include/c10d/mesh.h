@@ -28,6 +28,10 @@ C10D_API c10d_status c10d_mesh_create(c10d_group *group, const c10d_mesh_dim *di
 C10D_API c10d_status c10d_mesh_submesh(const c10d_mesh *mesh, const char *const *names, size_t n,
                                        c10d_mesh **out);
 
+/* c10d_group_sync for each of its groups.
+ * Local; blocks. Fails: with the first error that one has. */
+C10D_API c10d_status c10d_mesh_sync(const c10d_mesh *mesh);
+
 /* Destroys the groups that it made. NULL is allowed.
  * Local; blocks. Fails: as c10d_group_destroy does. */
 C10D_API c10d_status c10d_mesh_destroy(c10d_mesh *mesh);

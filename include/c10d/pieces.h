@@ -1,8 +1,9 @@
 /* Reductions whose bits do not depend on the number of ranks, on the CPU or on GPUs.
  *
  * Rank r has counts[r] pieces, which may be 0, and all ranks pass the same `counts`. The pieces are
- * numbered in rank order and combined as if each were a rank, so AVG divides by their number. They
- * have one dtype and count. `out` may be float32 where they have 8-bit or 16-bit floats. */
+ * numbered in rank order and combined as if each were a rank, so AVG divides by their number. A
+ * rank's have one count and dtype, which is that of `out`; but for a float32 `out` it may be any
+ * 8-bit or 16-bit float. */
 #ifndef C10D_PIECES_H
 #define C10D_PIECES_H
 

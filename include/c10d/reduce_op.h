@@ -172,9 +172,10 @@ typedef struct c10d_user_op {
 
 C10D_STATIC_ASSERT(sizeof(c10d_user_op) == 64 && offsetof(c10d_user_op, dtype) == 32);
 
-/* Makes an op that is good for the life of the process. Equal definitions give equal ops. Its bytes
- * and its text hold only the name, and are read as the latest definition of that name.
- * Local; does not block. Fails: C10D_E_ARGUMENT or C10D_E_TYPE for a bad member; C10D_E_MEMORY. */
+/* Makes an op that is good for the life of the process. Repeating a name's latest definition gives
+ * an equal op. Its bytes and its text hold only the name, and are read as the latest definition of
+ * that name. Local; does not block. Fails: C10D_E_ARGUMENT or C10D_E_TYPE for a bad member;
+ * C10D_E_MEMORY. */
 C10D_API c10d_status c10d_reduce_op_define(const c10d_user_op *definition, c10d_reduce_op *out);
 
 /* What such an op was defined with, with the defaults filled in.

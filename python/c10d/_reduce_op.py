@@ -70,7 +70,8 @@ class ReduceOp:
     ) -> ReduceOp:
         """An op for CPU tensors of `dtype`, in records of so many bytes, or else of one element.
 
-        `function(out, left, right)` gets the bytes of a run of records, which it must not keep.
+        `function(out, left, right)` gets the bytes of a run of records, which it must not keep,
+        and writes to `out`.
         `left` stands for the lower ranks. If it raises, the group fails.
         """
         if dtype not in Dtype.__members__ or not callable(function):
@@ -123,6 +124,9 @@ class ReduceOp:
 
     def __copy__(self) -> ReduceOp:
         return self
+
+    def __deepcopy__(self, memo: object) -> ReduceOp:
+        return self if self._kind == _USER else ReduceOp.from_bytes(self.to_bytes())
 
     def __reduce__(self) -> tuple[Callable[[bytes], ReduceOp], tuple[bytes]]:
         return ReduceOp.from_bytes, (self.to_bytes(),)

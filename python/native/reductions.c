@@ -118,6 +118,18 @@ struct python_op {
   size_t record_size;
 };
 
+/* NumPy's functions give their `out` back. Any other value is a result that was not stored. */
+static bool check_returned(PyObject *result, const void *out) {
+  Py_buffer view = {0};
+  if (result == Py_None)
+    return true;
+  bool is_out = PyObject_GetBuffer(result, &view, PyBUF_STRIDES) == 0 && view.buf == out;
+  PyBuffer_Release(&view);
+  if (!is_out)
+    PyErr_SetString(PyExc_TypeError, "an op must write its result to `out`, and not return it");
+  return is_out;
+}
+
 /* The thread may be the library's, so an exception can only be printed. */
 static c10d_status call_python(void *out, const void *left, const void *right, size_t count,
                                void *context) {
@@ -128,11 +140,12 @@ static c10d_status call_python(void *out, const void *left, const void *right, s
       PyObject_CallFunction(op->function, "NNN", PyMemoryView_FromMemory(out, bytes, PyBUF_WRITE),
                             PyMemoryView_FromMemory((char *)left, bytes, PyBUF_READ),
                             PyMemoryView_FromMemory((char *)right, bytes, PyBUF_READ));
-  if (!result)
+  bool is_done = result && check_returned(result, out);
+  if (!is_done)
     PyErr_WriteUnraisable(op->function);
   Py_XDECREF(result);
   PyGILState_Release(state);
-  return result ? C10D_OK : C10D_E_ARGUMENT;
+  return is_done ? C10D_OK : C10D_E_ARGUMENT;
 }
 
 static PyObject *op_define(PyObject *module, PyObject *arguments) {

@@ -264,6 +264,18 @@ c10d_status c10d_mesh_submesh(const c10d_mesh *mesh, const char *const *names, s
   return make(part, verdict, mesh->groups[ALL_DIMS], mesh, out, __func__);
 }
 
+c10d_status c10d_mesh_sync(const c10d_mesh *mesh) {
+  struct saved_error first = {0};
+  if (!mesh)
+    return FAIL(C10D_E_ARGUMENT, "%s: the mesh is NULL", __func__);
+  for (int place = 0; place < MESH_GROUPS; place++) {
+    c10d_status status = mesh->groups[place] ? c10d_group_sync(mesh->groups[place]) : C10D_OK;
+    if (first.status == C10D_OK)
+      error_save(&first, place == ALL_DIMS ? status : error_along(mesh, place, status));
+  }
+  return error_restore(&first);
+}
+
 c10d_status c10d_mesh_destroy(c10d_mesh *mesh) {
   struct saved_error first = {0};
   for (int place = 0; mesh && place < MESH_GROUPS; place++) {

@@ -2,7 +2,10 @@
  * kind and group form a stage. Stages that follow each other on one group are one request of it.
  *
  * All requests are numbered at once, so the order is the program's on every rank. On a GPU the
- * stream keeps them apart; with a work on the CPU, each waits for the one before it. */
+ * stream keeps them apart; with a work on the CPU, each waits for the one before it. There the
+ * first also waits for the earlier calls of the mesh's whole group, and the last is one of that
+ * group's. So a mesh's calls keep their order, and a failure or a mismatch reaches all its ranks.
+ */
 #include "dtensor/schedule.h"
 
 #include "process_group/gpu/gpu.h"
@@ -76,6 +79,7 @@ struct step_list {
   c10d_mesh mesh;
   c10d_device device;
   c10d_work *previous; /* of the request before it, until that has ended */
+  unsigned turn;       /* of the whole group's worker, when the first request was made */
   void *arena;         /* to be freed by the last of those that have works */
   struct list_item *items;
   size_t count;
@@ -108,6 +112,8 @@ static c10d_status await_work(c10d_work **work) {
 static c10d_status run_on_cpu(struct request *request) {
   struct step_list *list = request->arguments;
   c10d_status status = await_work(&list->previous);
+  if (status == C10D_OK && request->group != list->mesh.groups[ALL_DIMS])
+    status = group_await_turn(list->mesh.groups[ALL_DIMS], list->turn);
   if (status == C10D_OK)
     return run(request->group->backends[C10D_DEVICE_CPU], &request->call, list);
   health_fail(&request->group->health, status);
@@ -133,6 +139,10 @@ static bool steps_overlap(const struct request *request, const c10d_tensor *tens
   return false;
 }
 
+static uint64_t hash_step(uint64_t hash, const struct step *step) {
+  return hash_add(hash, (uint64_t)step->call.signature.dtype << 32 | step->call.signature.layout);
+}
+
 /* One step keeps its own signature. */
 static c10d_status describe(struct request *request, const struct schedule *self,
                             struct step *const *steps, size_t count) {
@@ -142,6 +152,7 @@ static c10d_status describe(struct request *request, const struct schedule *self
                                           starts_each * sizeof(size_t))));
   struct step_list *list = request->arguments;
   *list = (struct step_list){*self->mesh, self->device,
+                             .turn = self->mesh->groups[ALL_DIMS]->worker->added,
                              .items = (struct list_item *)(list->steps + count), .count = count};
   size_t *starts = (size_t *)(list->items + count);
   uint64_t hash = 0;
@@ -151,7 +162,7 @@ static c10d_status describe(struct request *request, const struct schedule *self
     bool has_company = (i > 0 && steps[i - 1]->stage == step->stage) ||
                        (i + 1 < count && steps[i + 1]->stage == step->stage);
     step_prepare(step, self->mesh, has_company, starts + i * starts_each);
-    hash = hash_add(hash, (uint64_t)step->call.signature.dtype << 32 | step->call.signature.layout);
+    hash = hash_step(hash, step);
   }
   request->device = self->device;
   request->perform = run_on_cpu;
@@ -199,23 +210,33 @@ static c10d_group *group_of(const struct schedule *self, const struct step *step
   return self->mesh->groups[step->place];
 }
 
-static c10d_status submit_all(const struct schedule *self, struct step *const *sorted,
+static c10d_status submit_all(const struct schedule *self, struct step *const *sorted, size_t count,
                               struct handover *handover) {
   c10d_status status = C10D_OK;
   size_t first = 0, end = 0;
-  while (status == C10D_OK && end < self->count) {
-    for (first = end;
-         end < self->count && group_of(self, sorted[end]) == group_of(self, sorted[first]);)
+  while (status == C10D_OK && end < count) {
+    for (first = end; end < count && group_of(self, sorted[end]) == group_of(self, sorted[first]);)
       end++;
-    status = submit_steps(self, sorted + first, end - first, end == self->count, handover);
+    status = submit_steps(self, sorted + first, end - first, end == count, handover);
   }
   struct saved_error error;
   error_save(&error, status);
   /* Ranks of the later groups, which may not be in the failed one, would wait for this rank. */
-  for (; end < self->count && health_has_failed(&group_of(self, sorted[first])->health); end++)
+  for (; end < count && health_has_failed(&group_of(self, sorted[first])->health); end++)
     health_fail(&group_of(self, sorted[end])->health, error_restore(&error));
   await_work(&handover->previous);
   return error_restore(&error);
+}
+
+/* An empty step of the whole group, whose signature stands for all the others. */
+static struct step closing_step(const struct schedule *self) {
+  uint64_t hash = 0;
+  for (const struct step *step = self->steps; step < self->steps + self->count; step++)
+    hash = hash_step(hash, step);
+  return (struct step){
+      .shape = {.ndim = 1},
+      .call.signature = {.layout = (uint32_t)hash | 1, .collective = COLLECTIVE_REDISTRIBUTE},
+      .place = ALL_DIMS};
 }
 
 static c10d_status borrow_arena(const struct schedule *self, const struct site *site, void **out) {
@@ -233,13 +254,17 @@ static c10d_status borrow_arena(const struct schedule *self, const struct site *
 c10d_status schedule_submit(const struct schedule *self) {
   struct site site = {self->device, self->options ? self->options->stream : NULL};
   struct handover handover = {0};
-  struct step **sorted = (struct step **)malloc(self->count * sizeof(struct step *));
+  struct step **sorted = (struct step **)malloc((self->count + 1) * sizeof(struct step *));
   assign_stages(self);
   c10d_status status =
       sorted ? borrow_arena(self, &site, &handover.arena) : FAIL_MEMORY("the list");
   if (status == C10D_OK) {
     sort_steps(self, sorted);
-    status = submit_all(self, sorted, &handover);
+    struct step closing = closing_step(self);
+    bool closes = self->device.type == C10D_DEVICE_CPU &&
+                  group_of(self, sorted[self->count - 1]) != group_of(self, &closing);
+    sorted[self->count] = &closing;
+    status = submit_all(self, sorted, self->count + closes, &handover);
   } else {
     status = mesh_refuse(self->mesh, self->options, self->function, status);
   }

@@ -12,4 +12,4 @@ struct schedule {
   const char *function;
 };
 
-c10d_status schedule_submit(const struct schedule *schedule);
+c10d_status schedule_submit(const struct schedule *self);

@@ -25,6 +25,6 @@ static inline c10d_work **call_options_work(const c10d_call *options) {
 
 /* The first step of each call, so that any failure leaves no work. */
 static inline void call_options_clear_work(const c10d_call *options) {
-  if (call_options_work(options))
+  if (options && options->work)
     *options->work = NULL;
 }

@@ -65,9 +65,8 @@ static c10d_status check_like(const struct mesh *mesh, const struct given *given
   out.dtype = is_widened(out.dtype, like->dtype) ? like->dtype : out.dtype;
   TRY(tensors_check_alike(&out, "`out`", like, "a piece"));
   if (like->count / parts != out.count || like->count % parts != 0)
-    return FAIL(C10D_E_ARGUMENT,
-                "a piece has %zu elements, but must have %zu times the %zu of `out`", like->count,
-                parts, out.count);
+    return FAIL(C10D_E_ARGUMENT, "a piece has %zu elements, but `out` has %zu, and so needs %zu",
+                like->count, out.count, parts * out.count);
   return C10D_OK;
 }
 

@@ -45,7 +45,7 @@ static const char *op_name(const struct signature *signature) {
   if (signature->op_kind != C10D_OP_USER)
     return c10d_op_kind_name(signature->op_kind & ~OP_STAYS_WIDE);
   const char *name = user_op_name_of(signature->layout);
-  return name ? name : "a user's op of another name";
+  return name ? name : "a user's op of another name or record size";
 }
 
 static struct difference in_max_norms(double a, double b) {

@@ -163,8 +163,9 @@ CASE_WITHOUT_GROUP(a_failing_newcomer_harms_nobody) {
   c10d_log_set_callback(ignore_warning, NULL);
   start_job(self, NULL, 2000);
   c10d_group_options options = options_of(self, self->rank);
+  const char *stall_ms = getenv("STALL_MS");
   if (self->rank == 4)
-    take_offer_and_stall((int)strtol(getenv("STALL_MS"), NULL, 10));
+    take_offer_and_stall(stall_ms ? (int)strtol(stall_ms, NULL, 10) : 0);
   if (self->rank == 3) {
     EXPECT_OK(c10d_group_join(&options, &self->group));
   } else {

@@ -118,10 +118,43 @@ CASE(mesh_makes_few_collectives) {
     placed_fill(self, &in, 1);
     uint64_t before = count_calls(mesh);
     EXPECT_OK(c10d_dtensor_redistribute(&out.tensor, &in.tensor, NULL));
-    EXPECT_THAT(count_calls(mesh) == before + rows[i].calls, "row %zu", i);
+    bool closed = recorder_latest(&self->group->health.recorder).signature.collective ==
+                  COLLECTIVE_REDISTRIBUTE;
+    EXPECT_THAT(count_calls(mesh) == before + rows[i].calls + closed, "row %zu", i);
     drop_tensor(in.tensor.local);
     drop_tensor(out.tensor.local);
   }
+  EXPECT_OK(c10d_mesh_destroy(mesh));
+}
+
+/* Each call uses another group than the one before it, and rank 3 is late for the first. */
+CASE(mesh_calls_keep_their_order) {
+  const int choices[] = {both(SUM, S0), both(R, S0), both(R, R)};
+  c10d_mesh *mesh = make_mesh(self, "2x2");
+  struct placed stages[3];
+  for (int i = 0; i < 3; i++) {
+    EXPECT(placed_alloc(self, mesh, (c10d_shape){2, {7, 5}}, choices[i], &stages[i]));
+    placed_fill(self, &stages[i], i);
+  }
+  sleep_ms(self->rank == 3 ? 100 : 0);
+  for (int i = 0; i < 2; i++) {
+    c10d_work *work;
+    EXPECT_OK(c10d_dtensor_redistribute(&stages[i + 1].tensor, &stages[i].tensor,
+                                        &(c10d_call){.work = &work}));
+    c10d_work_release(work);
+  }
+  EXPECT_OK(c10d_group_sync(self->group));
+  expect_same_value(self, &stages[2].tensor, stages);
+  EXPECT_OK(c10d_mesh_sync(mesh));
+  /* The two rows differ, which neither's own collective can show. */
+  stages[1].tensor.shape.sizes[1] = stages[2].tensor.shape.sizes[1] = self->rank < 2 ? 5 : 0;
+  stages[1].tensor.local.count *= self->rank < 2;
+  stages[2].tensor.local.count *= self->rank < 2;
+  c10d_dtensor_redistribute(&stages[2].tensor, &stages[1].tensor, NULL);
+  EXPECT_STATUS(c10d_barrier(self->group, NULL), C10D_E_MISMATCH);
+  EXPECT_STATUS(c10d_mesh_sync(mesh), C10D_E_MISMATCH);
+  for (int i = 0; i < 3; i++)
+    drop_tensor(stages[i].tensor.local);
   EXPECT_OK(c10d_mesh_destroy(mesh));
 }
 
@@ -178,7 +211,7 @@ CASE(mesh_norms_count_each_element_once) {
   c10d_mesh *mesh = make_mesh(self, "2x2");
   struct placed samples[N];
   c10d_dtensor list[N];
-  double squares = 0, norm, agreed;
+  double squares = 0, norm = 0, agreed = 0;
   for (int i = 0; i < N; i++) {
     EXPECT(placed_alloc(self, mesh, (c10d_shape){2, {5, 3}}, choices[i], &samples[i]));
     placed_fill(self, &samples[i], i);

@@ -137,7 +137,7 @@ void placed_fill(const struct rank *self, struct placed *sample, int salt) {
 
 void expect_same_value(const struct rank *self, const c10d_dtensor *tensor,
                        const struct placed *source) {
-  double value[MOST];
+  double value[MOST] = {0};
   gather_value(self, tensor, value);
   for (size_t i = 0; i < count_of(&tensor->shape); i++)
     EXPECT_THAT(fabs(value[i] / source->value[i] - 1) < 1e-12, "element %zu is %g, not %g", i,

@@ -67,7 +67,8 @@ class Staging:
         return self._add(parts, is_written=True)
 
     def _add(self, given: tuple[Tensor, ...], is_written: bool) -> View:
-        whole, *_ = parts = (_admitted(part, is_written) for part in given)
+        parts = [_admitted(part, is_written) for part in given]
+        whole = parts[0]
         if len({(part.dtype, part.device) for part in parts}) != 1:
             raise TensorTypeError("a list's tensors must have one dtype and one device")
         if len(parts) > 1 or not whole.is_contiguous() or whole.is_conj() or whole.is_neg():
