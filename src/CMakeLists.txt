@@ -81,6 +81,7 @@ add_library(c10d_internal STATIC
   collectives/by_host.c
   collectives/call.c
   collectives/doubling.c
+  collectives/halving.c
   collectives/many.c
   collectives/pieces.c
   collectives/reductions.c

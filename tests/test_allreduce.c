@@ -1,5 +1,6 @@
 #include "support/jobs.h"
 
+#include "base/numbers.h"
 #include "kernels/fold.h"
 
 #include <stdio.h>
@@ -17,6 +18,7 @@ static const char *const algorithms[] = {
     "C10D_ALGORITHM=shm_whole", "C10D_ALGORITHM=shm_sliced",
     "C10D_ALGORITHM=doubling",  "C10D_ALGORITHM=doubling C10D_TRANSPORT=tcp",
     "C10D_ALGORITHM=sliced",    "C10D_ALGORITHM=sliced C10D_TRANSPORT=tcp",
+    "C10D_ALGORITHM=halving",   "C10D_ALGORITHM=halving C10D_TRANSPORT=tcp",
 };
 
 START_TEST(each_algorithm_gives_the_same_bits) {
@@ -98,7 +100,7 @@ START_TEST(large_tensors_need_little_other_memory) {
 
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, matches_the_model_at_each_group_size, 0, MOST_RANKS * TRANSPORT_COUNT);
-  tcase_add_loop_test(tests, each_algorithm_gives_the_same_bits, 0, 6);
+  tcase_add_loop_test(tests, each_algorithm_gives_the_same_bits, 0, LENGTH(algorithms));
   tcase_add_loop_test(tests, each_instruction_set_gives_the_same_bits, ISA_BASELINE, ISA_LIMIT);
   tcase_add_test(tests, no_kernel_fuses_a_multiply_and_an_add);
   tcase_add_test(tests, each_kernel_has_vector_loops);

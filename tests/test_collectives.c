@@ -19,6 +19,11 @@ START_TEST(match_it_with_each_algorithm) {
   EXPECT_JOB(.ranks = 3, .cases = COLLECTIVE_CASES, .settings = algorithms[_i]);
 }
 
+START_TEST(match_it_as_in_a_large_group) {
+  EXPECT_JOB(.ranks = _i ? 6 : 5, .cases = _i ? COLLECTIVE_CASES : "--bare " COLLECTIVE_CASES,
+             .settings = "C10D_ALGORITHM=halving C10D_TRANSPORT=tcp");
+}
+
 START_TEST(need_only_the_primitives) {
   EXPECT_JOB(.ranks = 2 + 3 * _i,
              .cases =
@@ -57,6 +62,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, need_no_copy_in_the_groups_memory, 0, 3);
   tcase_add_loop_test(tests, match_the_model, 0, GROUP_SIZES * TRANSPORT_COUNT);
   tcase_add_loop_test(tests, match_it_with_each_algorithm, 0, 4);
+  tcase_add_loop_test(tests, match_it_as_in_a_large_group, 0, 2);
   tcase_add_loop_test(tests, need_only_the_primitives, 0, 2);
   tcase_add_test(tests, refuse_bad_arguments);
 }

@@ -18,6 +18,7 @@ static const struct job jobs[] = {
     {7, CASES "user_ops_fail_clearly", .settings = "C10D_TRANSPORT=tcp"},
     {3, CASES, .settings = "C10D_TRANSPORT=tcp C10D_ALGORITHM=doubling"},
     {5, "--bare " CASES, .settings = "C10D_ALGORITHM=sliced"},
+    {6, "--bare " CASES, .settings = "C10D_ALGORITHM=halving"},
 };
 
 START_TEST(match_the_model) {

@@ -21,9 +21,9 @@ struct setting {
   const char *const *choices; /* in the order of the enum, up to a NULL */
 };
 
-static const char *const transports[] = {"auto", "tcp", NULL};
-static const char *const algorithms[] = {"auto",       "doubling", "sliced", "shm_whole",
-                                         "shm_sliced", "by_host",  NULL};
+static const char *const transports[] = {"auto", "tcp", "ucx", NULL};
+static const char *const algorithms[] = {"auto",       "doubling", "sliced",  "shm_whole",
+                                         "shm_sliced", "by_host",  "halving", NULL};
 static const char *const isas[] = {"auto", "baseline", "avx2", "avx512", "neon", NULL};
 static const char *const gpu_backends[] = {"auto", "nccl", "staged", NULL};
 static const char *const off_or_on[] = {"0", "1", NULL};

@@ -4,14 +4,15 @@
 #include "base/secret.h"
 
 /* In each choice, zero leaves it to the library. */
-enum transport { TRANSPORT_AUTO, TRANSPORT_TCP };
+enum transport { TRANSPORT_AUTO, TRANSPORT_TCP, TRANSPORT_UCX };
 enum algorithm {
   ALGORITHM_AUTO,
   ALGORITHM_DOUBLING,
   ALGORITHM_SLICED,
   ALGORITHM_SHM_WHOLE,
   ALGORITHM_SHM_SLICED,
-  ALGORITHM_BY_HOST
+  ALGORITHM_BY_HOST,
+  ALGORITHM_HALVING
 };
 enum isa { ISA_AUTO, ISA_BASELINE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_LIMIT };
 enum gpu_backend_choice { GPU_BACKEND_AUTO, GPU_BACKEND_NCCL, GPU_BACKEND_STAGED };

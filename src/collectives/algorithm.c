@@ -4,20 +4,19 @@
  * limits. */
 static const struct row {
   enum algorithm algorithm;
-  size_t bytes;          /* of the tensor */
-  size_t bytes_per_rank; /* of the tensor, divided by the group's size */
-  size_t bytes_of_all;   /* of all ranks' tensors together */
+  size_t bytes;        /* of the tensor */
+  size_t bytes_of_all; /* of all ranks' tensors together */
 } rows[] = {
     {ALGORITHM_SHM_WHOLE, .bytes = 64, .bytes_of_all = 32 * KIB},
     {ALGORITHM_SHM_SLICED, .bytes = SIZE_MAX},
-    {ALGORITHM_DOUBLING, .bytes = 64 * KIB, .bytes_per_rank = 2 * KIB},
+    {ALGORITHM_DOUBLING, .bytes = 64 * KIB},
+    {ALGORITHM_HALVING, .bytes = SIZE_MAX},
     {ALGORITHM_BY_HOST, .bytes = SIZE_MAX},
     {ALGORITHM_SLICED, .bytes = SIZE_MAX},
 };
 
 static bool fits(const struct row *row, size_t bytes, size_t size) {
-  return bytes <= row->bytes || bytes <= row->bytes_per_rank * size ||
-         (bytes <= row->bytes_of_all && bytes * size <= row->bytes_of_all);
+  return bytes <= row->bytes || (bytes <= row->bytes_of_all && bytes * size <= row->bytes_of_all);
 }
 
 static bool can_run(enum algorithm algorithm, const struct backend *backend,
@@ -26,6 +25,8 @@ static bool can_run(enum algorithm algorithm, const struct backend *backend,
   case ALGORITHM_AUTO: return false;
   case ALGORITHM_SHM_WHOLE:
   case ALGORITHM_SHM_SLICED: return shared_memory;
+  case ALGORITHM_DOUBLING: return call->signature.collective != COLLECTIVE_REDUCE_SCATTER;
+  case ALGORITHM_HALVING: return backend_bounds_links(backend);
   case ALGORITHM_BY_HOST:
     return backend->block_sizes && call->signature.collective == COLLECTIVE_ALLREDUCE;
   default: return true;

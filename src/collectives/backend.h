@@ -84,6 +84,13 @@ enum { TRANSFERS_PER_RANK = 4 };
  * that. It starts at what suits a CPU's cache. */
 void backend_choose_pieces(struct backend *backend, size_t bytes);
 
+/* Beyond this size, composites talk only to ranks at O(log size) distances, except an alltoall. */
+enum { MOST_FULLY_LINKED = 32 };
+
+static inline bool backend_bounds_links(const struct backend *backend) {
+  return backend->size > MOST_FULLY_LINKED || backend->forced_algorithm == ALGORITHM_HALVING;
+}
+
 /* The most that any composite asks of the scratch primitive. */
 size_t backend_most_scratch(const struct backend *backend, enum scratch_use use);
 

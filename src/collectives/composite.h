@@ -71,6 +71,7 @@ c10d_status spread_factors(struct backend *backend, const struct call *call,
 
 c10d_status reduce_by_host(struct backend *backend, const struct call *call);
 c10d_status reduce_by_doubling(struct backend *backend, const struct call *call);
+c10d_status reduce_by_halving(struct backend *backend, const struct call *call);
 c10d_status reduce_by_slices(struct backend *backend, const struct call *call);
 
 struct squares;

@@ -5,6 +5,8 @@
 /* What a GPU's fold takes at once, wherever they lie. */
 enum { MOST_SOURCES = 32, SPARES = 2 * 20 };
 
+enum { MOST_SUBTREES = 2 * 32 }; /* of one run of leaves */
+
 /* One fold of any number of sources, for `count` elements from `start`. */
 struct long_fold {
   struct backend *backend;
@@ -145,6 +147,107 @@ static c10d_status allreduce_subtrees(struct backend *backend, const struct call
              : C10D_OK;
 }
 
+/* ---- In a large group, blocks of ranks merge their subtrees in pairs, up to rank 0. ---- */
+
+struct merging {
+  struct batch batch;
+  const struct pieces *pieces;
+  struct range chunk;
+  char *held, *spare; /* the subtrees of this rank's block, end to end; and as much room */
+};
+
+/* Lists the subtrees of these ranks, which lie from `data` on, at *next. Returns their end. */
+static char *list_subtrees(const struct merging *self, int first, int ranks, char *data,
+                           struct fold_source **next) {
+  const struct partition *leaves = &self->pieces->leaves;
+  size_t size = (size_t)self->batch.backend->size;
+  size_t end = leaves->starts[min_size((size_t)first + (size_t)ranks, size)];
+  for (size_t start = leaves->starts[first], count; start < end; start += count) {
+    count = subtree_at(start, end, leaves->total);
+    *(*next)++ = (struct fold_source){data, (int)count, true};
+    data += self->chunk.count * self->batch.call->reduction.partial_size;
+  }
+  return data;
+}
+
+static c10d_status merge_with_next_block(struct merging *self, int block) {
+  struct backend *backend = self->batch.backend;
+  struct fold_source *sources = self->pieces->partials, *next = sources;
+  struct fold_source merged[MOST_SUBTREES], *merged_end = merged;
+  char *theirs = list_subtrees(self, backend->rank, block, self->held, &next);
+  char *end = list_subtrees(self, backend->rank + block, block, theirs, &next);
+  batch_receive(&self->batch, backend->rank + block, theirs, (size_t)(end - theirs));
+  TRY(batch_run(&self->batch));
+  list_subtrees(self, backend->rank, 2 * block, self->spare, &merged_end);
+  for (const struct fold_source *tree = merged; tree < merged_end; tree++) {
+    TRY(fold_subtree((struct long_fold){backend, *self->batch.call, 0, self->chunk.count}, sources,
+                     (size_t)tree->ranks, (char *)tree->data, false));
+    sources += sources_in(sources, (size_t)tree->ranks);
+  }
+  char *spare = self->held;
+  self->held = self->spare;
+  self->spare = spare;
+  return C10D_OK;
+}
+
+/* Leaves the finished elements in rank 0's `spare`. */
+static c10d_status merge_chunk(struct merging *self) {
+  struct backend *backend = self->batch.backend;
+  const struct call *call = self->batch.call;
+  struct fold_source *whole = self->pieces->partials, *next = whole;
+  int rank = backend->rank, block = 1;
+  TRY(fold_own_subtrees(backend, call, self->pieces, self->chunk, self->held));
+  for (; block < backend->size && !(rank & block); block *= 2)
+    if (rank + block < backend->size)
+      TRY(merge_with_next_block(self, block));
+  char *end = list_subtrees(self, rank, block, self->held, &next);
+  if (rank == 0)
+    return fold_subtree((struct long_fold){backend, *call, 0, self->chunk.count}, whole,
+                        self->pieces->leaves.total, self->spare, true);
+  batch_send(&self->batch, rank - block, self->held, (size_t)(end - self->held));
+  return batch_run(&self->batch);
+}
+
+/* All get the chunk, and each keeps what falls in its `own` range. */
+static c10d_status share_chunk(const struct merging *self, struct range own) {
+  struct backend *backend = self->batch.backend;
+  const struct call *call = self->batch.call;
+  struct signature signature = {.count = call_bytes(call, self->chunk),
+                                .collective = COLLECTIVE_BROADCAST,
+                                .dtype = C10D_UINT8};
+  struct call inner =
+      call_within(call, (struct call){signature, self->spare, self->spare, .element_size = 1});
+  TRY(backend_run(backend, &inner));
+  size_t start = max_size(own.start, self->chunk.start);
+  size_t end = min_size(own.start + own.count, self->chunk.start + self->chunk.count);
+  return start >= end ? C10D_OK
+                      : backend->primitives.copy(backend, call, call_out(call, start - own.start),
+                                                 self->spare + (start - self->chunk.start) *
+                                                                   call->element_size,
+                                                 (end - start) * call->element_size);
+}
+
+static c10d_status reduce_by_merging(struct backend *backend, const struct call *call,
+                                     const struct pieces *pieces) {
+  bool all_get_it = call->signature.collective == COLLECTIVE_ALLREDUCE_PIECES;
+  size_t count = call->signature.count;
+  struct range own = {all_get_it ? 0 : count * (size_t)backend->rank, count};
+  struct range whole = {0, all_get_it ? count : count * (size_t)backend->size};
+  size_t levels = 64 - (size_t)__builtin_clzll(pieces->leaves.total);
+  size_t bytes = min_size(pieces->subtrees, 4 * levels) * call->reduction.partial_size;
+  size_t room = backend_most_scratch(backend, SCRATCH_ALGORITHM) / 2;
+  size_t chunk = max_size(1, min_size(whole.count, room / bytes));
+  struct merging self = {{backend, call, 0}, .pieces = pieces};
+  TRY(backend->primitives.scratch(backend, call, SCRATCH_ALGORITHM, 2 * chunk * bytes, &self.held));
+  self.spare = self.held + chunk * bytes;
+  for (size_t round = 0; round < rounds_for(whole.count, chunk); round++) {
+    self.chunk = range_piece(whole, round * chunk, chunk);
+    TRY(merge_chunk(&self));
+    TRY(share_chunk(&self, own));
+  }
+  return C10D_OK;
+}
+
 /* ---- Otherwise each rank owns a slice, and gets that of every subtree, round by round. ---- */
 
 struct slicing {
@@ -191,6 +294,8 @@ c10d_status reduce_pieces(struct backend *backend, const struct call *call,
                           const struct pieces *pieces) {
   if (is_one_allreduce(backend, call, pieces))
     return allreduce_subtrees(backend, call, pieces);
+  if (backend_bounds_links(backend))
+    return reduce_by_merging(backend, call, pieces);
   bool all_get_it = call->signature.collective == COLLECTIVE_ALLREDUCE_PIECES;
   size_t count = call->signature.count, ranks = (size_t)backend->size;
   struct slicing state = {{backend, call, 0}, pieces, .slices = {NULL, count, count * ranks}};

@@ -35,6 +35,7 @@ OUT_OF_LINE c10d_status reduce_together(struct backend *backend, const struct ca
   switch (algorithm_for_reduction(backend, call, false)) {
   case ALGORITHM_DOUBLING: return reduce_by_doubling(backend, call);
   case ALGORITHM_BY_HOST: return reduce_by_host(backend, call);
+  case ALGORITHM_HALVING: return reduce_by_halving(backend, call);
   default: return reduce_by_slices(backend, call);
   }
 }
@@ -48,7 +49,7 @@ c10d_status composite_reduce(struct backend *backend, const struct call *call) {
 }
 
 c10d_status composite_reduce_scatter(struct backend *backend, const struct call *call) {
-  return backend->size == 1 ? reduce_alone(backend, call) : reduce_by_slices(backend, call);
+  return composite_allreduce(backend, call);
 }
 
 /* Squares order as their bits do, and NCCL's MAX of floats would drop a NaN. */

@@ -117,6 +117,8 @@ static void check_reductions(struct arena *arena, c10d_op_kind kind, c10d_dtype 
     memset(out.data, 0, count * c10d_dtype_size(dtype));
     place(arena, arena->first, sample.own, count, dtype);
     EXPECT_OK(c10d_reduce(self->group, out, in, sample.op, self->size - 1, NULL));
+    arena->steps_before +=
+        dtype == C10D_BFLOAT16 || dtype == C10D_FLOAT16; /* for the root's dtype */
     expect_two_steps(arena);
     if (self->rank == self->size - 1)
       EXPECT_TENSOR(self, out, sample.reduced, "reduce");

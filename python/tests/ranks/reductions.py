@@ -1,6 +1,7 @@
 import math
 import pickle
 import sys
+from copy import deepcopy
 
 import numpy as np
 from cases import case, chosen, raises
@@ -57,6 +58,7 @@ def a_python_function_is_an_op(group):
 
     op = ReduceOp.define("product", product, "float64", record_size=32)
     assert pickle.loads(pickle.dumps(op)) is op and repr(op) == "ReduceOp.USER('product')"
+    assert deepcopy(op) is op
     matrices = [np.array([[rank, 1.0], [1, 0]]) for rank in range(group.size)]
     own = matrices[group.rank].copy()
     group.allreduce(own, op, async_op=True).wait()
@@ -64,6 +66,8 @@ def a_python_function_is_an_op(group):
     sys.unraisablehook = lambda _: None
     with group.split(0) as copy, raises(c10d.Error, '"bad" failed'):
         copy.allreduce(bytearray(1), ReduceOp.define("bad", lambda *_: 1 / 0))
+    with group.split(0) as copy, raises(c10d.Error, '"returns" failed'):
+        copy.allreduce(bytearray(1), ReduceOp.define("returns", lambda *_: b"x"))
 
 
 with c10d.Group() as world:

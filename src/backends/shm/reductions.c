@@ -180,7 +180,7 @@ c10d_status shm_allreduce(struct backend *backend, const struct call *call) {
 
 c10d_status shm_reduce_scatter(struct backend *backend, const struct call *call) {
   enum algorithm forced = backend->forced_algorithm;
-  if (forced == ALGORITHM_DOUBLING || forced == ALGORITHM_SLICED)
+  if (forced == ALGORITHM_DOUBLING || forced == ALGORITHM_SLICED || forced == ALGORITHM_HALVING)
     return composite_reduce_scatter(backend, call);
   struct range all = {0, call->parts.total};
   if (forced != ALGORITHM_SHM_SLICED && call_bytes(call, all) <= CACHE_LINE)
