@@ -5,6 +5,8 @@ It prints Markdown, and saves the samples. docs/performance.md has the method. T
 
   host         allreduce on one host, in the caller's memory and in the group's
   tcp          allreduce with everyone on TCP
+  ucx          allreduce on UCX's TCP and shared memory, against Open MPI on the same
+  encrypted    allreduce over TCP with C10D_ENCRYPT, against the same without
   crowded      allreduce with twice as many ranks as cores, against Open MPI
   collectives  the other collectives
   messages     a swap and a ping-pong, against the MPIs

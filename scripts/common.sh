@@ -11,7 +11,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
   lint_packages=(git clang clang-format clang-tidy shellcheck "${python_packages[@]}")
   demo_packages=("${build_packages[@]}" openmpi-bin)
   test_packages=("${demo_packages[@]}" g++ pkg-config check libopenmpi-dev locales python3
-    iproute2 libsodium-dev libdlpack-dev dpkg-dev file)
+    iproute2 libsodium-dev libucx-dev libdlpack-dev dpkg-dev file)
   abi_packages=("${build_packages[@]}" abigail-tools)
   aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 }

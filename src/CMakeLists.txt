@@ -4,6 +4,7 @@ add_library(c10d_internal STATIC
   base/buffer.c
   base/descriptor.c
   base/error.c
+  base/file.c
   base/log.c
   base/rank_list.c
   base/secret.c
@@ -55,10 +56,12 @@ add_library(c10d_internal STATIC
   p2p/protocol.c
   p2p/short_way.c
   p2p/wire.c
+  rendezvous/application.c
   rendezvous/checks.c
   rendezvous/launcher.c
   rendezvous/meeting.c
   rendezvous/meeting_host.c
+  rendezvous/meeting_tree.c
   rendezvous/place.c
   rendezvous/rendezvous.c
   rendezvous/store/file.c
@@ -90,6 +93,7 @@ add_library(c10d_internal STATIC
   collectives/sliced.c
   backends/gloo_tcp/gloo_tcp.c
   backends/gloo_tcp/transfer.c
+  backends/gloo_tcp/ucx_agreement.c
   backends/gpu/settings.c
   backends/shm/board.c
   backends/shm/direct.c
@@ -168,8 +172,18 @@ endif()
 set(linked Threads::Threads ${CMAKE_DL_LIBS})
 if(C10D_HAVE_SODIUM)
   list(APPEND linked ${SODIUM_LIBRARY})
-  set_source_files_properties(base/secret.c PROPERTIES
+  target_sources(c10d_internal PRIVATE transport/cipher.c)
+  set_source_files_properties(base/secret.c transport/cipher.c PROPERTIES
     COMPILE_DEFINITIONS HAVE_SODIUM INCLUDE_DIRECTORIES ${SODIUM_INCLUDE_DIR})
+else()
+  target_sources(c10d_internal PRIVATE transport/cipher_absent.c)
+endif()
+if(C10D_HAVE_UCX)
+  set(ucx_sources transport/ucx/library.c transport/ucx/link.c transport/ucx/worker.c)
+  target_sources(c10d_internal PRIVATE ${ucx_sources})
+  set_source_files_properties(${ucx_sources} PROPERTIES INCLUDE_DIRECTORIES ${UCX_INCLUDE_DIR})
+else()
+  target_sources(c10d_internal PRIVATE transport/ucx/absent.c)
 endif()
 target_link_libraries(c10d_internal PUBLIC ${linked})
 

@@ -26,6 +26,15 @@ from network import Network, can_make_namespaces
 ROOT = Path(__file__).resolve().parent.parent
 TIME_LIMIT = 60  # seconds, after which a rank counts as hung
 SHORT_TIMEOUT = 1.5
+UCX = {"C10D_TRANSPORT": "ucx", "UCX_MEM_EVENTS": "n"}
+BACKENDS = {
+    "shm": {},
+    "gpu": {},
+    "tcp": {"C10D_TRANSPORT": "tcp"},
+    "encrypted": {"C10D_TRANSPORT": "tcp", "C10D_SECRET": "sesame", "C10D_ENCRYPT": "1"},
+    "ucx_tcp": UCX | {"UCX_TLS": "tcp"},
+    "ucx_shm": UCX | {"UCX_TLS": "sm"},
+}
 
 
 class Fault(Exception):
@@ -77,7 +86,8 @@ class Round:
     def __init__(self, seed, arguments):
         self.seed, self.arguments, self.random = seed, arguments, random.Random(seed)
         self.fault = self.random.choice(arguments.faults)
-        backends = ["tcp"] if self.fault == "partition" else arguments.backends
+        networked = [each for each in arguments.backends if each in ("tcp", "encrypted", "ucx_tcp")]
+        backends = networked or ["tcp"] if self.fault == "partition" else arguments.backends
         self.backend = self.random.choice(backends)
         self.size = self.random.randint(3, 5 if self.backend == "gpu" else 7)
         self.spared = self.random.randrange(self.size)
@@ -95,11 +105,12 @@ class Round:
             "WORLD_SIZE": str(self.size),
             "MASTER_ADDR": "10.77.0.1" if self.fault == "partition" else "127.0.0.1",
             "MASTER_PORT": str(reservation.getsockname()[1]),
-            "C10D_TRANSPORT": "tcp" if self.backend == "tcp" else "auto",
             "C10D_TIMEOUT": str(timeout),
             "C10D_REPRODUCIBLE": "1",  # results are compared with the CPU's bits
             "SIMULATOR_BUILD_DIR": str(self.arguments.build / "tests/simulator"),
         }
+        self.environment |= BACKENDS[self.backend]
+        self.environment["UCX_NET_DEVICES"] = "eth0" if self.fault == "partition" else "lo"
         if self.fault == "join":
             self.environment["CHAOS_ADMITS"] = "1"
         command = [self.arguments.build / "bin/ranks", f"chaos={self.seed}"]
@@ -272,7 +283,7 @@ def parse_arguments():
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1, help="of the first round")
     parser.add_argument("--jobs", type=int, default=2, help="rounds at once")
-    parser.add_argument("--backends", type=words, default="shm,tcp", help="of shm, tcp and gpu")
+    parser.add_argument("--backends", type=words, default="shm,tcp", help=", ".join(BACKENDS))
     parser.add_argument(
         "--faults",
         type=words,

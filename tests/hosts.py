@@ -20,6 +20,26 @@ MPIRUN = os.environ.get("MPIRUN", "mpirun")
 MPIEXEC = os.environ.get("MPIEXEC", "mpiexec.mpich")
 SMALL = ["sum_across_hosts"]
 THOROUGH = [*SMALL, "allreduce_every_dtype_and_op", "allreduce_many_sizes", "random_program=7"]
+CAPTURE = """
+import select, socket, sys
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(3))
+wire.bind(("eth0", 0))
+print("ready", flush=True)
+while wire in select.select([wire, sys.stdin], [], [])[0]:
+    sys.stdout.buffer.write(wire.recv(1 << 16))
+"""
+PRETEND_RDMA = """
+if [ "$RANK" -lt "$RANKS_WITH_RDMA" ]; then
+    mount -t tmpfs none /dev
+    mknod -m 666 /dev/null c 1 3
+    mkdir /dev/infiniband /dev/shm /dev/class
+    cp -a /sys/class/net /dev/class
+    mkdir -p /dev/class/infiniband/mlx5_0/ports/1
+    echo "4: ACTIVE" > /dev/class/infiniband/mlx5_0/ports/1/state
+    mount --bind /dev/class /sys/class
+fi
+exec "$@"
+"""
 
 
 class Hosts(unittest.TestCase):
@@ -139,9 +159,51 @@ class Hosts(unittest.TestCase):
         self.assertIn("listens on loopback", self.finish([self.start(0, run)]))
         self.assertIn("listens everywhere", self.job([0, 1], listing))
 
-    def test_a_secret(self):
+    def need_sodium(self):
         if "needs libsodium" in subprocess.getoutput(f"C10D_SECRET=x {BIN}/c10d info"):
             self.skipTest("built without libsodium")
+
+    def overhear(self, **variables):
+        """What passes host 1's interface during a job."""
+        command = [*self.network.inside(1), sys.executable, "-c", CAPTURE]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as capture:
+            capture.stdout.readline()
+            rename = ["unshare", "--uts", "sh", "-c", 'hostname hideout; exec "$@"', "sh"]
+            self.job([0, 1], ["words_travel"], before=rename, C10D_SECRET="sesame", **variables)
+            return capture.communicate(timeout=60)[0]
+
+    def test_nothing_can_be_read_on_an_encrypted_wire(self):
+        self.need_sodium()
+        plain, encrypted = self.overhear(), self.overhear(C10D_ENCRYPT="1")
+        for words in (b"attack at dawn", b"hideout"):
+            self.assertTrue(words in plain and words not in encrypted and len(encrypted) > 4000)
+
+    def test_ucx_is_chosen_where_all_have_an_rdma_device(self):
+        """The device is only files, so UCX goes on to use TCP."""
+        if "UCX:     none" in subprocess.getoutput(f"{BIN}/c10d info"):
+            self.skipTest("there is no UCX")
+        variables = {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "eth0", "UCX_MEM_EVENTS": "n"}
+        variables["UCX_MODULES"] = "^ib,rdmacm"
+        before = ["unshare", "--mount", "sh", "-ec", PRETEND_RDMA, "sh"]
+        cases = ["report_the_backend", *SMALL, "allreduce_many_sizes", "messages_arrive_in_order"]
+        output = self.job([0, 0, 1, 2], cases, before=before, RANKS_WITH_RDMA="4", **variables)
+        self.assertIn("uses ucx", output)
+        output = self.job([0, 1], cases[:1], before=before, RANKS_WITH_RDMA="1", **variables)
+        self.assertIn("uses gloo_tcp", output)
+
+    def test_the_fabric_is_timed_host_by_host(self):
+        variables = {"WORLD_SIZE": "4", "MASTER_PORT": "29500", "MASTER_ADDR": "10.77.0.1"}
+        ranks = [
+            self.start(host, [BIN / "c10d", "fabric"], RANK=str(rank), **variables)
+            for rank, host in enumerate([0, 1, 0, 2])
+        ]
+        self.assertRegex(
+            self.finish(ranks),
+            "(?s)no active RDMA device\nrank 0 .* rank 1 .*\nrank 1 .* rank 3 .*\nrank 3 .*unchanged",
+        )
+
+    def test_a_secret(self):
+        self.need_sodium()
         self.job([0, 0, 1], [*SMALL, "split_orders_ranks_and_nests"], C10D_SECRET="open sesame")
 
     @unittest.skipUnless(

@@ -77,7 +77,8 @@ START_TEST(refuses_bad_arguments) {
 }
 
 START_TEST(serves_a_larger_group) {
-  EXPECT_JOB(.ranks = 21, .cases = "allreduce_many_sizes", .settings = transport_settings[_i]);
+  EXPECT_JOB(.ranks = _i ? 35 : 21, .cases = "allreduce_many_sizes",
+             .settings = transport_settings[_i]);
 }
 
 static bool has_free_memory(long gibibytes) {

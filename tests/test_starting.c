@@ -186,9 +186,34 @@ START_TEST(a_failed_start_names_its_cause) {
                BY_HAND "C10D_TRANSPORT=tcp " RANK_OF(1, 2) " & " RANK_OF(0, 2));
 }
 
-START_TEST(hundreds_of_ranks_fit_the_usual_descriptor_limit) {
-  EXPECT_SHELL(0, "descriptors", "ulimit -n 1024; %s c10d run -n %d ranks report_the_costs",
-               transport_settings[_i], FULL_OR_SANITIZED(512, 64));
+START_TEST(hundreds_of_ranks_share_memory) {
+  EXPECT_SHELL(0, "descriptors", "ulimit -n 128; c10d run -n %d ranks report_the_costs",
+               FULL_OR_SANITIZED(512, 64));
+}
+
+START_TEST(hundreds_of_ranks_need_few_descriptors) {
+  EXPECT_SHELL(0, "ranks are on the first host",
+               "ulimit -n 128; C10D_TRANSPORT=tcp c10d run -n %d env -u C10D_JOB ranks "
+               "sum_across_hosts=%d",
+               FULL_OR_SANITIZED(512, 70), FULL_OR_SANITIZED(4, 0));
+}
+
+/* Rank 1 comes early, and so has children in the tree. Rank 40 never comes. */
+#define LARGE_START(timeout)                                                                       \
+  BY_HAND "export WORLD_SIZE=41; for r in $(seq 0 38); do RANK=$r ranks report_the_group 2>&1 & "  \
+          "eval pid$r=$!; [ $r -gt 1 ] || sleep 0.3; done; RANK=39 " timeout                       \
+          " ranks report_the_group 2>&1 &"
+
+START_TEST(every_rank_of_a_large_start_hears_why_it_failed) {
+  if (_i == 2)
+    EXPECT_SHELL(0, "told: 40",
+                 "echo told: $({ " LARGE_START(
+                     "C10D_TIMEOUT=3s") " wait; } | grep -c 'rank 40 never came')");
+  else
+    EXPECT_SHELL(0, "told: 39",
+                 "echo told: $({ " LARGE_START(
+                     "") " sleep 3; kill -9 $pid%d; wait; } | grep -c 'rank %d (pid.*lost during')",
+                 _i ? 38 : 1, _i ? 38 : 1);
 }
 
 START_TEST(a_long_start_warns) {
@@ -222,7 +247,9 @@ void add_tests(TCase *tests) {
                       sizeof pmi_troubles / sizeof *pmi_troubles);
   tcase_add_test(tests, a_step_on_one_node_needs_no_address);
   tcase_add_test(tests, a_failed_start_names_its_cause);
-  tcase_add_loop_test(tests, hundreds_of_ranks_fit_the_usual_descriptor_limit, 0, TRANSPORT_COUNT);
+  tcase_add_test(tests, hundreds_of_ranks_share_memory);
+  tcase_add_test(tests, hundreds_of_ranks_need_few_descriptors);
+  tcase_add_loop_test(tests, every_rank_of_a_large_start_hears_why_it_failed, 0, 3);
   tcase_add_test(tests, a_long_start_warns);
   tcase_add_test(tests, strangers_on_the_port_are_ignored);
 }

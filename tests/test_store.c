@@ -218,7 +218,11 @@ START_TEST(strangers_are_dropped_and_delay_nobody) {
   close_pair();
 }
 
+/* With encryption by neither end, by the server's wish, and by the client's. */
 START_TEST(a_secret_keeps_others_out) {
+  static char large[200000], back[sizeof large];
+  size_t size;
+  setenv("C10D_ENCRYPT", _i == 1 ? "1" : "0", 1);
   c10d_status status = c10d_store_open(
       "tcp://127.0.0.1:0", &(c10d_store_options){.serve = 1, .secret = "right"}, &first);
   if (status == C10D_E_UNSUPPORTED) {
@@ -226,11 +230,15 @@ START_TEST(a_secret_keeps_others_out) {
     return;
   }
   snprintf(url, sizeof url, "tcp://127.0.0.1:%d", c10d_store_port(first));
+  unsetenv("C10D_ENCRYPT");
   ASSERT_ERROR(c10d_store_open(url, NULL, &second), C10D_E_PEER, "another secret");
+  setenv("C10D_ENCRYPT", _i == 2 ? "1" : "0", 1);
   ASSERT_ERROR(c10d_store_open(url, &(c10d_store_options){.secret = "wrong"}, &second), C10D_E_PEER,
                "another secret");
   ASSERT_OK(c10d_store_open(url, &(c10d_store_options){.secret = "right"}, &second));
-  ASSERT_OK(c10d_store_set(second, "a", "b", 1));
+  ASSERT_OK(c10d_store_set(second, "a", memset(large, 7, sizeof large), sizeof large));
+  ASSERT_OK(c10d_store_get(first, "a", back, sizeof back, &size));
+  ck_assert(size == sizeof large && memcmp(back, large, size) == 0);
   close_pair();
 }
 
@@ -248,6 +256,13 @@ static void *impersonate(void *argument) {
   return NULL;
 }
 
+static void start_impostor(struct impostor *self, pthread_t *thread) {
+  ASSERT_OK(place_listen(&(struct place){"127.0.0.1", 0, 0}, "the test", &self->listener));
+  ck_assert(pthread_create(thread, NULL, impersonate, self) == 0);
+  snprintf(url, sizeof url, "tcp://127.0.0.1:%d",
+           ntohs(address_of_socket(self->listener).ipv4.sin_port));
+}
+
 static const struct {
   struct span words;
   c10d_status status;
@@ -261,10 +276,7 @@ static const struct {
 START_TEST(a_server_that_is_no_store_is_found_out) {
   struct impostor impostor = {.words = impostures[_i].words};
   pthread_t thread;
-  ASSERT_OK(place_listen(&(struct place){"127.0.0.1", 0, 0}, "the test", &impostor.listener));
-  ck_assert(pthread_create(&thread, NULL, impersonate, &impostor) == 0);
-  snprintf(url, sizeof url, "tcp://127.0.0.1:%d",
-           ntohs(address_of_socket(impostor.listener).ipv4.sin_port));
+  start_impostor(&impostor, &thread);
   c10d_status status =
       c10d_store_open(url, &(c10d_store_options){.timeout_ms = _i ? 20000 : 300}, &first);
   pthread_join(thread, NULL);
@@ -272,6 +284,22 @@ START_TEST(a_server_that_is_no_store_is_found_out) {
     status = c10d_store_get(first, "a", NULL, 0, &(size_t){0});
   ASSERT_ERROR(status, impostures[_i].status, impostures[_i].message);
   c10d_store_close(first);
+  descriptor_close(&impostor.client);
+  descriptor_close(&impostor.listener);
+}
+
+START_TEST(a_server_without_the_secret_is_found_out) {
+  static const char words[64] = "";
+  struct impostor impostor = {.words = {words, sizeof words}};
+  pthread_t thread;
+  if (secret_from_text(span_of("x"), &(struct secret){0}) != C10D_OK) {
+    note_skipped(c10d_last_error());
+    return;
+  }
+  start_impostor(&impostor, &thread);
+  ASSERT_ERROR(c10d_store_open(url, &(c10d_store_options){.secret = "x"}, &first), C10D_E_PEER,
+               "does not have the secret");
+  pthread_join(thread, NULL);
   descriptor_close(&impostor.client);
   descriptor_close(&impostor.listener);
 }
@@ -350,9 +378,10 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, bad_arguments_are_named);
   tcase_add_test(tests, a_forked_child_cannot_use_one);
   tcase_add_test(tests, strangers_are_dropped_and_delay_nobody);
-  tcase_add_test(tests, a_secret_keeps_others_out);
+  tcase_add_loop_test(tests, a_secret_keeps_others_out, 0, 3);
   tcase_add_test(tests, a_file_from_a_killed_run_is_ignored);
   tcase_add_loop_test(tests, a_server_that_is_no_store_is_found_out, 0, LENGTH(impostures));
+  tcase_add_test(tests, a_server_without_the_secret_is_found_out);
   tcase_add_test(tests, a_server_that_has_gone_is_reported);
   tcase_add_test(tests, trouble_with_the_file_is_named);
   tcase_add_test(tests, another_file_is_left_alone);

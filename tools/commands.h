@@ -3,5 +3,6 @@
 
 int command_run(int argc, char **argv);
 int command_bench(int argc, char **argv);
+int command_fabric(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_trace(int argc, char **argv);

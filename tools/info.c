@@ -1,10 +1,12 @@
 /* `c10d info`: what this build can do on this machine. */
+#include "backends/gloo_tcp/ucx_agreement.h"
 #include "backends/gpu/types.h"
 #include "backends/shm/shm.h"
 #include "commands.h"
 #include "device/device.h"
 #include "json.h"
 #include "output.h"
+#include "transport/ucx.h"
 #include "usage.h"
 
 #include <c10d/version.h>
@@ -16,10 +18,10 @@ enum { FLAG_JSON };
 
 static const struct syntax syntax = {
     .synopsis = "[OPTION...]",
-    .description =
-        "Shows the version, the CPU's instruction sets, the CUDA driver and NCCL that\n"
-        "were found, the settings in force, and for each backend and collective whether\n"
-        "it is native or composite. C10D_SECRET's value is never shown.\n",
+    .description = "Shows the version, the CPU's instruction sets, the CUDA driver, NCCL and UCX\n"
+                   "that were found, what this host would use to reach others, the settings in\n"
+                   "force, and for each backend and collective whether it is native or composite.\n"
+                   "C10D_SECRET's value is never shown.\n",
     .flags = {[FLAG_JSON] = {"--json", 0, NULL, "print one JSON object"}},
     .closing = "Example: C10D_TIMEOUT=5m c10d info\n"};
 
@@ -34,7 +36,9 @@ struct facts {
   struct settings settings;
   const char *isas[ISA_LIMIT + 1], *chosen_isa;           /* up to a NULL */
   const struct backend_type *backends[MOST_BACKENDS + 1]; /* up to a NULL */
-  struct library cuda, nccl;
+  struct library cuda, nccl, ucx;
+  const char *transport; /* between hosts */
+  char reason[ERROR_CAPACITY];
 };
 
 static void find_library(c10d_status describe(char *text, size_t capacity), struct library *out) {
@@ -43,11 +47,26 @@ static void find_library(c10d_status describe(char *text, size_t capacity), stru
     text_copy_printable(out->description, sizeof out->description, c10d_last_error());
 }
 
+static c10d_status choose_transport(struct facts *out) {
+  struct mesh mesh;
+  struct ucx *ucx = NULL;
+  c10d_status status = mesh_open(&mesh, NULL, &out->settings);
+  struct ucx_choice choice = ucx_choose(&mesh.own, mesh.size = 1);
+  bool fails = choice.is_wanted && ucx_open(&mesh, &ucx, &(struct span){0}) != C10D_OK;
+  out->transport = choice.is_wanted && !fails ? "ucx" : "tcp";
+  text_append(out->reason, sizeof out->reason, "%s%s", fails ? "UCX is of no use: " : choice.reason,
+              fails ? c10d_last_error() : "");
+  ucx_close(ucx);
+  mesh_close(&mesh);
+  return status;
+}
+
 static c10d_status gather_facts(struct facts *out) {
   *out = (struct facts){
       .backends = {&shm_type, &gloo_tcp_type, nccl_backend_type(), staged_backend_type()}};
   const struct cpu_kernels *kernels;
   TRY(settings_read(&out->settings));
+  TRY(settings_override(&out->settings, 0, NULL, NULL, 0));
   TRY(cpu_kernels_choose(out->settings.isa, &kernels));
   out->chosen_isa = isa_name(cpu_kernels_isa(kernels));
   const char **next = out->isas;
@@ -56,7 +75,8 @@ static c10d_status gather_facts(struct facts *out) {
       *next++ = isa_name(isa);
   find_library(device_describe, &out->cuda);
   find_library(nccl_describe, &out->nccl);
-  return C10D_OK;
+  find_library(ucx_describe, &out->ucx);
+  return choose_transport(out);
 }
 
 /* NULL for a barrier on a GPU's backend: it has no tensor, so it always runs between the hosts. */
@@ -93,7 +113,8 @@ static void print_text(const struct facts *facts) {
   printf(" (using %s)\n", facts->chosen_isa);
   print_library("CUDA:", &facts->cuda);
   print_library("NCCL:", &facts->nccl);
-  putchar('\n');
+  print_library("UCX:", &facts->ucx);
+  printf("Between hosts: %s, as %s\n\n", facts->transport, facts->reason);
   char setting[SETTING_CAPACITY];
   for (size_t i = 0; settings_describe(&facts->settings, i, setting, sizeof setting); i++) {
     text_copy_printable(setting, sizeof setting, setting);
@@ -148,6 +169,9 @@ static void print_json(const struct facts *facts) {
   write_cpu(&json, facts);
   write_library(&json, "cuda", &facts->cuda);
   write_library(&json, "nccl", &facts->nccl);
+  write_library(&json, "ucx", &facts->ucx);
+  json_string(&json, "transport", facts->transport);
+  json_string(&json, "transport_reason", facts->reason);
   write_settings(&json, &facts->settings);
   write_backends(&json, facts->backends);
   json_end_object(&json);

@@ -16,6 +16,7 @@ static const struct command {
     {"run", "start a program's ranks on this host", command_run},
     {"info", "show the version, the machine, the settings and the backends", command_info},
     {"bench", "time a collective, and check its results", command_bench},
+    {"fabric", "check and time the network between a job's hosts", command_fabric},
     {"trace", "explain the files that C10D_TRACE made, and write a timeline", command_trace},
 };
 

@@ -34,6 +34,9 @@ def mca(**parameters: object) -> tuple[str, ...]:
     return tuple(f"OMPI_MCA_{name}={value}" for name, value in parameters.items())
 
 
+PML_UCX = mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
+
+
 @dataclass(frozen=True)
 class Mpi:
     family: str
@@ -82,8 +85,7 @@ class Mpi:
             two_copies = mca(smsc="^cma,knem,xpmem")
         found = {"": common, "two copies": common + two_copies}
         if self.major >= 5 and "pml: ucx" in self.tool_says("ompi_info"):
-            ucx = mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
-            found["UCX"] = (*common, *ucx, "UCX_TLS=self,sm")
+            found["UCX"] = (*common, *PML_UCX, "UCX_TLS=self,sm")
         return found
 
     def mpich_configurations(self, tcp: bool) -> Configurations:
@@ -174,6 +176,16 @@ class Field:
         program = (self.c10d_program, "bench", "--batch")
         settings = ("C10D_TRANSPORT=tcp",) if tcp else ()
         return Contender(OWN, (self.c10d_program, "run"), program, settings, ranks, over_tcp=tcp)
+
+    def on_ucx(self, ranks: int, transport: str) -> list[Contender]:
+        """c10d and each Open MPI that has UCX, all on that transport of it."""
+        settings = (f"UCX_TLS=self,{transport}", "UCX_NET_DEVICES=lo")
+        found = [replace(self.c10d(ranks), settings=("C10D_TRANSPORT=ucx", *settings))]
+        for mpi in self.mpis:
+            if mpi.family == "Open MPI" and "pml: ucx" in mpi.tool_says("ompi_info"):
+                plain = mpi.contenders(self.build, ranks, False)[0]
+                found.append(replace(plain, settings=(*plain.settings, *PML_UCX, *settings)))
+        return [replace(each, over_tcp=transport == "tcp") for each in found]
 
     def gloo_contenders(self, ranks: int) -> list[Contender]:
         """Gloo uses TCP on one host too. Its threads can gain from not being bound."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -31,6 +32,7 @@ REDUCTIONS = {
 }
 WORK = "with work"
 LISTENING = "with a receive pending"
+ENCRYPTED = "encrypted"
 FINALISTS = 3
 HOPELESS = 4  # times slower than the fastest peer
 
@@ -77,6 +79,21 @@ def tcp(choices: Choices) -> Iterator[Heat]:
     limits = choices.field.limits({BARE_TCP: "tcp"})
     for size in choices.sizes or SIZES:
         yield Heat(Row(f"{ranks} ranks", size), {**entries_of(contenders, Case(size)), **limits})
+
+
+def ucx(choices: Choices) -> Iterator[Heat]:
+    for transport in ("tcp", "sm"):
+        contenders = choices.field.on_ucx(choices.ranks or 2, transport)
+        for size in choices.sizes or SIZES:
+            yield Heat(Row(transport, size), entries_of(contenders, Case(size)))
+
+
+def encrypted(choices: Choices) -> Iterator[Heat]:
+    plain = choices.field.c10d(choices.ranks or 2, tcp=True)
+    settings = (*plain.settings, "C10D_ENCRYPT=1", f"C10D_SECRET={secrets.token_hex()}")
+    contenders = [plain, replace(plain, label=ENCRYPTED, settings=settings)]
+    for size in choices.sizes or SIZES:
+        yield Heat(Row("allreduce", size), entries_of(contenders, Case(size)))
 
 
 def crowded(choices: Choices) -> Iterator[Heat]:
@@ -179,6 +196,8 @@ class Suite:
 SUITES = {
     "host": Suite(host, 40),
     "tcp": Suite(tcp, 40),
+    "ucx": Suite(ucx, 40),
+    "encrypted": Suite(encrypted, 40),
     "crowded": Suite(crowded, 60),
     "collectives": Suite(collectives, 6),
     "messages": Suite(messages, 30),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from statistics import median
@@ -21,7 +22,7 @@ from .results import (
     ratio,
     size_text,
 )
-from .suites import LISTENING, OPS, WORK
+from .suites import ENCRYPTED, LISTENING, OPS, WORK
 
 Blocks = Iterator[str]  # paragraphs and tables
 
@@ -144,15 +145,27 @@ def reductions(rows: list[Row]) -> Blocks:
     return by_size(rows, lambda _: 1, "1.", "reduction")
 
 
-def listening(rows: list[Row]) -> Blocks:
-    def line(row: Row) -> list[str]:
-        both = [time_text(row.time(label)) for label in (OWN, LISTENING)]
-        slower = ratio(row.times[LISTENING], row.times[OWN])
-        return [size_text(row.size), *both, at_most(slower, 2)]
+def ucx(rows: list[Row]) -> Blocks:
+    return by_size(rows, lambda _: 1, "1.", "UCX's transport")
 
-    yield "A ping-pong's round trip."
-    heading = ["size", "plain (µs)", f"{LISTENING} (µs)", "ratio (at most 2)"]
-    yield table(heading, [line(row) for row in rows])
+
+def cost_of(variant: str, rows: list[Row], ceiling: float = math.inf) -> str:
+    def line(row: Row) -> list[str]:
+        both = [time_text(row.time(label)) for label in (OWN, variant)]
+        slower = ratio(row.times[variant], row.times[OWN])
+        return [size_text(row.size), *both, at_most(slower, ceiling)]
+
+    return table(["size", "plain (µs)", f"{variant} (µs)", "ratio"], [line(row) for row in rows])
+
+
+def encrypted(rows: list[Row]) -> Blocks:
+    yield "An allreduce over TCP on loopback."
+    yield cost_of(ENCRYPTED, rows)
+
+
+def listening(rows: list[Row]) -> Blocks:
+    yield "A ping-pong's round trip. The target is a ratio of at most 2."
+    yield cost_of(LISTENING, rows, 2)
 
 
 def ops(rows: list[Row]) -> Blocks:
@@ -237,7 +250,7 @@ def losses(suite: str, row: Row) -> Iterator[list[str]]:
 def where_a_peer_wins(results: Results) -> Blocks:
     races = [
         (suite, row)
-        for suite in ("host", "tcp", "crowded", "collectives", "messages")
+        for suite in ("host", "tcp", "ucx", "crowded", "collectives", "messages")
         for row in results.suites.get(suite, [])
         if row.peers()
     ]
@@ -251,6 +264,8 @@ def where_a_peer_wins(results: Results) -> Blocks:
 SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Blocks]]] = {
     "host": ("One host", host),
     "tcp": ("TCP on loopback", tcp),
+    "ucx": ("UCX", ucx),
+    "encrypted": ("Encryption", encrypted),
     "crowded": ("More ranks than cores", crowded),
     "collectives": ("The other collectives", collectives),
     "messages": ("Messages", messages),

@@ -233,9 +233,9 @@ C10D_API int c10d_group_job_rank(const c10d_group *group, int rank);
  * Local; does not block; cannot fail. */
 C10D_API int c10d_group_job_local_rank(const c10d_group *group);
 
-/* What serves this device's tensors: "shm", "gloo_tcp", "nccl" or "staged"; later releases may add
- * names. NULL for a GPU that the group is not bound to.
- * Local; does not block; cannot fail. */
+/* What serves this device's tensors: "shm", "gloo_tcp", "ucx", "nccl" or "staged"; later releases
+ * may add names. NULL for a GPU that the group is not bound to. Local; does not block; cannot fail.
+ */
 C10D_API const char *c10d_group_backend(const c10d_group *group, c10d_device device);
 
 #endif

@@ -38,7 +38,7 @@ class Group(Messages, Pieces):
     job_local_rank: int
     """The local rank in the job's first group, and so the GPU to use."""
     backend: str
-    """What serves CPU tensors: "shm" or "gloo_tcp"."""
+    """What serves CPU tensors: "shm", "gloo_tcp" or "ucx"."""
 
     def __init__(
         self,

@@ -4,7 +4,8 @@
 
 #include "base/error.h"
 
-/* Between these two no thread forks. */
+/* Between these two no thread forks, and no new descriptor gets a closed standard stream's number:
+ * what the program printed would go into it. */
 void forks_hold(void);
 void forks_allow(void);
 
@@ -23,6 +24,10 @@ static inline int descriptor_adopt_and_allow_forks(int fd) {
 
 /* Closes *fd unless it is -1, and sets it to -1. Keeps errno. */
 void descriptor_close(int *fd);
+
+/* Gives it memory from malloc, which is freed when it is closed. The second gives that, or NULL. */
+void descriptor_attach(int fd, void *memory);
+void *descriptor_attachment(int fd);
 
 /* Grows by one in each forked child. What was made under another value belongs to an ancestor. */
 extern unsigned fork_generation;

@@ -37,6 +37,7 @@ static const struct setting table[] = {
     {"C10D_TRACE", AT(trace_folder), TEXT, 0, NULL},
     {"C10D_INTERFACE", AT(interface), TEXT, 0, NULL},
     {"C10D_SECRET", AT(secret), SECRET, 0, NULL},
+    {"C10D_ENCRYPT", AT(encrypt), CHOICE, 0, off_or_on},
     {"C10D_JOB", AT(job), TEXT, 0, NULL},
     {"C10D_RESTART", AT(restart), COUNT, 0, NULL},
     {"C10D_GPU_BACKEND", AT(gpu_backend), CHOICE, GPU_BACKEND_AUTO, gpu_backends},
@@ -181,7 +182,15 @@ c10d_status settings_override(struct settings *settings, int64_t timeout_ms, con
     return FAIL(C10D_E_ARGUMENT, "options.timeout_ms is negative; use 0 or C10D_FOREVER");
   if (timeout_ms != 0)
     settings->timeout_ms = timeout_ms;
-  return secret ? secret_from_text(span_of(secret), &settings->secret) : C10D_OK;
+  if (secret)
+    TRY(secret_from_text(span_of(secret), &settings->secret));
+  if (settings->encrypt && !settings->secret.is_set)
+    return FAIL(C10D_E_ARGUMENT, "C10D_ENCRYPT needs a secret, such as C10D_SECRET");
+  if (settings->encrypt && settings->transport == TRANSPORT_UCX)
+    return FAIL(C10D_E_UNSUPPORTED, "C10D_TRANSPORT is ucx, whose traffic cannot be encrypted; "
+                                    "unset it or C10D_ENCRYPT");
+  settings->secret.encrypts = settings->encrypt;
+  return C10D_OK;
 }
 
 bool settings_describe(const struct settings *settings, size_t index, char *text, size_t capacity) {

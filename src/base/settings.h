@@ -25,7 +25,7 @@ struct settings {
   int64_t algorithm;   /* enum algorithm */
   int64_t isa;         /* enum isa */
   int64_t gpu_backend; /* enum gpu_backend_choice */
-  int64_t reproducible;
+  int64_t reproducible, encrypt;
   int64_t restart; /* how often the launcher has started this rank again */
   char trace_folder[TEXT_CAPACITY], interface[TEXT_CAPACITY], job[TEXT_CAPACITY]; /* "" for none */
   struct secret secret;
@@ -44,7 +44,7 @@ c10d_status settings_read_isa(enum isa *out);
 /* `name` is what a message calls the text. */
 c10d_status settings_set_interface(struct settings *settings, const char *name, const char *text);
 
-/* Lays what two option structs share over the settings, and checks their reserved members. */
+/* Lays what two option structs share over the settings, and checks them together. */
 c10d_status settings_override(struct settings *settings, int64_t timeout_ms, const char *secret,
                               const int *reserved, size_t reserved_count);
 

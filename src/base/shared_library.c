@@ -15,3 +15,10 @@ c10d_status shared_library_load(const char *file, int scope, const struct symbol
   }
   return C10D_OK;
 }
+
+void shared_library_keep_own(void) {
+  static const char within = 0;
+  Dl_info own;
+  if (dladdr(&within, &own))
+    dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}

@@ -20,3 +20,6 @@ struct symbol {
  * loader's reason, if it or one of the symbols is missing. */
 c10d_status shared_library_load(const char *file, int scope, const struct symbol *symbols,
                                 size_t count);
+
+/* Keeps this library loaded, as something outside it now points at its code. */
+void shared_library_keep_own(void);

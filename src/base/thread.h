@@ -4,7 +4,11 @@
 #include "base/error.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
+
+/* On this thread. Returns the mask that it had. */
+sigset_t signals_block_all(void);
 
 /* The thread blocks every signal, so the program's signals reach the program's threads. */
 c10d_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);

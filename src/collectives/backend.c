@@ -17,13 +17,6 @@ void backend_choose_pieces(struct backend *backend, size_t bytes) {
   backend->piece_bytes = min_size(bytes, round_up(16 * bytes / (size_t)backend->size, CACHE_LINE));
 }
 
-size_t backend_most_scratch(const struct backend *backend, enum scratch_use use) {
-  if (use == SCRATCH_BUCKET)
-    return BUCKET_BYTES;
-  return max_size(3 * DOUBLING_CHUNK_BYTES + sizeof(union wide_factor),
-                  (size_t)backend->size * (backend->piece_bytes + sizeof(union wide_factor)));
-}
-
 c10d_status backend_init(struct backend *backend, const struct backend_type *type,
                          const struct backend_facts *facts) {
   *backend = (struct backend){

@@ -91,8 +91,16 @@ static inline bool backend_bounds_links(const struct backend *backend) {
   return backend->size > MOST_FULLY_LINKED || backend->forced_algorithm == ALGORITHM_HALVING;
 }
 
+#define DOUBLING_CHUNK_BYTES (256 * KIB)
+#define BUCKET_BYTES (256 * KIB) /* of a list's small tensors */
+
 /* The most that any composite asks of the scratch primitive. */
-size_t backend_most_scratch(const struct backend *backend, enum scratch_use use);
+static inline size_t backend_most_scratch(const struct backend *backend, enum scratch_use use) {
+  if (use == SCRATCH_BUCKET)
+    return BUCKET_BYTES;
+  return max_size(3 * DOUBLING_CHUNK_BYTES + sizeof(union wide_factor),
+                  (size_t)backend->size * (backend->piece_bytes + sizeof(union wide_factor)));
+}
 
 /* Builds the table: the composites, with the type's native entries laid over them. */
 void backend_set_type(struct backend *backend, const struct backend_type *type);

@@ -9,9 +9,6 @@ COLLECTIVES(DECLARE_COMPOSITE)
 
 /* ---- What the composites share. ---- */
 
-#define DOUBLING_CHUNK_BYTES (256 * KIB)
-#define BUCKET_BYTES (256 * KIB) /* of a list's small tensors */
-
 /* A batch of transfers being built, in the backend's workspace. */
 struct batch {
   struct backend *backend;

@@ -68,6 +68,13 @@ void endpoint_destroy(struct endpoint *self, int64_t deadline) {
   free(self);
 }
 
+void endpoint_abandon(struct endpoint *self) {
+  for (int peer = 0; self && peer < self->mesh->size; peer++) {
+    link_abandon(self->channels[peer].out);
+    link_abandon(self->channels[peer].in);
+  }
+}
+
 /* ---- Posting. ---- */
 
 static c10d_status post_receive(struct endpoint *self, struct message *receive) {

@@ -25,7 +25,10 @@ c10d_status endpoint_create(struct mesh *mesh, delivery_callback *on_delivery,
 /* Peers first get what was sent to them, until the deadline. Pending messages are forgotten. */
 void endpoint_destroy(struct endpoint *self, int64_t deadline);
 
-/* After any failure of these two, only endpoint_destroy may follow. */
+/* When the group fails: the pending messages' tensors are not touched again. NULL is allowed. */
+void endpoint_abandon(struct endpoint *self);
+
+/* After any failure of these two, only the two above may follow. */
 c10d_status endpoint_post(struct endpoint *self, struct message *message);
 c10d_status endpoint_progress(struct endpoint *endpoint, bool *progressed);
 

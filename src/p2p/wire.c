@@ -70,8 +70,10 @@ c10d_status wire_write(struct endpoint *endpoint, struct channel *channel, bool 
       break;
     ssize_t moved = link_write(channel->out, &channel->out_frame);
     *progressed |= moved > 0;
-    if (moved == SOCKET_CLOSED)
+    if (moved == SOCKET_CLOSED) {
+      TRY(link_check(channel->out, (int)(channel - endpoint->channels)));
       note_end(channel, &channel->out_ended);
+    }
     if (!frame_done(&channel->out_frame))
       break;
     channel->writing = false;
@@ -185,8 +187,10 @@ static c10d_status read_channel(struct endpoint *endpoint, int from, bool *progr
   while (is_read(endpoint, channel)) {
     bool had_header = channel->in_frame.moved >= sizeof channel->read;
     ssize_t moved = link_read(channel->in, &channel->in_frame);
-    if (moved == SOCKET_CLOSED)
+    if (moved == SOCKET_CLOSED) {
+      TRY(link_check(channel->in, from));
       note_end(channel, &channel->in_ended);
+    }
     if (moved <= 0)
       break;
     *progressed = true;

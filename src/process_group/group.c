@@ -1,12 +1,14 @@
 /* Opening, connecting and closing a group. */
 #include "process_group/group.h"
 
+#include "backends/gloo_tcp/ucx_agreement.h"
 #include "backends/shm/shm.h"
 #include "process_group/gpu/gpu.h"
 #include "process_group/group_memory.h"
 #include "process_group/health/process_exit.h"
 #include "process_group/health/trace.h"
 #include "rendezvous/wait_list.h"
+#include "transport/ucx.h"
 
 #include <stdlib.h>
 
@@ -70,6 +72,8 @@ void group_close(c10d_group *group) {
   if (group->gpu_queue)
     gpu_unbind(group);
   executor_stop(group->worker);
+  messages_stop(&group->messages);
+  ucx_flush(group->mesh.ucx, deadline_in(group_closing_time(group)));
   messages_close(&group->messages,
                  health_has_failed(&group->health) ? 0 : deadline_in(group_closing_time(group)));
   group_supervise(group, &supervision, group_closing_time(group));
@@ -79,6 +83,7 @@ void group_close(c10d_group *group) {
   if (cpu)
     cpu->type->destroy(cpu, health_has_failed(&group->health), &supervision.wait);
   supervision_end(&supervision, C10D_OK);
+  ucx_close(group->mesh.ucx);
   trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
   free(group->space.memory);
   free(group->plan_space.memory);
@@ -157,6 +162,7 @@ static bool has_core_for_each_rank(const struct mesh *mesh) {
 static c10d_status start_backends(c10d_group *group, c10d_group *parent, struct wait *wait) {
   struct backend **cpu = &group->backends[C10D_DEVICE_CPU];
   TRY(health_start(&group->health, parent ? &parent->health : NULL, wait));
+  TRY(agree_on_ucx(&group->mesh, &group->settings, wait));
   TRY(shm_suits(&group->mesh) ? shm_create(&group->mesh, &group->settings, wait, cpu)
                               : gloo_tcp_create(&group->mesh, &group->settings, cpu));
   /* So that no rank goes on, and perhaps leaves, while another is still tying its lifelines. */

@@ -207,6 +207,8 @@ static void drive(struct executor *executor, const struct until *until) {
   supervision->stalled = false;
   supervision->activity = ANY_MESSAGE;
   self->failure = C10D_OK;
+  if (status != C10D_OK)
+    endpoint_abandon(self->endpoint);
   end_posted(self, status);
 }
 
@@ -259,8 +261,11 @@ c10d_status messages_open(struct messages *self) {
   return executor_create(&type, self, &self->executor);
 }
 
-void messages_close(struct messages *self, int64_t deadline) {
+void messages_stop(struct messages *self) {
   executor_stop(self->executor);
+}
+
+void messages_close(struct messages *self, int64_t deadline) {
   endpoint_destroy(self->endpoint, deadline);
 }
 

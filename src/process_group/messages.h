@@ -67,7 +67,8 @@ struct messages {
 /* Close it even if this fails. Its supervision must be started before the first request. */
 c10d_status messages_open(struct messages *self);
 
-/* Peers get what was sent to them, until the deadline. No request may be pending. */
+/* No request may be pending. In the second, peers get what was sent to them, until the deadline. */
+void messages_stop(struct messages *self);
 void messages_close(struct messages *self, int64_t deadline);
 
 /* From now on, receives that nothing matches for a second are cancelled. */

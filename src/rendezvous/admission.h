@@ -4,7 +4,7 @@
  * Whenever the connection ends before that, the newcomer applies again. */
 #pragma once
 
-#include "rendezvous/meeting.h"
+#include "rendezvous/application.h"
 
 #define ADMISSION_MAGIC UINT64_C(0x6e696f6a64303163)
 
@@ -13,9 +13,9 @@
 
 struct invitation {
   uint64_t magic;
-  uint64_t challenge; /* random */
   int32_t wire_version;
   int32_t is_private; /* the ranks listen only on loopback */
+  struct challenge challenge;
 };
 
 struct offer {

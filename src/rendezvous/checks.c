@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/rank_list.h"
-#include "rendezvous/meeting.h"
+#include "rendezvous/rendezvous.h"
 
 #include <dlfcn.h>
 #include <string.h>

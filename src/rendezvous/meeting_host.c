@@ -6,21 +6,28 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
-enum { SPARE_CONNECTIONS = 64 }; /* for those that turn out not to be ranks */
+enum {
+  SPARE_CONNECTIONS = 64, /* for those that turn out not to be ranks */
+  MOST_MOVING = 16,       /* before nobody more is heard */
+};
 
 /* It is trusted once its rank is registered. */
 struct guest {
   struct connection connection;
   struct application application;
-  uint64_t challenge;
+  struct challenge challenge;
+  int seat;
+  int32_t report;
   size_t got;
 };
 
 struct host {
   struct rendezvous *meeting;
   struct listener listener;
-  int present;
+  int present, moving;    /* the latter have a seat, but are not yet connected to their parents */
+  struct parent *parents; /* by seat */
   uint64_t accepted;
   struct pollfd *polls; /* the first is the listening socket's */
   struct guest **polled;
@@ -40,12 +47,14 @@ static c10d_status accept_guest(struct host *host) {
     drop(connection);
     return C10D_OK;
   }
-  struct welcome welcome = {MEETING_MAGIC, 0, card_name(&host->meeting->cards[0], 0)};
-  c10d_status status = random_bytes(&welcome.challenge, sizeof welcome.challenge);
-  socket_write_all(connection->watch.fd, &welcome, sizeof welcome, 0);
+  const struct secret *secret = &host->meeting->settings->secret;
+  struct welcome welcome = {MEETING_MAGIC, .name = {"rank 0"}};
+  if (!secret->encrypts)
+    welcome.name = card_name(&host->meeting->cards[0], 0);
+  TRY(challenge_make(secret, &welcome.challenge));
   ((struct guest *)connection)->challenge = welcome.challenge;
   host->accepted++;
-  return status;
+  return challenge_send(connection->watch.fd, secret, &welcome.challenge, &welcome, sizeof welcome);
 }
 
 static c10d_status check_time(const struct host *host) {
@@ -55,51 +64,72 @@ static c10d_status check_time(const struct host *host) {
                                                   : "the job's socket");
 }
 
-/* One without the secret is turned away, and the job goes on. */
+/* The job goes on without it. */
+static void turn_away(const struct host *host, struct guest *guest) {
+  static const struct saved_error refusal = {C10D_E_RENDEZVOUS,
+                                             "rank 0 refused this process: " ANOTHER_SECRET};
+  pass_down(host->meeting, guest->connection.watch.fd, &refusal, 0);
+  drop(&guest->connection);
+}
+
+static void give_seat(struct host *host, struct guest *guest) {
+  guest->seat = host->present++;
+  guest->got = 0;
+  connection_trust(&guest->connection);
+  host->parents[guest->seat] =
+      (struct parent){guest->application.introduction.rank, guest->application.tree_card};
+  host->moving += parent_seat(guest->seat) > 0;
+  struct answer answer = {.seat = guest->seat, .parent = host->parents[parent_seat(guest->seat)]};
+  socket_write_all(guest->connection.watch.fd, &answer, sizeof answer, 0);
+}
+
 static c10d_status register_rank(struct host *host, struct guest *guest) {
   const struct introduction *introduction = &guest->application.introduction;
-  struct application expected = {*introduction, guest->challenge, {0}};
-  application_seal(&expected, &host->meeting->settings->secret);
-  if (!seals_equal(expected.seal, guest->application.seal)) {
-    struct saved_error refusal = {
-        C10D_E_RENDEZVOUS, "rank 0 refused this process: it has another secret (C10D_SECRET)"};
-    socket_write_all(guest->connection.watch.fd, &refusal, sizeof refusal, 0);
-    drop(&guest->connection);
+  if (!application_is_genuine(&guest->application, &guest->challenge,
+                              &host->meeting->settings->secret)) {
+    turn_away(host, guest);
     return C10D_OK;
   }
   int rank = introduction->rank;
   bool is_new =
       rank > 0 && rank < host->meeting->launch.size && host->meeting->cards[rank].pid == 0;
   TRY(rendezvous_admit(host->meeting, introduction));
-  host->present += is_new;
   if (is_new)
-    connection_trust(&guest->connection);
+    give_seat(host, guest);
   else
     drop(&guest->connection); /* a replay of a rank's own words */
   return C10D_OK;
 }
 
-/* An introduced guest speaks again only by giving up or by dying. */
-static c10d_status hear_again(struct host *host, struct guest *guest) {
-  const struct introduction *introduction = &guest->application.introduction;
-  char byte;
-  size_t got = 0;
-  switch (socket_read_more(guest->connection.watch.fd, &byte, 1, &got)) {
-  case PROGRESS_PENDING: return C10D_OK;
-  case PROGRESS_DONE: host->meeting->deadline = 0; return check_time(host);
-  default:
+static c10d_status hear_report(struct host *host, struct guest *guest) {
+  enum progress progress = socket_read_more(guest->connection.watch.fd, &guest->report,
+                                            sizeof guest->report, &guest->got);
+  if (progress == PROGRESS_PENDING)
+    return C10D_OK;
+  int32_t what = progress == PROGRESS_DONE ? guest->report : guest->application.introduction.rank;
+  if (what >= 0 && what < host->meeting->launch.size)
     return FAIL(C10D_E_PEER, "%s was lost during set-up",
-                card_name(&introduction->card, introduction->rank).text);
+                card_name(&host->meeting->cards[what], what).text);
+  if (what == REPORT_SEATED && parent_seat(guest->seat) > 0) {
+    host->moving--;
+    drop(&guest->connection);
+    return C10D_OK;
   }
+  host->meeting->deadline = 0;
+  return check_time(host);
 }
 
 static c10d_status hear_guest(struct host *host, struct guest *guest) {
   struct introduction *introduction = &guest->application.introduction;
   if (guest->connection.is_trusted)
-    return hear_again(host, guest);
+    return hear_report(host, guest);
   enum progress progress = socket_read_more(guest->connection.watch.fd, &guest->application,
                                             sizeof guest->application, &guest->got);
   bool has_head = guest->got >= offsetof(struct introduction, size);
+  if (cipher_has_failed(guest->connection.watch.fd)) {
+    turn_away(host, guest);
+    return C10D_OK;
+  }
   if (progress == PROGRESS_CLOSED || (has_head && introduction->magic != MEETING_MAGIC)) {
     drop(&guest->connection);
     return C10D_OK;
@@ -125,10 +155,14 @@ static nfds_t list_polls(struct host *host) {
 }
 
 static c10d_status gather_guests(struct host *host) {
-  while (host->present < host->meeting->launch.size) {
+  while (host->present < host->meeting->launch.size || host->moving > 0) {
     int left = deadline_left_ms(host->meeting->deadline);
     TRY(check_time(host));
     nfds_t used = list_polls(host);
+    if (host->moving >= MOST_MOVING) {
+      host->polls[0].fd = -1;
+      used -= host->listener.stranger_count;
+    }
     if (poll(host->polls, used, left < 250 ? left : 250) <= 0)
       continue;
     while (--used > 0)
@@ -140,17 +174,11 @@ static c10d_status gather_guests(struct host *host) {
   return C10D_OK;
 }
 
-/* A guest that cannot be told is found missing by the group's own checks. */
 static void tell_guests(struct host *host, const struct saved_error *verdict) {
   int64_t deadline = deadline_in(host->meeting->settings->timeout_ms);
-  for (nfds_t used = list_polls(host), i = 1; i < used; i++) {
-    bool is_member = host->polled[i]->connection.is_trusted;
-    if (verdict->status != C10D_OK || is_member)
-      socket_write_all(host->polls[i].fd, verdict, sizeof *verdict, deadline);
-    if (verdict->status == C10D_OK && is_member)
-      socket_write_all(host->polls[i].fd, host->meeting->cards,
-                       (size_t)host->present * sizeof *host->meeting->cards, deadline);
-  }
+  for (nfds_t used = list_polls(host), i = 1; i < used; i++)
+    if (verdict->status != C10D_OK || host->polled[i]->connection.is_trusted)
+      pass_down(host->meeting, host->polls[i].fd, verdict, deadline);
   listener_drop_all(&host->listener);
 }
 
@@ -163,7 +191,7 @@ static void tell_latecomers(struct host *host, const struct saved_error *verdict
 }
 
 static c10d_status hold_meeting(struct host *host) {
-  if (!host->polls || !host->polled)
+  if (!host->polls || !host->polled || !host->parents)
     return FAIL_MEMORY("the meeting of the ranks");
   struct saved_error verdict = {0};
   error_save(&verdict, gather_guests(host));
@@ -179,12 +207,17 @@ static c10d_status hold_meeting(struct host *host) {
 
 c10d_status meeting_host(struct rendezvous *meeting) {
   size_t size = (size_t)meeting->launch.size, most = 2 * size + SPARE_CONNECTIONS;
+  struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  size_t most_strangers = min_size(size + SPARE_CONNECTIONS, limit.rlim_cur / 2);
   struct host host = {.meeting = meeting,
-                      .listener = {size + SPARE_CONNECTIONS, sizeof(struct guest), .drop = drop},
+                      .listener = {most_strangers, sizeof(struct guest), .drop = drop},
                       .present = 1,
+                      .parents = calloc(size, sizeof *host.parents),
                       .polls = calloc(most, sizeof *host.polls),
                       .polled = calloc(most, sizeof(struct guest *))};
   c10d_status status = hold_meeting(&host);
+  free(host.parents);
   free(host.polls);
   free(host.polled);
   return status;

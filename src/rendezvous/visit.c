@@ -107,6 +107,8 @@ static c10d_status await_offer(struct visit *visit, struct offer *offer, bool *h
     enum progress progress = socket_read_all(visit->fd, offer, sizeof *offer, &got,
                                              soon < visit->deadline ? soon : visit->deadline);
     *has_come = progress == PROGRESS_DONE;
+    if (cipher_has_failed(visit->fd))
+      return FAIL(C10D_E_RENDEZVOUS, "the job's answer " NOT_GENUINE ", or " ANOTHER_SECRET);
     if (progress != PROGRESS_PENDING)
       return *has_come ? verdict_restore(&offer->verdict) : C10D_OK;
     TRY(read_published(visit, published));
@@ -124,13 +126,12 @@ static bool are_genuine(const struct visit *visit, const struct card *own,
 
 c10d_status visit_apply(struct visit *visit, const struct card *own, struct offer *offer,
                         struct card **cards) {
-  struct application application = {
-      {ADMISSION_MAGIC, WIRE_VERSION, .card = *own}, visit->invitation.challenge, {0}};
+  struct application application = {{ADMISSION_MAGIC, WIRE_VERSION, .card = *own},
+                                    .challenge = visit->invitation.challenge};
   bool has_come;
   size_t got = 0;
   *cards = NULL;
-  application_seal(&application, &visit->settings->secret);
-  socket_write_all(visit->fd, &application, sizeof application, visit->deadline);
+  TRY(application_send(visit->fd, application, &visit->settings->secret, visit->deadline));
   TRY(await_offer(visit, offer, &has_come));
   if (!has_come)
     return C10D_OK;

@@ -18,7 +18,7 @@ struct wait_list {
 struct applicant {
   struct connection connection;
   struct application application;
-  uint64_t challenge;
+  struct challenge challenge;
   size_t got;
 };
 
@@ -34,11 +34,9 @@ static void drop(struct connection *connection) {
 
 static c10d_status check_application(const struct wait_list *list, const struct applicant *from) {
   const struct introduction *introduction = &from->application.introduction;
-  struct application expected = {*introduction, from->challenge, {0}};
-  application_seal(&expected, &list->mesh->secret);
-  if (introduction->magic != ADMISSION_MAGIC || !seals_equal(expected.seal, from->application.seal))
-    return FAIL(C10D_E_RENDEZVOUS,
-                "the job refused this process: it has another secret (C10D_SECRET)");
+  if (introduction->magic != ADMISSION_MAGIC ||
+      !application_is_genuine(&from->application, &from->challenge, &list->mesh->secret))
+    return FAIL(C10D_E_RENDEZVOUS, "the job refused this process: " ANOTHER_SECRET);
   const char *setting = cards_differing_setting(&introduction->card, &list->mesh->own);
   if (setting)
     return FAIL(C10D_E_RENDEZVOUS, "%s differs between this process and the job", setting);
@@ -58,7 +56,7 @@ static void hear_applicant(struct watch *watch) {
   if (progress == PROGRESS_PENDING)
     return;
   struct offer refusal = {0};
-  if (progress == PROGRESS_DONE)
+  if (progress == PROGRESS_DONE || cipher_has_failed(watch->fd))
     error_save(&refusal.verdict, check_application(list, applicant));
   if (refusal.verdict.status != C10D_OK)
     socket_write_all(watch->fd, &refusal, sizeof refusal, 0);
@@ -79,11 +77,12 @@ static void accept_applicant(struct watch *watch) {
   if (!connection)
     return;
   int fd = connection->watch.fd;
-  struct invitation invitation = {ADMISSION_MAGIC, 0, WIRE_VERSION, list->is_private};
+  struct invitation invitation = {ADMISSION_MAGIC, WIRE_VERSION, .is_private = list->is_private};
+  const struct secret *secret = &list->mesh->secret;
   connection->watch.on_readable = hear_applicant;
-  if (!socket_peer_is_trusted(fd) ||
-      random_bytes(&invitation.challenge, sizeof invitation.challenge) != C10D_OK ||
-      socket_write_all(fd, &invitation, sizeof invitation, 0) != PROGRESS_DONE ||
+  if (!socket_peer_is_trusted(fd) || challenge_make(secret, &invitation.challenge) != C10D_OK ||
+      challenge_send(fd, secret, &invitation.challenge, &invitation, sizeof invitation) !=
+          C10D_OK ||
       service_watch(&connection->watch) != C10D_OK)
     drop(connection);
   else

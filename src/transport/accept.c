@@ -30,7 +30,7 @@ static struct arrival take_incoming(struct incoming *incoming) {
   else
     service_unwatch(&connection->watch);
   struct arrival arrival = {incoming->greeting.rank, connection->watch.fd, incoming->passed,
-                            incoming->greeting.passes};
+                            incoming->greeting.passes, incoming->greeting.purpose};
   connection_free(connection);
   return arrival;
 }
@@ -66,6 +66,20 @@ static void park(struct incoming *incoming) {
                                                                : mesh->doorbell);
 }
 
+static void take_member(struct incoming *incoming) {
+  struct mesh *mesh = mesh_of(incoming);
+  c10d_status status = greeting_start_cipher(incoming->connection.watch.fd, &incoming->greeting,
+                                             &mesh->secret, SIDE_LISTENER);
+  if (status != C10D_OK) {
+    drop(&incoming->connection);
+    mesh->handlers.on_failure(mesh->handlers.context, status);
+  } else if (incoming->greeting.purpose == PURPOSE_NOTICE) {
+    mesh->handlers.on_notice(mesh->handlers.context, take_incoming(incoming));
+  } else {
+    park(incoming);
+  }
+}
+
 static void read_greeting(struct watch *watch) {
   struct incoming *incoming = (struct incoming *)watch;
   struct mesh *mesh = mesh_of(incoming);
@@ -78,10 +92,8 @@ static void read_greeting(struct watch *watch) {
     answer_hail(incoming);
   else if (moved == SOCKET_CLOSED || !is_member(mesh, greeting))
     drop(&incoming->connection);
-  else if (greeting->purpose == PURPOSE_NOTICE)
-    mesh->handlers.on_notice(mesh->handlers.context, take_incoming(incoming));
   else
-    park(incoming);
+    take_member(incoming);
 }
 
 static c10d_status admit(struct mesh *mesh, int fd) {
@@ -130,7 +142,7 @@ c10d_status mesh_listen(struct mesh *mesh, const struct reach *reach) {
     mesh->own.tcp[i] = reach->offered[i];
     mesh->own.tcp[i].ipv4.sin_port = bound.ipv4.sin_port;
   }
-  if (mesh->own.transport == TRANSPORT_TCP)
+  if (mesh->own.transport != TRANSPORT_AUTO)
     return C10D_OK;
   uint64_t name;
   TRY(random_bytes(&name, sizeof name));

@@ -1,10 +1,10 @@
 #include "transport/card.h"
 
-#include "base/descriptor.h"
+#include "base/file.h"
 #include "base/numbers.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <glob.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,13 +13,26 @@
 
 c10d_status read_boot_id(char out[BOOT_ID_CAPACITY]) {
   memset(out, 0, BOOT_ID_CAPACITY);
-  int fd = OPEN_DESCRIPTOR(open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC));
-  if (fd < 0 && errno != ENOENT && errno != EACCES)
+  if (!file_read_start("/proc/sys/kernel/random/boot_id", out, BOOT_ID_CAPACITY) &&
+      errno != ENOENT && errno != EACCES)
     return FAIL_ERRNO("cannot read this host's boot id");
-  if (fd >= 0 && read(fd, out, BOOT_ID_CAPACITY - 1) < 0)
-    out[0] = '\0';
-  descriptor_close(&fd);
   return C10D_OK;
+}
+
+/* A container sees the host's ports in /sys, even if it was given none of them in /dev. */
+bool host_has_rdma_device(void) {
+  glob_t states;
+  bool is_active = false;
+  if (access("/dev/infiniband", F_OK) != 0 ||
+      glob("/sys/class/infiniband/*/ports/*/state", 0, NULL, &states) != 0)
+    return false;
+  for (size_t i = 0; i < states.gl_pathc && !is_active; i++) {
+    char state[32];
+    is_active =
+        file_read_start(states.gl_pathv[i], state, sizeof state) && strstr(state, " ACTIVE");
+  }
+  globfree(&states);
+  return is_active;
 }
 
 /* Host names are not unique, and one kernel's containers may have different ones. The name stands
@@ -52,6 +65,7 @@ c10d_status card_describe_process(struct card *card) {
 const char *cards_differing_setting(const struct card *a, const struct card *b) {
   return a->transport != b->transport         ? "C10D_TRANSPORT"
          : a->algorithm != b->algorithm       ? "C10D_ALGORITHM"
+         : a->encrypts != b->encrypts         ? "C10D_ENCRYPT"
          : a->reproducible != b->reproducible ? "`reproducible`"
                                               : NULL;
 }

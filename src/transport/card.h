@@ -18,7 +18,8 @@ struct card {
   int32_t pid;
   int32_t job_rank, job_local_rank; /* in the group that the job began with */
   int32_t parent_rank;              /* of a grown group's ranks; -1 for a newcomer */
-  uint8_t transport, algorithm, reproducible, unused; /* settings that all must share */
+  uint8_t transport, algorithm, reproducible, encrypts; /* settings that all must share */
+  uint8_t has_rdma, unused[7];
   char host_name[64];
   unsigned char seal[SEAL_BYTES];
 };
@@ -26,6 +27,9 @@ struct card {
 /* The kernel's, or "" where /proc is missing. */
 enum { BOOT_ID_CAPACITY = 40 };
 c10d_status read_boot_id(char out[BOOT_ID_CAPACITY]);
+
+/* Whether this process can use an InfiniBand or RoCE port that is up. */
+bool host_has_rdma_device(void);
 
 /* Fills in all but the addresses and settings. */
 c10d_status card_describe_process(struct card *card);

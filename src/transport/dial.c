@@ -92,16 +92,17 @@ static c10d_status judge_error(const struct mesh *mesh, struct dial *dial,
 }
 
 /* An empty socket takes these few bytes whole, or not at all. */
-static ssize_t send_greeting(const struct mesh *mesh, struct dial *dial) {
+static ssize_t send_greeting(const struct mesh *mesh, struct dial *dial,
+                             struct greeting *greeting) {
   const struct card *card = &mesh->cards[dial->peer];
-  struct greeting greeting = {card->nonce, dial->challenge, mesh->rank, PURPOSE_HAIL, false, {0}};
+  *greeting = (struct greeting){card->nonce, dial->challenge, mesh->rank, PURPOSE_HAIL, false, {0}};
   if (dial->stage == DIAL_HAILING)
-    return socket_write_passing(dial->fd, &greeting, sizeof greeting, -1);
-  greeting.stamp = ++mesh->contacts[dial->peer].greetings;
-  greeting.purpose = (uint16_t)dial->purpose;
-  greeting.passes = dial->passed >= 0;
-  greeting_prove(&greeting, card, &mesh->secret);
-  return socket_write_passing(dial->fd, &greeting, sizeof greeting, dial->passed);
+    return socket_write_passing(dial->fd, greeting, sizeof *greeting, -1);
+  greeting->stamp = ++mesh->contacts[dial->peer].greetings;
+  greeting->purpose = (uint16_t)dial->purpose;
+  greeting->passes = dial->passed >= 0;
+  greeting_prove(greeting, card, &mesh->secret);
+  return socket_write_passing(dial->fd, greeting, sizeof *greeting, dial->passed);
 }
 
 static void hear_countersign(const struct mesh *mesh, struct dial *dial, enum progress *progress) {
@@ -120,6 +121,16 @@ static void hear_countersign(const struct mesh *mesh, struct dial *dial, enum pr
   }
 }
 
+static c10d_status finish(const struct mesh *mesh, struct dial *dial,
+                          const struct greeting *greeting, enum progress *progress) {
+  c10d_status status = greeting_start_cipher(dial->fd, greeting, &mesh->secret, SIDE_DIALLER);
+  if (status == C10D_OK)
+    *progress = PROGRESS_DONE;
+  else
+    descriptor_close(&dial->fd);
+  return status;
+}
+
 c10d_status mesh_dial_step(const struct mesh *mesh, struct dial *dial, enum progress *progress) {
   *progress = PROGRESS_PENDING;
   if (dial->fd < 0) {
@@ -129,12 +140,14 @@ c10d_status mesh_dial_step(const struct mesh *mesh, struct dial *dial, enum prog
   }
   if (dial->stage == DIAL_LISTENING)
     hear_countersign(mesh, dial, progress);
-  ssize_t moved = dial->fd >= 0 && dial->stage != DIAL_LISTENING ? send_greeting(mesh, dial) : 0;
+  struct greeting greeting;
+  ssize_t moved =
+      dial->fd >= 0 && dial->stage != DIAL_LISTENING ? send_greeting(mesh, dial, &greeting) : 0;
   if (moved == SOCKET_CLOSED)
     return judge_error(mesh, dial, progress);
   if (moved > 0 && dial->stage == DIAL_GREETING)
-    *progress = PROGRESS_DONE;
-  else if (moved > 0)
+    return finish(mesh, dial, &greeting, progress);
+  if (moved > 0)
     dial->stage = DIAL_LISTENING;
   else if (dial->fd >= 0 && clock_now() >= dial->give_up_at)
     try_next_address(mesh, dial, false, progress);

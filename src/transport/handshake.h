@@ -8,6 +8,7 @@
 
 #include "base/secret.h"
 #include "transport/card.h"
+#include "transport/cipher.h"
 
 enum { PURPOSE_HAIL = 0xffff };
 
@@ -21,6 +22,12 @@ struct greeting {
 
 void greeting_prove(struct greeting *greeting, const struct card *listener,
                     const struct secret *secret);
+
+/* Follows the greeting, at both ends. */
+static inline c10d_status greeting_start_cipher(int fd, const struct greeting *greeting,
+                                                const struct secret *secret, enum side side) {
+  return secret->encrypts ? cipher_start(fd, secret, side, greeting, sizeof *greeting) : C10D_OK;
+}
 
 /* The stamps that a listener has had from one dialler. They may come a little out of order. */
 struct stamps {

@@ -8,7 +8,8 @@
 struct link;
 
 struct link_type {
-  /* These move what they can without waiting, and return the bytes moved or SOCKET_CLOSED. */
+  /* These move what they can without waiting, and return the bytes moved or SOCKET_CLOSED. Bytes
+   * that were not moved may be in use until a later call, which must offer them again. */
   ssize_t (*write)(struct link *link, const struct iovec *pieces, int count);
   ssize_t (*read)(struct link *link, const struct iovec *pieces, int count);
 
@@ -25,6 +26,10 @@ struct link_type {
   bool (*write_whole)(struct link *link, const void *header, const void *data, size_t bytes);
   const void *(*peek)(struct link *link, size_t *bytes);
   void (*read_whole)(struct link *link, void *data, size_t bytes);
+
+  /* For the functions of these names below. Either may be NULL. */
+  c10d_status (*check)(const struct link *link);
+  void (*abandon)(struct link *link);
 };
 
 /* Each kind's struct starts with this. */
@@ -40,6 +45,10 @@ c10d_status link_socket_create(struct link **out);
 /* For near ranks. The dialler's makes the memory, whose descriptor the other's takes. */
 c10d_status link_shm_create(const struct mesh *mesh, bool is_dialler, int *fd, struct link **out);
 
+/* For a mesh that has UCX. */
+c10d_status link_ucx_create(const struct mesh *mesh, int peer, enum purpose purpose, enum side side,
+                            struct link **out);
+
 c10d_status link_dial(const struct mesh *mesh, int peer, enum purpose purpose, struct wait *wait,
                       struct link **out);
 
@@ -54,6 +63,16 @@ c10d_status link_accept(const struct mesh *mesh, struct arrival arrival, struct 
 /* Waits, until the deadline or a failure at most, for the peer's host to have all that was written.
  */
 void link_flush(const struct link *link, const struct mesh *mesh, int64_t deadline);
+
+/* After SOCKET_CLOSED: an error, unless it is only that the peer has closed it. */
+c10d_status link_check(const struct link *link, int peer);
+
+/* When the group fails: the link touches no bytes that it was offered. NULL is allowed. */
+static inline void link_abandon(struct link *link) {
+  if (link && link->type->abandon)
+    link->type->abandon(link);
+}
+
 void link_close(struct link *link); /* NULL is allowed */
 
 /* A header and its payload on their way through a link. */

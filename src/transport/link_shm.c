@@ -120,8 +120,9 @@ static void release(struct link *link) {
 }
 
 c10d_status link_shm_create(const struct mesh *mesh, bool is_dialler, int *fd, struct link **out) {
-  static const struct link_type type = {write_ring, read_ring,   prepare_sleep, finish_sleep,
-                                        release,    write_whole, peek,          read_whole};
+  static const struct link_type type = {
+      write_ring, read_ring,   prepare_sleep, finish_sleep,
+      release,    write_whole, peek,          .read_whole = read_whole};
   struct shm_link link = {.link = {&type, -1, false}};
   if (is_dialler) {
     TRY(segment_create(segment_bytes(mesh), fd));

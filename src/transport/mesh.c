@@ -12,6 +12,8 @@ c10d_status mesh_open(struct mesh *mesh, const struct reach *reach,
   TRY(doorbell_open(&mesh->doorbell));
   TRY(doorbell_open(&mesh->message_doorbell));
   mesh->own.transport = (uint8_t)settings->transport;
+  mesh->own.encrypts = settings->secret.encrypts;
+  mesh->own.has_rdma = host_has_rdma_device();
   mesh->secret = settings->secret;
   return reach ? mesh_listen(mesh, reach) : C10D_OK;
 }

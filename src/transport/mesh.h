@@ -16,6 +16,8 @@ enum { MAX_GROUP_SIZE = 1 << 20 };
 enum purpose {
   PURPOSE_COLLECTIVES, /* the link between two ranks for collectives */
   PURPOSE_MESSAGES,    /* the link on which the dialler sends */
+  PURPOSE_SET_UP,      /* the link on which ranks agree on UCX */
+  PURPOSE_CARDS,       /* to a rank's parent in the tree of a large meeting */
   PURPOSE_SEGMENT,     /* only carries a descriptor */
   PURPOSE_LIFELINE,    /* stays open, so that its end shows a death */
   PURPOSE_NOTICE,      /* one exchange with the service thread; never parked */
@@ -28,6 +30,7 @@ struct arrival {
   int fd;
   int passed;       /* what the peer passed, or -1 */
   bool peer_passed; /* true with `passed` at -1: this process could not take it */
+  enum purpose purpose;
 };
 
 void arrival_close(struct arrival *arrival);
@@ -56,6 +59,7 @@ struct mesh {
   struct card own, *cards;
   struct reach reach;
   struct secret secret;
+  struct ucx *ucx;                /* if it carries the links between ranks that are not near */
   struct contact *contacts;       /* one a rank */
   struct stamps *stamps;          /* one a rank; under the service lock */
   int doorbell, message_doorbell; /* one rings when a connection is parked; each has one listener */

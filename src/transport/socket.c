@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "transport/cipher.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -52,22 +53,20 @@ int socket_accept(int listener) {
   return OPEN_DESCRIPTOR(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
-/* Callers never ask for zero bytes, so zero from the kernel is the end of the stream. */
-static ssize_t bytes_moved(ssize_t result) {
-  if (result > 0)
-    return result;
-  bool later = errno == EAGAIN || errno == EINTR || errno == ETOOMANYREFS;
-  return result < 0 && later ? 0 : SOCKET_CLOSED;
-}
-
 ssize_t socket_write(int fd, const struct iovec *pieces, int count) {
+  struct cipher *cipher = descriptor_attachment(fd);
+  if (cipher)
+    return cipher_write(cipher, pieces, count);
   struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = (size_t)count};
-  return bytes_moved(sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
+  return socket_result(sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
 }
 
 ssize_t socket_read(int fd, const struct iovec *pieces, int count) {
+  struct cipher *cipher = descriptor_attachment(fd);
+  if (cipher)
+    return cipher_read(cipher, pieces, count);
   struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = (size_t)count};
-  return bytes_moved(recvmsg(fd, &message, 0));
+  return socket_result(recvmsg(fd, &message, 0));
 }
 
 union passed_descriptor {
@@ -88,7 +87,7 @@ ssize_t socket_write_passing(int fd, const void *data, size_t bytes, int passed)
                            .msg_iovlen = 1,
                            .msg_control = &control,
                            .msg_controllen = sizeof control};
-  return bytes_moved(sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
+  return socket_result(sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
 }
 
 ssize_t socket_read_passing(int fd, void *data, size_t bytes, int *passed) {
@@ -101,7 +100,7 @@ ssize_t socket_read_passing(int fd, void *data, size_t bytes, int *passed) {
                            .msg_controllen = CMSG_LEN(sizeof(int))};
   int received = -1;
   forks_hold();
-  ssize_t moved = bytes_moved(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
+  ssize_t moved = socket_result(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
   if (moved > 0 && control.header.cmsg_type == SCM_RIGHTS &&
       control.header.cmsg_len == CMSG_LEN(sizeof(int)))
     memcpy(&received, CMSG_DATA(&control.header), sizeof received);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "transport/address.h"
 
+#include <errno.h>
 #include <sys/uio.h>
 
 /* These three return -1 and set errno on failure. A TCP connection may still be under way when
@@ -15,8 +16,17 @@ int socket_accept(int listener);
 
 enum { SOCKET_CLOSED = -1 };
 
+/* Of a system call. Callers never ask for zero bytes, so zero from the kernel is the stream's end.
+ */
+static inline ssize_t socket_result(ssize_t result) {
+  if (result > 0)
+    return result;
+  bool later = errno == EAGAIN || errno == EINTR || errno == ETOOMANYREFS;
+  return result < 0 && later ? 0 : SOCKET_CLOSED;
+}
+
 /* These move what they can without waiting. They return the bytes moved, or SOCKET_CLOSED if the
- * connection has ended or failed. */
+ * connection has ended or failed. Bytes that a write did not move must be offered again. */
 ssize_t socket_write(int fd, const struct iovec *pieces, int count);
 ssize_t socket_read(int fd, const struct iovec *pieces, int count);
 

@@ -11,8 +11,7 @@
 
 enum { JOB_SECONDS = 120, TEST_SECONDS = 600, MOST_WORDS = 128, MOST_RANKS = 128 };
 
-const char *const transport_settings[TRANSPORT_COUNT] = {"C10D_TRANSPORT=auto",
-                                                         "C10D_TRANSPORT=tcp"};
+const char *transport_settings[TRANSPORT_COUNT] = {"C10D_TRANSPORT=auto", "C10D_TRANSPORT=tcp"};
 
 char shell_output[1 << 16];
 
@@ -93,10 +92,19 @@ void note_skipped(const char *reason) {
   fflush(stdout);
 }
 
+static void choose_links(const char *links) {
+  if (!links)
+    return;
+  bool is_ucx = strcmp(links, "ucx") == 0;
+  transport_settings[0] = is_ucx ? ON_UCX_SHM : ENCRYPTED;
+  transport_settings[1] = is_ucx ? ON_UCX_TCP : ENCRYPTED " C10D_TRANSPORT=tcp";
+}
+
 int main(int argc, char **argv) {
   (void)argc;
   const char *name = strrchr(argv[0], '/');
   setenv("SIMULATOR_BUILD_DIR", BUILD_DIR "/tests/simulator", 1);
+  choose_links(getenv("TEST_LINKS"));
   Suite *suite = suite_create(name ? name + 1 : argv[0]);
   TCase *tests = tcase_create("all");
   tcase_set_timeout(tests, TEST_SECONDS);

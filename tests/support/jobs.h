@@ -20,9 +20,14 @@ void expect_job(struct job job);
 
 #define EXPECT_JOB(...) expect_job((struct job){__VA_ARGS__})
 
-/* The settings for each way that CPU tensors travel. */
+#define ON_UCX_TCP "C10D_TRANSPORT=ucx UCX_TLS=tcp UCX_NET_DEVICES=lo UCX_MEM_EVENTS=n"
+#define ON_UCX_SHM "C10D_TRANSPORT=ucx UCX_TLS=sm UCX_MEM_EVENTS=n"
+#define ENCRYPTED "C10D_SECRET=sesame C10D_ENCRYPT=1"
+
+/* The settings for each way that CPU tensors travel: shared memory, and TCP. With TEST_LINKS=ucx
+ * they are UCX's, and with TEST_LINKS=encrypted what can be is encrypted. */
 enum { TRANSPORT_COUNT = 2 };
-extern const char *const transport_settings[TRANSPORT_COUNT];
+extern const char *transport_settings[TRANSPORT_COUNT];
 
 /* Runs a shell command under a deadline, with the build's programs on the PATH and a port in
  * $FREE_PORT. Returns its exit status; its output, both streams together, is in shell_output until

@@ -43,7 +43,7 @@ const struct primitives gloo_tcp_primitives = {transfers_run, fold_sources, copy
 
 c10d_status gloo_tcp_init(struct gloo_tcp *self, const struct backend_type *type, struct mesh *mesh,
                           const struct settings *settings) {
-  *self = (struct gloo_tcp){.mesh = mesh};
+  *self = (struct gloo_tcp){.mesh = mesh, .purpose = PURPOSE_COLLECTIVES};
   TRY(backend_init(&self->backend, type,
                    &(struct backend_facts){mesh->rank, mesh->size, settings->algorithm}));
   TRY(backend_find_blocks(&self->backend, &mesh->cards->host, sizeof *mesh->cards));
@@ -65,6 +65,8 @@ static void destroy(struct backend *backend, bool failed, struct wait *wait) {
 
 const struct backend_type gloo_tcp_type = {
     .name = "gloo_tcp", .primitives = &gloo_tcp_primitives, .destroy = destroy};
+const struct backend_type ucx_type = {
+    .name = "ucx", .primitives = &gloo_tcp_primitives, .destroy = destroy};
 
 c10d_status gloo_tcp_create(struct mesh *mesh, const struct settings *settings,
                             struct backend **out) {
@@ -72,5 +74,5 @@ c10d_status gloo_tcp_create(struct mesh *mesh, const struct settings *settings,
   if (!self)
     return FAIL_MEMORY("a backend");
   *out = &self->backend;
-  return gloo_tcp_init(self, &gloo_tcp_type, mesh, settings);
+  return gloo_tcp_init(self, mesh->ucx ? &ucx_type : &gloo_tcp_type, mesh, settings);
 }

@@ -8,6 +8,7 @@
 struct gloo_tcp {
   struct backend backend;
   struct mesh *mesh;
+  enum purpose purpose; /* of its links */
   const struct cpu_kernels *kernels;
   struct scratch {
     char *memory;
@@ -22,7 +23,7 @@ struct gloo_tcp {
 };
 
 extern const struct primitives gloo_tcp_primitives;
-extern const struct backend_type gloo_tcp_type;
+extern const struct backend_type gloo_tcp_type, ucx_type; /* the same, named for what links use */
 
 /* Once *out is set the caller must destroy it, even if this fails. */
 c10d_status gloo_tcp_create(struct mesh *mesh, const struct settings *settings,

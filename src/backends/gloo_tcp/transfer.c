@@ -50,8 +50,8 @@ static c10d_status open_link(const struct run *run, int peer, struct link **link
   struct mesh *mesh = run->self->mesh;
   struct arrival arrival;
   if (peer < mesh->rank)
-    return link_dial(mesh, peer, PURPOSE_COLLECTIVES, run->call->wait, link);
-  if (mesh_claim(mesh, peer, PURPOSE_COLLECTIVES, &arrival))
+    return link_dial(mesh, peer, run->self->purpose, run->call->wait, link);
+  if (mesh_claim(mesh, peer, run->self->purpose, &arrival))
     return link_accept(mesh, arrival, link);
   return C10D_OK;
 }
@@ -83,8 +83,10 @@ static c10d_status advance(const struct run *run, size_t index, bool *progressed
     return C10D_OK;
   bool had_header = pending->frame.moved >= sizeof pending->header;
   ssize_t moved = (transfer->sending ? link_write : link_read)(*link, &pending->frame);
-  if (moved == SOCKET_CLOSED)
+  if (moved == SOCKET_CLOSED) {
+    TRY(link_check(*link, transfer->peer));
     return wait_lost(run->call->wait, transfer->peer);
+  }
   *progressed |= moved > 0;
   if (!transfer->sending && !had_header && pending->frame.moved >= sizeof pending->header)
     return check_header(run, transfer, &pending->header);
@@ -131,6 +133,19 @@ static c10d_status nap(const struct run *run) {
   return C10D_OK;
 }
 
+static c10d_status complete(struct run *run) {
+  struct backoff backoff = {0};
+  while (run->first < run->count) {
+    bool progressed = false;
+    TRY(sweep(run, &progressed));
+    if (progressed)
+      backoff = (struct backoff){0};
+    else if (!backoff_pause(&backoff, run->call->wait))
+      TRY(nap(run));
+  }
+  return C10D_OK;
+}
+
 c10d_status transfers_run(struct backend *backend, const struct call *call,
                           const struct transfer *transfers, size_t count) {
   struct run run = {(struct gloo_tcp *)backend, call, transfers, 0, count};
@@ -140,14 +155,8 @@ c10d_status transfers_run(struct backend *backend, const struct call *call,
     pending->frame = (struct frame){&pending->header, transfers[i].data, sizeof pending->header,
                                     transfers[i].bytes, 0};
   }
-  struct backoff backoff = {0};
-  while (run.first < count) {
-    bool progressed = false;
-    TRY(sweep(&run, &progressed));
-    if (progressed)
-      backoff = (struct backoff){0};
-    else if (!backoff_pause(&backoff, call->wait))
-      TRY(nap(&run));
-  }
-  return C10D_OK;
+  c10d_status status = complete(&run);
+  for (size_t i = 0; status != C10D_OK && i < count; i++)
+    link_abandon(run.self->peers[transfers[i].peer].link);
+  return status;
 }

@@ -249,7 +249,10 @@ static void read_line(struct watch *watch) {
   enum progress progress = notice_read_more(watch->fd, &line->notice, &line->got);
   if (progress == PROGRESS_PENDING || (progress == PROGRESS_DONE && act_on_notice(health, line)))
     return;
-  if (progress == PROGRESS_CLOSED && line->lifeline) {
+  if (progress == PROGRESS_CLOSED && cipher_has_failed(watch->fd)) {
+    error_set("a notice from rank %d " NOT_GENUINE, line->peer);
+    fail_everywhere(health, C10D_E_FORMAT, NO_RANK, true);
+  } else if (progress == PROGRESS_CLOSED && line->lifeline) {
     error_set("%s was lost: it died, or exited without destroying the group",
               card_name(&health->mesh->cards[line->culprit], line->culprit).text);
     fail_everywhere(health, C10D_E_PEER, line->culprit, true);

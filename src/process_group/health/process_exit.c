@@ -1,8 +1,8 @@
 #include "process_group/health/process_exit.h"
 
+#include "base/shared_library.h"
 #include "process_group/health/health.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -30,9 +30,7 @@ __attribute__((destructor)) static void leave_subgroups(void) {
 
 /* Unlike atexit, on_exit tells the status, but would not forget a library that is unloaded. */
 static void watch(void) {
-  Dl_info own;
-  if (dladdr(&exits_well, &own))
-    dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  shared_library_keep_own();
   on_exit(note_status, NULL);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "rendezvous/store/session.h"
+#include "transport/cipher.h"
 #include "transport/listener.h"
 
 #include <stdlib.h>
@@ -19,7 +20,7 @@ struct client {
   struct connection connection;
   struct server *server;
   struct session session;
-  bool is_writing;
+  bool is_writing, is_encrypted;
 };
 
 static void drop(struct connection *connection) {
@@ -48,6 +49,16 @@ static bool respond(struct client *client) {
   return true;
 }
 
+/* Once the server's proof is out. */
+static bool encrypt_if_agreed(struct client *client) {
+  const struct session *session = &client->session;
+  if (client->is_encrypted || client->is_writing || !session->unlocked || !session->terms.encrypts)
+    return true;
+  client->is_encrypted = true;
+  return cipher_start(client->connection.watch.fd, &client->server->secret, SIDE_LISTENER,
+                      &session->terms, sizeof session->terms) == C10D_OK;
+}
+
 static bool receive(struct client *client) {
   struct buffer *input = &client->session.input;
   size_t most = session_is_admitted(&client->session, &client->server->secret)
@@ -64,7 +75,7 @@ static void serve_client(struct watch *watch) {
   struct client *client = (struct client *)watch;
   struct server *server = client->server;
   uint64_t changes = server->table.changes;
-  if ((!client->is_writing && !receive(client)) || !respond(client))
+  if ((!client->is_writing && !receive(client)) || !respond(client) || !encrypt_if_agreed(client))
     drop(&client->connection);
   else if (!client->connection.is_trusted && session_is_admitted(&client->session, &server->secret))
     connection_trust(&client->connection);

@@ -11,26 +11,38 @@ static int own_argument_size(unsigned verb) {
   case VERB_PING: return sizeof(uint32_t);
   case VERB_CANCEL_WAIT:
   case VERB_CHALLENGE: return 0;
-  case VERB_UNLOCK: return SEAL_BYTES;
+  case VERB_UNLOCK: return sizeof(struct unlock);
   default: return -1;
   }
 }
 
+static bool unlock(struct session *session, const struct secret *secret,
+                   const struct unlock *given) {
+  struct terms *terms = &session->terms;
+  if (!session->challenged || session->unlocked || !secret->is_set)
+    return false;
+  memcpy(terms->clients_challenge, given->challenge, CHALLENGE_BYTES);
+  terms->encrypts = given->proof.encrypts;
+  if (!seals_equal(prove(terms, secret, SEAL_STORE_CLIENT).seal, given->proof.seal))
+    return false;
+  terms->encrypts |= secret->encrypts;
+  struct proof proof = prove(terms, secret, SEAL_STORE_SERVER);
+  buffer_append(&session->output, &proof, sizeof proof);
+  return session->unlocked = true;
+}
+
 static bool serve_own(struct session *session, const struct secret *secret, unsigned verb,
                       const char *argument) {
-  unsigned char seal[SEAL_BYTES];
   switch (verb) {
   case VERB_VALIDATE:
     return session->validated = memcmp(argument, &(uint32_t){STORE_MAGIC}, sizeof(uint32_t)) == 0;
   case VERB_CHALLENGE:
-    if (session->challenged || random_bytes(session->challenge, CHALLENGE_BYTES) != C10D_OK)
+    if (session->challenged ||
+        random_bytes(session->terms.servers_challenge, CHALLENGE_BYTES) != C10D_OK)
       return false;
-    buffer_append(&session->output, session->challenge, CHALLENGE_BYTES);
+    buffer_append(&session->output, session->terms.servers_challenge, CHALLENGE_BYTES);
     return session->challenged = true;
-  case VERB_UNLOCK:
-    secret_seal(secret, SEAL_STORE_CLIENT, session->challenge, CHALLENGE_BYTES, seal);
-    return session->unlocked = session->challenged && secret->is_set &&
-                               seals_equal(seal, (const unsigned char *)argument);
+  case VERB_UNLOCK: return unlock(session, secret, (const struct unlock *)argument);
   case VERB_PING: buffer_append(&session->output, argument, sizeof(uint32_t)); break;
   default: buffer_free(&session->wait); buffer_append(&session->output, &(char){1}, 1);
   }
@@ -45,6 +57,8 @@ static enum outcome serve_one(struct session *session, struct table *table,
     *used = 1 + (size_t)argument_size;
     if (input.length < *used)
       return OUTCOME_INCOMPLETE;
+    if (verb == VERB_UNLOCK && input.length > *used)
+      return OUTCOME_BAD; /* it would pass for part of what is encrypted */
     return serve_own(session, secret, verb, input.start + 1) ? OUTCOME_DONE : OUTCOME_BAD;
   }
   if (!session_is_admitted(session, secret))

@@ -5,7 +5,7 @@
 
 struct session {
   bool validated, challenged, unlocked;
-  unsigned char challenge[CHALLENGE_BYTES];
+  struct terms terms;
   struct buffer input, output;
   struct buffer wait; /* the VERB_WAIT that it is in, if any */
 };

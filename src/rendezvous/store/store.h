@@ -32,7 +32,7 @@ enum store_verb {
   VERB_PING,
   VERB_LIST_KEYS = 17,
   VERB_CHALLENGE = 200, /* ours: asks for 16 random bytes, */
-  VERB_UNLOCK,          /* and answers with their seal */
+  VERB_UNLOCK = 202,    /* and answers with a struct unlock, which gets a struct proof */
 };
 
 #define STORE_MAGIC UINT32_C(0x3c85f7ce)
@@ -41,6 +41,29 @@ enum store_verb {
 #define MOST_REQUEST_BYTES (17 * MIB) /* two values and their key */
 
 enum { MOST_KEYS = 131072, CHALLENGE_BYTES = 16 };
+
+/* What both ends of a connection prove with the secret. */
+struct terms {
+  unsigned char servers_challenge[CHALLENGE_BYTES], clients_challenge[CHALLENGE_BYTES];
+  uint8_t encrypts; /* all that follows the proof, if either end wants it */
+};
+
+struct proof {
+  uint8_t encrypts;
+  unsigned char seal[SEAL_BYTES]; /* of the terms, with that choice */
+};
+
+struct unlock {
+  unsigned char challenge[CHALLENGE_BYTES];
+  struct proof proof;
+};
+
+static inline struct proof prove(const struct terms *terms, const struct secret *secret,
+                                 enum seal_use use) {
+  struct proof proof = {terms->encrypts, {0}};
+  secret_seal(secret, use, terms, sizeof *terms, proof.seal);
+  return proof;
+}
 
 static inline void put_word(struct buffer *buffer, uint64_t word) {
   buffer_append(buffer, &word, sizeof word);

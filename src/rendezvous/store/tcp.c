@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "rendezvous/store/server.h"
+#include "transport/cipher.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -17,7 +18,11 @@ struct tcp_channel {
 static c10d_status check_progress(struct tcp_channel *self, enum progress progress) {
   if (progress == PROGRESS_DONE)
     return C10D_OK;
+  bool was_altered = cipher_has_failed(self->fd);
   descriptor_close(&self->fd);
+  if (was_altered)
+    return FAIL(C10D_E_FORMAT, "the answer of the store on port %d " NOT_GENUINE,
+                self->channel.port);
   if (progress == PROGRESS_PENDING)
     return FAIL(C10D_E_TIMEOUT, "the store on port %d does not answer", self->channel.port);
   return FAIL(
@@ -93,17 +98,34 @@ static void close_channel(struct channel *channel) {
   free(self);
 }
 
+static c10d_status exchange_proofs(struct tcp_channel *self, const struct secret *secret) {
+  struct terms terms = {.encrypts = secret->encrypts};
+  struct {
+    unsigned char verb;
+    struct unlock unlock;
+  } request = {.verb = VERB_UNLOCK};
+  struct proof proof;
+  TRY(send_bytes(self, &(unsigned char){VERB_CHALLENGE}, 1));
+  TRY(read_bytes(self, terms.servers_challenge, CHALLENGE_BYTES));
+  TRY(random_bytes(terms.clients_challenge, CHALLENGE_BYTES));
+  memcpy(request.unlock.challenge, terms.clients_challenge, CHALLENGE_BYTES);
+  request.unlock.proof = prove(&terms, secret, SEAL_STORE_CLIENT);
+  TRY(send_bytes(self, &request, sizeof request));
+  TRY(read_bytes(self, &proof, sizeof proof));
+  terms.encrypts |= proof.encrypts;
+  if (!seals_equal(prove(&terms, secret, SEAL_STORE_SERVER).seal, proof.seal))
+    return FAIL(C10D_E_PEER, "what listens on port %d does not have the secret",
+                self->channel.port);
+  return terms.encrypts ? cipher_start(self->fd, secret, SIDE_DIALLER, &terms, sizeof terms)
+                        : C10D_OK;
+}
+
 static c10d_status introduce(struct tcp_channel *self, const struct secret *secret) {
-  unsigned char validate[5] = {VERB_VALIDATE}, challenge[CHALLENGE_BYTES],
-                unlock[1 + SEAL_BYTES] = {VERB_UNLOCK};
+  unsigned char validate[5] = {VERB_VALIDATE};
   memcpy(validate + 1, &(uint32_t){STORE_MAGIC}, sizeof(uint32_t));
   TRY(send_bytes(self, validate, sizeof validate)); /* PyTorch needs these in one piece */
-  if (secret->is_set) {
-    TRY(send_bytes(self, &(unsigned char){VERB_CHALLENGE}, 1));
-    TRY(read_bytes(self, challenge, sizeof challenge));
-    secret_seal(secret, SEAL_STORE_CLIENT, challenge, sizeof challenge, unlock + 1);
-    TRY(send_bytes(self, unlock, sizeof unlock));
-  }
+  if (secret->is_set)
+    TRY(exchange_proofs(self, secret));
   return confirm(self);
 }
 
