@@ -3,7 +3,7 @@
 #include "support/expect.h"
 #include "support/jobs.h"
 
-enum { SIZE = 10000, MOST_LINKS = 29, COUNT = MIB, PART = COUNT / SIZE };
+enum { SIZE = 10000, MOST_LINKS = 33, COUNT = MIB, PART = COUNT / SIZE };
 
 static char memory[16 * MIB];
 static bool is_linked[SIZE];

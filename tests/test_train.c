@@ -98,7 +98,9 @@ START_TEST(transports_and_buckets_give_the_same_bits) {
     char more[64];
     snprintf(more, sizeof more, "--bucket %d %s", bucket_kib[i / TRANSPORT_COUNT], SHARD_IF(_i));
     struct run run = train(transport_settings[transport], 3, SMALL, more);
-    ck_assert(strstr(shell_output, transport ? "over gloo_tcp" : "over shm"));
+    ck_assert(strstr(shell_output, strstr(transport_settings[transport], "ucx") ? "over ucx"
+                                   : transport                                  ? "over gloo_tcp"
+                                                                                : "over shm"));
     if (i == 0)
       first = run;
     ck_assert_str_eq(run.hash, first.hash);

@@ -52,6 +52,10 @@ class Mpi:
     def major(self) -> int:
         return int(self.version.split(".")[0])
 
+    @property
+    def libraries(self) -> Path:
+        return Path(self.compiler).parents[1] / "lib"
+
     def tool_says(self, name: str) -> str:
         tool = Path(self.compiler).with_name(name)
         return output_of(str(tool)) if tool.exists() else ""
@@ -65,7 +69,7 @@ class Mpi:
         command = [self.compiler, "-O2", "-D_GNU_SOURCE", str(ROOT / "bench/mpi_bench.c")]
         command += [f"-I{ROOT / folder}" for folder in ("include", "src", "tools")]
         command += [str(build / f"lib/libc10d_{name}.a") for name in ("tools", "internal")]
-        command += ["-pthread", "-ldl", f"-Wl,-rpath,{Path(self.compiler).parents[1] / 'lib'}"]
+        command += ["-pthread", "-ldl", f"-Wl,-rpath,{self.libraries}"]
         command += ["-o", str(self.program(build))]
         subprocess.run(
             command, env=os.environ | {"OMPI_CC": compiler, "MPICH_CC": compiler}, check=True
@@ -177,15 +181,19 @@ class Field:
         settings = ("C10D_TRANSPORT=tcp",) if tcp else ()
         return Contender(OWN, (self.c10d_program, "run"), program, settings, ranks, over_tcp=tcp)
 
-    def on_ucx(self, ranks: int, transport: str) -> list[Contender]:
-        """c10d and each Open MPI that has UCX, all on that transport of it."""
-        settings = (f"UCX_TLS=self,{transport}", "UCX_NET_DEVICES=lo")
-        found = [replace(self.c10d(ranks), settings=("C10D_TRANSPORT=ucx", *settings))]
+    def on_ucx(self, ranks: int, transport: str) -> dict[str, list[Contender]]:
+        """For each Open MPI that has UCX: it and c10d, on that transport of that very UCX."""
+        pairs = {}
         for mpi in self.mpis:
             if mpi.family == "Open MPI" and "pml: ucx" in mpi.tool_says("ompi_info"):
+                settings = (f"UCX_TLS=self,{transport}", "UCX_NET_DEVICES=lo")
                 plain = mpi.contenders(self.build, ranks, False)[0]
-                found.append(replace(plain, settings=(*plain.settings, *PML_UCX, *settings)))
-        return [replace(each, over_tcp=transport == "tcp") for each in found]
+                own = ("C10D_TRANSPORT=ucx", f"LD_LIBRARY_PATH={mpi.libraries}")
+                pairs[mpi.name] = [
+                    replace(each, settings=(*more, *settings), over_tcp=transport == "tcp")
+                    for each, more in ((self.c10d(ranks), own), (plain, plain.settings + PML_UCX))
+                ]
+        return pairs
 
     def gloo_contenders(self, ranks: int) -> list[Contender]:
         """Gloo uses TCP on one host too. Its threads can gain from not being bound."""

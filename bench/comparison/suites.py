@@ -83,9 +83,9 @@ def tcp(choices: Choices) -> Iterator[Heat]:
 
 def ucx(choices: Choices) -> Iterator[Heat]:
     for transport in ("tcp", "sm"):
-        contenders = choices.field.on_ucx(choices.ranks or 2, transport)
-        for size in choices.sizes or SIZES:
-            yield Heat(Row(transport, size), entries_of(contenders, Case(size)))
+        for peer, pair in choices.field.on_ucx(choices.ranks or 2, transport).items():
+            for size in choices.sizes or SIZES:
+                yield Heat(Row(f"{transport}, {peer}'s", size), entries_of(pair, Case(size)))
 
 
 def encrypted(choices: Choices) -> Iterator[Heat]:

@@ -23,7 +23,7 @@ CASE(root_cannot_run_far_ahead) {
 
 /* Rank 1 takes what rank 0 offered only after that has given up, and has reused the memory. */
 CASE(failed_call_gives_its_tensor_back) {
-  enum { BYTES = 256 * KIB };
+  enum { BYTES = MIB };
   char *data = memset(must_allocate(BYTES), self->rank == 0, BYTES), header[8] = "";
   struct mesh *mesh = &self->group->mesh;
   struct frame frame = {header, data, sizeof header, BYTES, 0};

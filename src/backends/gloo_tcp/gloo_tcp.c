@@ -46,6 +46,8 @@ c10d_status gloo_tcp_init(struct gloo_tcp *self, const struct backend_type *type
   *self = (struct gloo_tcp){.mesh = mesh, .purpose = PURPOSE_COLLECTIVES};
   TRY(backend_init(&self->backend, type,
                    &(struct backend_facts){mesh->rank, mesh->size, settings->algorithm}));
+  if (mesh->ucx) /* each piece costs a handshake */
+    backend_choose_pieces(&self->backend, MIB);
   TRY(backend_find_blocks(&self->backend, &mesh->cards->host, sizeof *mesh->cards));
   TRY(cpu_kernels_choose(settings->isa, &self->kernels));
   return transfers_init(self);

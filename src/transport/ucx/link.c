@@ -1,6 +1,7 @@
-/* A link whose bytes are UCX's messages under one tag. A short frame is copied into one message. Of
- * a long one, each piece is a message that UCX moves from where it lies to where it is wanted. The
- * socket shows when the peer is gone, and carries one byte if the peer abandons a send. */
+/* A link whose bytes are UCX's messages. A short frame is copied into one message. Of
+ * a long one only the header is, and announces the payload, which UCX then moves from where it lies
+ * to where it is wanted. The socket shows when the peer is gone, and carries one byte if the peer
+ * abandons a send. */
 #include "transport/link.h"
 
 #include "transport/iovec.h"
@@ -14,8 +15,15 @@ enum { SHORT_BYTES = 8 * KIB };
  * message, and it may be only one window past a message of that kind that has not been read. */
 enum { WINDOW = MIB, MESSAGE_COST = 256 };
 
+#define PAYLOAD_TAG (UINT64_C(1) << 32)
+
 /* UCX often fails because the peer has. Then its notice, which tells more, gets this long. */
 #define GRACE SECOND
+
+struct short_message {
+  uint64_t bytes : 16, announced : 48;
+  char data[SHORT_BYTES];
+};
 
 /* One message under way. */
 struct operation {
@@ -33,11 +41,11 @@ struct ucx_link {
   ucs_status_t failure;
   int64_t failed_at;
 
-  struct operation send, receive, marker;
+  struct operation send, marker, receive, payload;
   size_t unmarked;
-  bool is_staged; /* the receive goes to `in` */
-  size_t taken;   /* from there */
-  char out[SHORT_BYTES], in[SHORT_BYTES];
+  bool awaits_short; /* `receive` has been started, and `in` not yet looked at */
+  size_t unread;     /* at the end of its data */
+  struct short_message out, in;
 };
 
 static void note_status(struct ucx_link *self, ucs_status_t status) {
@@ -77,27 +85,40 @@ static void hear_socket(struct ucx_link *self) {
 /* ---- Writing. ---- */
 
 static bool has_room(struct ucx_link *self) {
-  return self->unmarked < WINDOW || has_ended(self, &self->marker);
+  return self->unmarked < WINDOW || self->out.announced || has_ended(self, &self->marker);
 }
 
+static const ucp_request_param_t plain;
+
+/* The pieces are a frame's header and payload, or else the payload that was announced. */
 static void start_send(struct ucx_link *self, const struct iovec *pieces, int count) {
-  static const ucp_request_param_t plain;
+  enum { PREFIX = offsetof(struct short_message, data) };
+  static const char empty[PREFIX];
   ucp_ep_h endpoint;
   note_status(self, worker_endpoint(self->ucx, self->peer, &endpoint));
   if (self->failure != UCS_OK)
     return;
-  if (self->unmarked >= WINDOW) {
-    start(self, &self->marker, ucp.ucp_tag_send_sync_nbx(endpoint, "", 0, self->own_tag, &plain),
-          0);
-    self->unmarked = 0;
-  }
   struct iovec message = pieces[0];
-  if (count > 1 && iovec_bytes(pieces, count) <= SHORT_BYTES)
-    message = (struct iovec){self->out, iovec_gather(self->out, SHORT_BYTES, pieces, count)};
+  size_t bytes = message.iov_len;
+  ucp_tag_t tag = self->own_tag;
+  if (self->out.announced) {
+    tag |= PAYLOAD_TAG;
+    self->out.announced = 0;
+  } else {
+    if (self->unmarked >= WINDOW) {
+      start(self, &self->marker,
+            ucp.ucp_tag_send_sync_nbx(endpoint, empty, PREFIX, self->own_tag, &plain), 0);
+      self->unmarked = 0;
+    }
+    bool is_long = iovec_bytes(pieces, count) > SHORT_BYTES;
+    self->out.bytes = bytes =
+        iovec_gather(self->out.data, SHORT_BYTES, pieces, is_long ? 1 : count);
+    self->out.announced = is_long ? pieces[1].iov_len : 0;
+    message = (struct iovec){&self->out, PREFIX + bytes};
+  }
   start(self, &self->send,
-        ucp.ucp_tag_send_nbx(endpoint, message.iov_base, message.iov_len, self->own_tag, &plain),
-        message.iov_len);
-  self->unmarked += MESSAGE_COST + (message.iov_len < RENDEZVOUS_BYTES ? message.iov_len : 0);
+        ucp.ucp_tag_send_nbx(endpoint, message.iov_base, message.iov_len, tag, &plain), bytes);
+  self->unmarked += MESSAGE_COST + (bytes < RENDEZVOUS_BYTES ? bytes : 0);
 }
 
 static size_t try_write(struct ucx_link *self, const struct iovec *pieces, int count) {
@@ -110,40 +131,59 @@ static size_t try_write(struct ucx_link *self, const struct iovec *pieces, int c
 
 /* ---- Reading. ---- */
 
-static bool start_receive(struct ucx_link *self, const struct iovec *piece) {
-  static const ucp_request_param_t plain;
-  ucp_tag_recv_info_t info;
-  ucp_worker_h worker = self->ucx->worker;
-  ucp_tag_message_h message = ucp.ucp_tag_probe_nb(worker, self->peers_tag, UINT64_MAX, 1, &info);
-  if (!message)
-    return false;
-  if (info.length >= RENDEZVOUS_BYTES) /* else UCX would fetch it by one that cannot be closed */
-    worker_endpoint(self->ucx, self->peer, &(ucp_ep_h){NULL});
-  self->is_staged = info.length > piece->iov_len;
-  self->taken = 0;
-  struct iovec room = self->is_staged ? (struct iovec){self->in, SHORT_BYTES} : *piece;
-  start(self, &self->receive,
-        ucp.ucp_tag_msg_recv_nbx(worker, room.iov_base, room.iov_len, message, &plain),
-        info.length);
+static ucs_status_ptr_t start_receive(struct ucx_link *self, void *to, size_t room,
+                                      ucp_tag_t kind) {
+  return ucp.ucp_tag_recv_nbx(self->ucx->worker, to, room, self->peers_tag | kind, UINT64_MAX,
+                              &plain);
+}
+
+/* Whether one has come that is not empty, and has not been read to its end. */
+static bool has_short_message(struct ucx_link *self) {
+  while (self->unread == 0) {
+    if (!self->awaits_short)
+      start(self, &self->receive, start_receive(self, &self->in, sizeof self->in, 0), 0);
+    if ((self->awaits_short = !has_ended(self, &self->receive)))
+      return false;
+    self->unread = self->in.bytes = min_size(self->in.bytes, SHORT_BYTES);
+  }
   return true;
 }
 
+static bool payload_is_next(const struct ucx_link *self) {
+  return !self->awaits_short && self->unread == 0 && self->in.announced > 0;
+}
+
+static void expect_payload(struct ucx_link *self, const struct iovec *piece) {
+  if (self->payload.bytes > 0)
+    return;
+  if (piece->iov_len >= RENDEZVOUS_BYTES) /* else UCX would fetch it by one that cannot be closed */
+    worker_endpoint(self->ucx, self->peer, &(ucp_ep_h){NULL});
+  start(self, &self->payload, start_receive(self, piece->iov_base, piece->iov_len, PAYLOAD_TAG),
+        piece->iov_len);
+}
+
+static size_t read_payload(struct ucx_link *self, const struct iovec *piece) {
+  expect_payload(self, piece);
+  if (!has_ended(self, &self->payload))
+    return 0;
+  size_t bytes = min_size(self->in.announced, piece->iov_len);
+  if (bytes >= RENDEZVOUS_BYTES)
+    hear_socket(self); /* it came from the peer's tensor, which a failed call has given back */
+  self->payload.bytes = self->in.announced = 0;
+  return self->failure == UCS_OK ? bytes : 0;
+}
+
+/* An eager payload that finds its receive waiting is spared a copy. */
 static size_t try_read(struct ucx_link *self, const struct iovec *pieces, int count) {
-  struct operation *receive = &self->receive;
-  while (has_ended(self, receive) && receive->bytes == 0)
-    if (!start_receive(self, pieces))
-      return 0;
-  if (receive->request || self->failure != UCS_OK)
+  if (payload_is_next(self))
+    return read_payload(self, pieces);
+  if (count > 1 && iovec_bytes(pieces, count) > SHORT_BYTES && pieces[1].iov_len < RENDEZVOUS_BYTES)
+    expect_payload(self, &pieces[1]);
+  if (!has_short_message(self))
     return 0;
-  if (receive->bytes >= RENDEZVOUS_BYTES)
-    hear_socket(self); /* it was read from the peer's tensor, which a failed call has given back */
-  if (self->failure != UCS_OK)
-    return 0;
-  size_t moved = self->is_staged
-                     ? iovec_scatter(pieces, count, self->in + self->taken, receive->bytes)
-                     : receive->bytes;
-  self->taken += moved;
-  receive->bytes -= moved;
+  size_t moved =
+      iovec_scatter(pieces, count, self->in.data + self->in.bytes - self->unread, self->unread);
+  self->unread -= moved;
   return moved;
 }
 
@@ -174,12 +214,10 @@ static ssize_t read_link(struct link *link, const struct iovec *pieces, int coun
 }
 
 static bool is_ready(struct ucx_link *self, short events) {
-  ucp_tag_recv_info_t info;
-  return (events & POLLOUT && has_ended(self, &self->send) &&
-          (self->send.bytes || has_room(self))) ||
-         (events & POLLIN && has_ended(self, &self->receive) &&
-          (self->receive.bytes ||
-           ucp.ucp_tag_probe_nb(self->ucx->worker, self->peers_tag, UINT64_MAX, 0, &info)));
+  if (events & POLLOUT && has_ended(self, &self->send) && (self->send.bytes || has_room(self)))
+    return true;
+  return events & POLLIN &&
+         (payload_is_next(self) ? has_ended(self, &self->payload) : has_short_message(self));
 }
 
 static bool prepare_sleep(struct link *link, short *events) {
@@ -214,7 +252,7 @@ static void abandon(struct link *link) {
   if (self->send.request && link->fd >= 0)
     socket_write(link->fd, &(struct iovec){"!", 1}, 1);
   worker_enter(self->ucx);
-  if (self->ucx->worker && (self->send.request || self->receive.request))
+  if (self->ucx->worker && (self->send.request || self->payload.request))
     worker_stop(self->ucx);
   worker_leave(self->ucx);
 }
@@ -223,6 +261,12 @@ static void release(struct link *link) {
   struct ucx_link *self = (struct ucx_link *)link;
   abandon(link);
   worker_enter(self->ucx);
+  if (self->ucx->worker && self->receive.request) {
+    ucp.ucp_request_cancel(self->ucx->worker, self->receive.request);
+    has_ended(self, &self->receive);
+  }
+  if (self->ucx->worker && self->receive.request) /* it has begun to arrive */
+    worker_stop(self->ucx);
   if (self->ucx->worker && self->marker.request)
     ucp.ucp_request_free(self->marker.request);
   worker_leave(self->ucx);

@@ -151,8 +151,8 @@ void ucx_flush(struct ucx *self, int64_t deadline) {
 /* A transport's setting has no prefix in older releases. A name that UCX lacks is ignored. */
 static const char *const overrides[][2] = {
     {"RNDV_THRESH", TEXT_OF(RENDEZVOUS_BYTES)},
-    /* No peer writes to this rank's memory, so none can after a failure. */
-    {"RNDV_SCHEME", "get_zcopy"},
+    /* On one host the receiver then fetches, so no peer can write to it after a failure. */
+    {"RNDV_SCHEME", "auto"},
     /* Otherwise shared memory is not used where peers may die. */
     {"ERROR_HANDLING", "y"},
     {"MM_ERROR_HANDLING", "y"},

@@ -6,9 +6,9 @@
 #include "transport/ucx.h"
 #include "transport/ucx/library.h"
 
-/* A shorter message is sent at once, as an eager one of p2p/ must be. A receiver fetches any other
- * from the sender's memory. */
-#define RENDEZVOUS_BYTES 65537
+/* A shorter message is sent at once, as an eager one of p2p/ must be. For any other, a handshake
+ * costs less than a copy. */
+#define RENDEZVOUS_BYTES 262144
 
 struct ucx {
   const struct mesh *mesh;

@@ -145,3 +145,8 @@ int main(int argc, char **argv) {
   }
   return 0;
 }
+
+bool runs_on_ucx(void) {
+  const char *transport = getenv("C10D_TRANSPORT");
+  return transport && strcmp(transport, "ucx") == 0;
+}

@@ -68,6 +68,8 @@ void drop_tensor(c10d_tensor tensor);
 /* `count` elements of `tensor`, from `start`. */
 c10d_tensor slice_tensor(c10d_tensor tensor, size_t start, size_t count);
 
+bool runs_on_ucx(void);
+
 void sleep_ms(int milliseconds);
 
 /* This rank as a member of another group, which may be NULL. */
