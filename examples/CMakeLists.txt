@@ -1,7 +1,7 @@
 # These use only the public API, through the shared library.
-foreach(example first_allreduce serialized_op survivors weighted_mean)
+foreach(example first_allreduce serialized_op stencil survivors weighted_mean)
   add_executable(${example} ${example}.c)
-  target_link_libraries(${example} PRIVATE c10d::c10d)
+  target_link_libraries(${example} PRIVATE c10d::c10d m)
 endforeach()
 
 add_executable(train train/console.c train/main.c train/model.c train/optimizer.c train/options.c

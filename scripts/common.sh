@@ -16,6 +16,12 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
   aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 }
 
+# For tests, which set what they need: the shell's own settings, and its place in any job, go.
+forget_settings() {
+  unset "${!C10D_@}" "${!GLOO_@}" "${!MASTER_@}" "${!UCX_@}" "${!SLURM_@}" "${!PMI@}" \
+    "${!OMPI_COMM_@}" "${!TORCHELASTIC_@}" RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE
+}
+
 is_installed() {
   [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
 }

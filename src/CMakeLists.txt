@@ -2,9 +2,11 @@
 # Users get the same objects as c10d_shared and c10d_static, with only the c10d_ functions visible.
 add_library(c10d_internal STATIC
   base/buffer.c
+  base/cgroup.c
   base/descriptor.c
   base/error.c
   base/file.c
+  base/fork.c
   base/log.c
   base/rank_list.c
   base/secret.c

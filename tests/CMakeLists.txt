@@ -41,6 +41,12 @@ if(MPI_C_FOUND AND NOT C10D_SANITIZE MATCHES thread) # Open MPI is not clean und
   target_link_libraries(with_mpi PRIVATE c10d::c10d MPI::MPI_C)
 endif()
 
+if(MPI_C_FOUND AND NOT instrumented)
+  add_executable(stencil_mpi ../examples/stencil.c)
+  target_compile_definitions(stencil_mpi PRIVATE USE_MPI)
+  target_link_libraries(stencil_mpi PRIVATE MPI::MPI_C m)
+endif()
+
 add_executable(failing_calls failing_calls.c
   ranks/support/rank.c ranks/support/bare_backend.c ranks/support/resources.c ranks/support/tour.c)
 target_include_directories(failing_calls PRIVATE .)

@@ -144,6 +144,17 @@ class Hosts(unittest.TestCase):
         output = self.job([0, 1], SMALL, 1, GLOO_SOCKET_IFNAME="ib0", C10D_TIMEOUT="2s")
         self.assertIn("(tried 10.88.0.2:", output)
 
+    def test_loopback_alone_is_named(self):
+        output = self.job([0, 1], SMALL, 1, GLOO_SOCKET_IFNAME="lo")
+        self.assertEqual(output.count("check C10D_INTERFACE and GLOO_SOCKET_IFNAME"), 2)
+
+    def test_clones_of_one_machine_are_told_apart(self):
+        """Without /proc, and with one name, only their addresses differ."""
+        if not (BIN / "stencil_mpi").exists():
+            self.skipTest("a sanitizer needs /proc")
+        hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /proc; exec "$@"', "sh"]
+        self.assertIn("2 of 3 ranks", self.job([0, 0, 1], SMALL, before=hide))
+
     def test_an_unknown_interface_is_named(self):
         variables = {"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "10.77.0.1", "MASTER_PORT": "1"}
         process = self.start(0, [BIN / "ranks", *SMALL], C10D_INTERFACE="eth9", **variables)

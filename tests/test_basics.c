@@ -74,11 +74,13 @@ START_TEST(timeouts_are_read_as_people_write_them) {
   static const struct {
     const char *text;
     int64_t milliseconds; /* 0: refused */
-  } rows[] = {{"", 600000},      {"30s", 30000}, {" 5M\r\n", 300000},
-              {"2 min", 120000}, {"250ms", 250}, {"7", 7000},
-              {"1.5h", 5400000}, {"0.25s", 250}, {"Forever", INT64_MAX},
-              {"0", 0},          {"-1s", 0},     {"5 days", 0},
-              {"1.s", 0},        {"s", 0},       {"99999999999h", 0}};
+  } rows[] = {{"", 600000},       {"30s", 30000}, {" 5M\r\n", 300000},
+              {"2 min", 120000},  {"250ms", 250}, {"7", 7000},
+              {"1.5h", 5400000},  {"0.25s", 250}, {"Forever", INT64_MAX},
+              {"30 sec", 30000},  {".5", 500},    {"'2 Minutes'", 120000},
+              {"1.500000", 1500}, {"0", 0},       {"-1s", 0},
+              {"5 days", 0},      {"1.s", 0},     {"s", 0},
+              {"99999999999h", 0}};
   struct settings settings;
   for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
     setenv("C10D_TIMEOUT", rows[i].text, 1);

@@ -41,6 +41,11 @@ START_TEST(carry_collectives_and_messages) {
                  kinds[_i].settings);
 }
 
+START_TEST(deliver_what_was_sent_before_an_exit) {
+  if (kinds[_i].is_built())
+    EXPECT_JOB(.ranks = 2, .cases = "guest_exits_after_a_send", .settings = kinds[_i].settings);
+}
+
 START_TEST(hold_back_a_sender_that_runs_ahead) {
   if (kinds[_i].is_built())
     EXPECT_JOB(.ranks = 2, .cases = "root_cannot_run_far_ahead", .settings = kinds[_i].settings);
@@ -173,6 +178,7 @@ START_TEST(only_whole_and_genuine_records_are_read) {
 
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, carry_collectives_and_messages, 0, LENGTH(kinds));
+  tcase_add_loop_test(tests, deliver_what_was_sent_before_an_exit, 0, LENGTH(kinds));
   tcase_add_loop_test(tests, hold_back_a_sender_that_runs_ahead, 0, LENGTH(kinds));
   tcase_add_loop_test(tests, ucx_leaves_tensors_alone_after_a_failure, 0, 2);
   tcase_add_loop_test(tests, all_use_tcp_if_one_cannot_use_ucx, 0, 3);

@@ -193,6 +193,19 @@ START_TEST(info_prints_json) {
       "'" SOURCE_DIR "/docs/program.md'");
 }
 
+/* With more than two ranks MPI may sum in another order, and so take another step or two. */
+START_TEST(the_stencil_agrees_with_its_mpi_build) {
+  if (shell("command -v stencil_mpi") != 0) {
+    note_skipped("stencil_mpi is not built: it needs MPI's headers, and no sanitizer");
+    return;
+  }
+  EXPECT_SHELL(0, "same: the solution's norm is 0.",
+               MPIRUN_SETUP
+               "norm() { mpirun -np %d $1 | cut -d, -f%s; };"
+               "own=$(norm stencil); [ \"$own\" = \"$(norm stencil_mpi)\" ] && echo same: $own",
+               _i ? 5 : 2, _i ? "1" : "1,2");
+}
+
 START_TEST(examples_print_what_they_should) {
   EXPECT_SHELL(0, "rank 3: 4 ranks, whose numbers add up to 6", "c10d run -n 4 first_allreduce");
   EXPECT_SHELL(0, "the mean of 100 samples is (2, 100)", "c10d run -n 4 weighted_mean");
@@ -224,6 +237,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, lost_output_is_a_failure);
   tcase_add_test(tests, info_prints_json);
   tcase_add_test(tests, info_shows_settings_and_the_table);
+  tcase_add_loop_test(tests, the_stencil_agrees_with_its_mpi_build, 0, 2);
   tcase_add_test(tests, examples_print_what_they_should);
   tcase_add_test(tests, the_readme_shows_the_first_example);
 }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable
 from concurrent import futures
@@ -12,7 +11,8 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from . import _native
 from ._errors import ArgumentError, Error
-from ._tensors import CPU, View
+from ._exit import has_crashed, is_failing
+from ._tensors import CPU, RowMajorCopy, Tensor, View, view_of
 from ._work import Pending, Work, milliseconds
 
 if TYPE_CHECKING:
@@ -43,8 +43,9 @@ class CallOptions(TypedDict, total=False):
     """The stream is being captured in a CUDA graph, for which the caller keeps the tensors."""
 
 
-Describer = Callable[[int], tuple[View | None, tuple[Any, ...]]]
-"""From the stream to one of a call's tensors, and the native function's own arguments."""
+Description = tuple[View | None, tuple[Any, ...]]
+"""One of a call's tensors, and the native function's own arguments."""
+Describer = Callable[["Call"], Description]
 
 
 class Caller:
@@ -117,13 +118,13 @@ class Caller:
     def _messages(
         self, function: Callable[..., WorkHandle], describe: Describer, options: CallOptions
     ) -> Work:
-        return _Call(describe, options).make(function, self.handle, self._others, None)
+        return Call(describe, options).make(function, self.handle, self._others, None)
 
     def out_of_turn(self, function: Callable[..., Result], *arguments: object) -> Result:
         return self._inside(_NO_TURN, function, self.handle, *arguments)
 
-    def _prepare(self, describe: Describer, options: CallOptions) -> _Call:
-        call = _Call(describe, options)
+    def _prepare(self, describe: Describer, options: CallOptions) -> Call:
+        call = Call(describe, options)
         if self._queued.works and not call.has_work:
             self._queued.wait()  # the library would too, but deaf to Ctrl-C
         return call
@@ -146,7 +147,8 @@ class Caller:
 
     def close(self) -> None:
         # The other ranks may be waiting for a call that will not come, and so never get to these.
-        if is_failing() and (self._queued.is_busy() or self._others.is_busy()):
+        is_busy = self._queued.is_busy() or self._others.is_busy()
+        if has_crashed() or (is_busy and is_failing()):
             _native.group_abort(self.handle)
         try:
             for work in tuple(self._queued.works):
@@ -160,30 +162,31 @@ class Caller:
                 self._others.works.clear()
 
 
-def is_failing() -> bool:
-    """Whether an exception is passing through, or has ended the program."""
-    passing = sys.exception()
-    if passing is not None:
-        return not (isinstance(passing, SystemExit) and passing.code in (0, None))
-    # A prompt, pytest and Tk also leave an exception in `sys`, and go on.
-    is_ending = not threading.main_thread().is_alive()
-    return is_ending and hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-
-
-class _Call:
-    __slots__ = ("arguments", "has_work", "on_gpu", "stream", "timeout_ms")
+class Call:
+    __slots__ = ("arguments", "copies", "has_work", "on_gpu", "stream", "timeout_ms")
 
     def __init__(self, describe: Describer, options: CallOptions) -> None:
         if options and (unknown := options.keys() - CallOptions.__optional_keys__):
             raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
         self.stream = options.get("stream", 0)
         self.timeout_ms = milliseconds(options.get("timeout"))
-        view, self.arguments = describe(self.stream)
+        self.copies: list[RowMajorCopy] | None = None if options.get("async_op") else []
+        view, self.arguments = describe(self)
         self.on_gpu = view is not None and view.gpu != CPU
         if self.on_gpu:
             self.has_work = not options.get("capturing", False)
         else:
             self.has_work = options.get("async_op", False)
+
+    def view(self, tensor: Tensor, role: str, written: bool, only_moved: bool = False) -> View:
+        return view_of(
+            tensor,
+            role,
+            written=written,
+            stream=self.stream,
+            only_moved=only_moved,
+            copies=self.copies,
+        )
 
     def make(
         self, function: Callable[..., WorkHandle], group: GroupHandle, pending: Pending, op: object
@@ -192,6 +195,8 @@ class _Call:
         work = Work((self.arguments, op) if self.has_work else None)
         if self.has_work:
             pending.add(work)
+        for copy in self.copies or ():
+            copy.load()
         try:
             work._handle = function(
                 group, self.has_work, self.stream, self.timeout_ms, *self.arguments
@@ -199,6 +204,8 @@ class _Call:
         except (Error, TypeError, ValueError, OverflowError):
             work._borrowed = None
             raise
+        for copy in self.copies or ():
+            copy.store()
         return work
 
 

@@ -8,18 +8,21 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from . import _native, _objects
-from ._calls import Caller, CallOptions, Collective, interruptibly
+from ._calls import Call, Caller, CallOptions, Collective, Description, interruptibly
 from ._errors import ArgumentError
+from ._exit import at_worker_exit
 from ._messages import Messages
 from ._pieces import Counts, Pieces
 from ._reduce_op import ReduceOp, value_of
-from ._tensors import Tensor, View, view_of
+from ._tensors import Tensor, View, units_of
 from ._work import Work, milliseconds
 
 if TYPE_CHECKING:
     from ._native import GroupHandle
 
 _UNUSED = object()  # in the place of a tensor that this rank does not use
+
+_MOVES = {Collective[name] for name in ("BROADCAST", "ALLGATHER", "GATHER", "SCATTER", "ALLTOALL")}
 
 
 class Group(Messages, Pieces):
@@ -85,6 +88,7 @@ class Group(Messages, Pieces):
     def _adopt(self, handle: GroupHandle) -> Self:
         self._caller = Caller(handle)
         self._close = weakref.finalize(self, self._caller.close)
+        at_worker_exit(self._close)
         *numbers, self.backend = _native.group_describe(handle)
         self.rank, self.size, self.local_rank, self.local_size, self.job_local_rank = numbers
         return self
@@ -167,7 +171,7 @@ class Group(Messages, Pieces):
     ) -> Work:
         """MIN or MAX, with the int64 index that came with each winner; the lowest in a tie."""
 
-        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+        def describe(call: Call) -> Description:
             given = {
                 "`out`": tensor if out is None else out,
                 "`out_index`": index if out_index is None else out_index,
@@ -175,7 +179,7 @@ class Group(Messages, Pieces):
                 "the index": index,
             }
             views = [
-                view_of(each, role, written="out" in role, stream=stream)
+                call.view(each, role, written="out" in role)
                 for role, each in given.items()
             ]
             return views[0], (*views, value_of(op))
@@ -281,17 +285,19 @@ class Group(Messages, Pieces):
         counts: Counts = None,
         in_counts: Counts = None,
     ) -> Work:
-        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+        def describe(call: Call) -> Description:
             source = target = first = second = None
             if tensor is not _UNUSED:
-                source = view_of(tensor, "the tensor", written=out is tensor, stream=stream)
+                source = call.view(tensor, "the tensor", out is tensor, kind in _MOVES)
             if out is tensor or kind is Collective.BROADCAST:
                 target = source
             elif out is not _UNUSED:
-                target = view_of(out, "`out`", written=True, stream=stream)
+                target = call.view(out, "`out`", True, kind in _MOVES)
             if counts is not None or in_counts is not None:
-                first = self._checked(counts)
-                second = self._checked(in_counts) if kind is Collective.ALLTOALL else None
+                units = units_of(source or target)
+                first = tuple(units * count for count in self._checked(counts))
+                if kind is Collective.ALLTOALL:
+                    second = tuple(units * count for count in self._checked(in_counts))
             return source or target, (kind, target, source, value_of(op), root, first, second)
 
         return self._caller.collective(_native.collective, describe, options, op)
@@ -304,10 +310,10 @@ class Group(Messages, Pieces):
         options: CallOptions,
         op: ReduceOp = ReduceOp.SUM,
     ) -> Work:
-        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+        def describe(call: Call) -> Description:
             def views(items: Iterable[Tensor], role: str, written: bool) -> tuple[View, ...]:
                 return tuple(
-                    view_of(item, f"{role} {index}", written=written, stream=stream)
+                    call.view(item, f"{role} {index}", written, kind in _MOVES)
                     for index, item in enumerate(items)
                 )
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 from . import _native
-from ._calls import Caller, CallOptions
+from ._calls import Call, Caller, CallOptions, Description
 from ._errors import ArgumentError, OutOfMemoryError
-from ._tensors import Tensor, View, view_of
+from ._tensors import Tensor
 from ._work import Message, Work, milliseconds
 
 _LONGEST_PICKLE = 2**31
@@ -62,10 +62,10 @@ class Messages:
         receives: Iterable[tuple[Tensor, int | None, int]],
         options: CallOptions,
     ) -> Work:
-        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
+        def describe(call: Call) -> Description:
             lists = tuple(
                 tuple(
-                    (view_of(tensor, role, written=written, stream=stream), peer, tag)
+                    (call.view(tensor, role, written=written, only_moved=True), peer, tag)
                     for tensor, peer, tag in transfers
                 )
                 for transfers, role, written in (
@@ -90,8 +90,8 @@ class Messages:
         None stands for any source, or any tag.
         """
 
-        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
-            view = view_of(tensor, "the tensor", written=True, stream=stream)
+        def describe(call: Call) -> Description:
+            view = call.view(tensor, "the tensor", written=True, only_moved=True)
             return view, (view, _or_any(source, "the source"), _or_any(tag, "the tag"))
 
         return self._caller.messages(_native.recv_up_to, describe, options)

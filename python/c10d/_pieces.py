@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 from . import _native
-from ._calls import Caller, CallOptions, Collective
+from ._calls import Call, Caller, CallOptions, Collective, Description
 from ._errors import ArgumentError
 from ._reduce_op import ReduceOp, value_of
-from ._tensors import CPU, Tensor, View, view_of
+from ._tensors import CPU, Tensor, view_of
 from ._work import Work
 
 Counts = Sequence[int] | None
@@ -86,14 +86,14 @@ class Pieces:
         counts: Counts,
         options: CallOptions,
     ) -> Work:
-        def describe(stream: int) -> tuple[View | None, tuple[Any, ...]]:
-            target = view_of(out, "`out`", written=True, stream=stream)
+        def describe(call: Call) -> Description:
+            target = call.view(out, "`out`", written=True)
             value = value_of(ReduceOp.SUM if op is None else op)
             if isinstance(pieces, Accumulator):
                 if op is not None or counts is not None:
                     raise ArgumentError("an accumulator has its op and its counts already")
                 return target, (kind, target, pieces._handle, None, value)
-            views = tuple(view_of(each, "a piece", written=False, stream=stream) for each in pieces)
+            views = tuple(call.view(each, "a piece", written=False) for each in pieces)
             checked = self._checked([len(views)] * self.size if counts is None else counts)
             if checked[self.rank] != len(views):
                 raise ArgumentError(

@@ -39,23 +39,63 @@ _FAMILIES = {
 }
 
 
-def _dtype_of(memory: memoryview, role: str) -> int:
+class RowMajorCopy:
+    """Stands in for an array in Fortran's order, as other ranks' arrays may be in C's."""
+
+    def __init__(self, memory: memoryview, is_written: bool) -> None:
+        self._memory, self._is_written, self.itemsize = memory, is_written, memory.itemsize
+        self.data = memoryview(bytearray(memory.nbytes))
+
+    def load(self) -> None:
+        self.data[:] = self._memory.tobytes()
+
+    def store(self) -> None:
+        if self._is_written:
+            _native.buffer_fill(self._memory, self.data)
+
+
+Copies = list[RowMajorCopy] | None
+
+
+def _dtype_of(memory: memoryview, role: str, only_moved: bool) -> tuple[int, int]:
+    """Also gives the length. What is only moved needs no dtype, unless it holds objects."""
     code = memory.format.lstrip("@=<")
     name = "bool" if code == "?" else f"{_FAMILIES.get(code)}{8 * memory.itemsize}"
-    if name not in Dtype.__members__:
-        raise TensorTypeError(f"{role} has the format {memory.format!r}, which is no dtype of c10d")
-    return Dtype[name]
+    if name in Dtype.__members__:
+        return Dtype[name], memory.nbytes // memory.itemsize
+    if only_moved and "O" not in "".join(code.split(":")[::2]):  # names lie between colons
+        return Dtype["uint8"], memory.nbytes
+    raise TensorTypeError(f"{role} has the format {memory.format!r}, which is no dtype of c10d")
 
 
-def _view_of_buffer(memory: memoryview, role: str) -> tuple[View, bool]:
-    dtype = _dtype_of(memory, role)
-    if not memory.c_contiguous:
+def _memory_of(tensor: Tensor) -> memoryview:
+    try:
+        return memoryview(tensor)
+    except ValueError:
+        # NumPy exports no buffer of times, but does of their bytes.
+        if not hasattr(tensor, "__array_interface__"):
+            raise
+        return memoryview(tensor.view(f"V{tensor.itemsize}"))
+
+
+def _view_of_buffer(
+    memory: memoryview, role: str, written: bool, only_moved: bool, copies: Copies
+) -> View:
+    dtype, length = _dtype_of(memory, role, only_moved)
+    if memory.c_contiguous:
+        return View(_native.buffer_address(memory), length, dtype, CPU, memory)
+    if copies is None or not memory.f_contiguous:
         raise ArgumentError(
             f"{role} has the strides {memory.strides}, but must be in row-major order without "
-            "gaps; pass a contiguous copy"
+            "gaps, or in Fortran's in a blocking call; pass a contiguous copy"
         )
-    length = memory.nbytes // memory.itemsize
-    return View(_native.buffer_address(memory), length, dtype, CPU, memory), memory.readonly
+    copies.append(copy := RowMajorCopy(memory, written))
+    return View(_native.buffer_address(copy.data), length, dtype, CPU, copy)
+
+
+def units_of(view: View | None) -> int:
+    """How many of its elements make one of the caller's."""
+    return getattr(view.owner, "itemsize", 1) if view and view.dtype == Dtype["uint8"] else 1
 
 
 def _view_of_dlpack(tensor: Tensor, stream: int) -> tuple[View, bool]:
@@ -71,11 +111,20 @@ def _view_of_dlpack(tensor: Tensor, stream: int) -> tuple[View, bool]:
     return View(address, length, dtype, gpu, capsule), read_only
 
 
-def view_of(tensor: Tensor, role: str, *, written: bool, stream: int = 0) -> View:
+def view_of(
+    tensor: Tensor,
+    role: str,
+    *,
+    written: bool,
+    stream: int = 0,
+    only_moved: bool = False,
+    copies: Copies = None,
+) -> View:
+    """`copies` gets what the caller must load before the call, and store after it."""
     if type(tensor) is View:
         return tensor
     try:
-        memory = memoryview(tensor)
+        memory = _memory_of(tensor)
     except (TypeError, ValueError, BufferError) as error:
         if not hasattr(tensor, "__dlpack__"):
             raise TensorTypeError(
@@ -83,7 +132,7 @@ def view_of(tensor: Tensor, role: str, *, written: bool, stream: int = 0) -> Vie
             ) from error
         view, read_only = _view_of_dlpack(tensor, stream)
     else:
-        view, read_only = _view_of_buffer(memory, role)
+        view, read_only = _view_of_buffer(memory, role, written, only_moved, copies), memory.readonly
     if written and read_only:
         raise ArgumentError(f"{role} is read-only, but the call writes to it")
     return view

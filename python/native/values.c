@@ -59,6 +59,20 @@ static PyObject *buffer_address(PyObject *module, PyObject *memory) {
   return address;
 }
 
+static PyObject *buffer_fill(PyObject *module, PyObject *arguments) {
+  PyObject *memory;
+  Py_buffer to, from;
+  (void)module;
+  if (!PyArg_ParseTuple(arguments, "Oy*", &memory, &from))
+    return NULL;
+  if (PyObject_GetBuffer(memory, &to, PyBUF_STRIDED) == 0) {
+    PyBuffer_FromContiguous(&to, from.buf, from.len, 'C');
+    PyBuffer_Release(&to);
+  }
+  PyBuffer_Release(&from);
+  return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 /* DLManagedTensorVersioned. The older DLManagedTensor starts with its DLTensor. */
 struct versioned_tensor {
   uint32_t major, minor;
@@ -182,6 +196,7 @@ static PyObject *op_deserialize(PyObject *module, PyObject *arguments) {
 
 PyMethodDef value_functions[] = {
     {"buffer_address", buffer_address, METH_O, NULL},
+    {"buffer_fill", buffer_fill, METH_VARARGS, NULL},
     {"read_dlpack", read_dlpack, METH_O, NULL},
     {"op_make", op_make, METH_VARARGS, NULL},
     {"op_equal", op_equal, METH_VARARGS, NULL},

@@ -46,3 +46,34 @@ c10d.Group(rank=0, size=2, url="file://{tmp_path}/store", interface="lo")
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=30)
     assert result.returncode == -signal.SIGINT
+
+
+WORKERS = """
+import c10d, multiprocessing, sys, time
+
+def work(rank, ending):
+    global group
+    group = c10d.Group(rank=rank, size=2, url=sys.argv[1], interface="lo")
+    if rank == 1:
+        return group.send(b"x", 0) if ending == "return" else 1 / 0
+    time.sleep(0.5)
+    try:
+        group.recv(bytearray(1))
+        print("it arrived")
+    except c10d.PeerError:
+        print("it was noticed")
+
+workers = [multiprocessing.get_context("fork").Process(target=work, args=(0, sys.argv[2]))]
+if sys.argv[2] != "crash":
+    workers += [multiprocessing.get_context("fork").Process(target=work, args=(1, sys.argv[2]))]
+[each.start() for each in workers]
+if sys.argv[2] == "crash":
+    work(1, "raise")
+"""
+
+
+@pytest.mark.parametrize("ending", ["return", "raise", "crash"])
+def test_a_process_leaves_as_it_ended(tmp_path, ending):
+    command = [sys.executable, "-c", WORKERS, f"file://{tmp_path}/store", ending]
+    output = run(["sh", "-c", '"$@"; true', "sh", *command], timeout=20)
+    assert ("it arrived" if ending == "return" else "it was noticed") in output

@@ -2,16 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-unsigned fork_generation;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* All this is under the lock of fork.h. */
 static struct entry {
   bool is_ours;
   void *attachment;
@@ -19,29 +16,22 @@ static struct entry {
 static size_t capacity;
 static atomic_bool has_attachments;
 
-static void lock_table(void) {
-  pthread_mutex_lock(&lock);
-}
-
-static void unlock_table(void) {
-  pthread_mutex_unlock(&lock);
-}
-
 /* Reading or writing these fails as it does on a closed stream. */
 static int placeholders[STDERR_FILENO + 1], placeholder_count;
 
-static void occupy_closed_streams(void) {
+void descriptors_begin(void) {
+  forks_hold();
   for (int fd = 0; fd <= STDERR_FILENO; fd++)
     if (fcntl(fd, F_GETFD) < 0)
       placeholders[placeholder_count++] = open("/", O_PATH | O_CLOEXEC);
 }
 
-void forks_allow(void) {
+void descriptors_end(void) {
   int cause = errno;
   while (placeholder_count > 0)
     close(placeholders[--placeholder_count]);
   errno = cause;
-  unlock_table();
+  forks_allow();
 }
 
 static void close_entry(int fd) {
@@ -55,19 +45,10 @@ static void close_all_in_child(void) {
     if (entries[fd].is_ours)
       close_entry((int)fd);
   }
-  fork_generation++;
-  unlock_table();
 }
 
-static void watch_forks(void) {
-  pthread_atfork(lock_table, unlock_table, close_all_in_child);
-}
-
-void forks_hold(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, watch_forks);
-  lock_table();
-  occupy_closed_streams();
+__attribute__((constructor(101))) static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, close_all_in_child);
 }
 
 static bool make_room(size_t fd) {
@@ -99,26 +80,26 @@ void descriptor_close(int *fd) {
   if (*fd < 0)
     return;
   int cause = errno;
-  lock_table();
+  forks_hold();
   close_entry(*fd);
-  unlock_table();
+  forks_allow();
   *fd = -1;
   errno = cause;
 }
 
 void descriptor_attach(int fd, void *memory) {
-  lock_table();
+  forks_hold();
   entries[fd].attachment = memory;
   has_attachments = true;
-  unlock_table();
+  forks_allow();
 }
 
 void *descriptor_attachment(int fd) {
   if (!has_attachments)
     return NULL;
-  lock_table();
+  forks_hold();
   void *memory = (size_t)fd < capacity ? entries[fd].attachment : NULL;
-  unlock_table();
+  forks_allow();
   return memory;
 }
 

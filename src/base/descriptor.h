@@ -3,24 +3,25 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/fork.h"
 
 /* Between these two no thread forks, and no new descriptor gets a closed standard stream's number:
  * what the program printed would go into it. */
-void forks_hold(void);
-void forks_allow(void);
+void descriptors_begin(void);
+void descriptors_end(void);
 
-/* Needs forks held. Takes what a call such as socket() has just returned, with O_CLOEXEC, and gives
- * it back. -1 passes through, and errno says why whenever the result is -1. */
+/* Comes between them. Takes what a call such as socket() has just returned, with O_CLOEXEC, and
+ * gives it back. -1 passes through, and errno says why whenever the result is -1. */
 int descriptor_adopt(int fd);
 
-static inline int descriptor_adopt_and_allow_forks(int fd) {
+static inline int descriptor_adopt_and_end(int fd) {
   fd = descriptor_adopt(fd);
-  forks_allow();
+  descriptors_end();
   return fd;
 }
 
 /* All three steps, around a call that does not block. */
-#define OPEN_DESCRIPTOR(call) (forks_hold(), descriptor_adopt_and_allow_forks(call))
+#define OPEN_DESCRIPTOR(call) (descriptors_begin(), descriptor_adopt_and_end(call))
 
 /* Closes *fd unless it is -1, and sets it to -1. Keeps errno. */
 void descriptor_close(int *fd);
@@ -28,9 +29,6 @@ void descriptor_close(int *fd);
 /* Gives it memory from malloc, which is freed when it is closed. The second gives that, or NULL. */
 void descriptor_attach(int fd, void *memory);
 void *descriptor_attachment(int fd);
-
-/* Grows by one in each forked child. What was made under another value belongs to an ancestor. */
-extern unsigned fork_generation;
 
 /* A doorbell is a descriptor that one thread rings and another polls. */
 c10d_status doorbell_open(int *out);

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum setting_type { CHOICE, COUNT, DURATION, TEXT, SECRET };
+enum setting_type { CHOICE, SWITCH, COUNT, DURATION, TEXT, SECRET };
 
 struct setting {
   const char *name;
@@ -26,7 +26,7 @@ static const char *const algorithms[] = {"auto",       "doubling", "sliced",  "s
                                          "shm_sliced", "by_host",  "halving", NULL};
 static const char *const isas[] = {"auto", "baseline", "avx2", "avx512", "neon", NULL};
 static const char *const gpu_backends[] = {"auto", "nccl", "staged", NULL};
-static const char *const off_or_on[] = {"0", "1", NULL};
+static const char *const off_or_on[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
 
 #define AT(member) offsetof(struct settings, member)
 static const struct setting table[] = {
@@ -37,11 +37,11 @@ static const struct setting table[] = {
     {"C10D_TRACE", AT(trace_folder), TEXT, 0, NULL},
     {"C10D_INTERFACE", AT(interface), TEXT, 0, NULL},
     {"C10D_SECRET", AT(secret), SECRET, 0, NULL},
-    {"C10D_ENCRYPT", AT(encrypt), CHOICE, 0, off_or_on},
+    {"C10D_ENCRYPT", AT(encrypt), SWITCH, 0, off_or_on},
     {"C10D_JOB", AT(job), TEXT, 0, NULL},
     {"C10D_RESTART", AT(restart), COUNT, 0, NULL},
     {"C10D_GPU_BACKEND", AT(gpu_backend), CHOICE, GPU_BACKEND_AUTO, gpu_backends},
-    {"C10D_REPRODUCIBLE", AT(reproducible), CHOICE, 0, off_or_on},
+    {"C10D_REPRODUCIBLE", AT(reproducible), SWITCH, 0, off_or_on},
 };
 
 const char *isa_name(enum isa isa) {
@@ -52,7 +52,7 @@ static c10d_status parse_choice(const struct setting *setting, struct span text,
   char choices[200] = "";
   for (int i = 0; setting->choices[i]; i++) {
     if (span_is(text, setting->choices[i])) {
-      *out = i;
+      *out = setting->type == SWITCH ? i % 2 : i;
       return C10D_OK;
     }
     text_append(choices, sizeof choices, "%s%s", i ? ", " : "", setting->choices[i]);
@@ -72,39 +72,54 @@ static c10d_status parse_count(const struct setting *setting, struct span text, 
 static bool parse_thousandths(struct span text, uint64_t *out) {
   const char *point = memchr(text.start, '.', text.length);
   struct span whole = {text.start, point ? (size_t)(point - text.start) : text.length};
-  if (!span_to_unsigned(whole, UINT32_MAX, out))
+  *out = 0;
+  if ((whole.length > 0 || !point) && !span_to_unsigned(whole, UINT32_MAX, out))
     return false;
   *out *= 1000;
   if (!point)
     return true;
   struct span digits = {point + 1, text.length - whole.length - 1};
   uint64_t fraction;
+  while (digits.length > 3 && span_take_suffix(&digits, "0"))
+    continue;
   if (digits.length > 3 || !span_to_unsigned(digits, 999, &fraction))
     return false;
   *out += fraction * (digits.length == 1 ? 100 : digits.length == 2 ? 10 : 1);
   return true;
 }
 
-static c10d_status parse_duration(const struct setting *setting, struct span text, int64_t *out) {
+/* 0 for what is no unit. */
+static uint64_t milliseconds_in(struct span unit) {
   static const struct {
-    const char *suffix;
     uint64_t milliseconds;
-  } units[] = {{"ms", 1}, {"s", 1000}, {"min", 60000}, {"m", 60000}, {"h", 3600000}, {"", 1000}};
+    const char *names[3];
+  } units[] = {{1, {"ms", "msec", "millisecond"}},
+               {1000, {"s", "sec", "second"}},
+               {60000, {"m", "min", "minute"}},
+               {3600000, {"h", "hr", "hour"}}};
+  if (unit.length > 2)
+    span_take_suffix(&unit, "s");
+  for (size_t i = 0; i < LENGTH(units); i++)
+    for (size_t name = 0; name < LENGTH(units->names); name++)
+      if (span_is(unit, units[i].names[name]))
+        return units[i].milliseconds;
+  return unit.length == 0 ? 1000 : 0;
+}
+
+static c10d_status parse_duration(const struct setting *setting, struct span text, int64_t *out) {
   if (span_is(text, "forever")) {
     *out = INT64_MAX;
     return C10D_OK;
   }
-  struct span number = text;
-  size_t unit = 0;
-  while (!span_take_suffix(&number, units[unit].suffix))
-    unit++;
+  struct span number = {text.start, strspn(text.start, "0123456789.")};
+  uint64_t unit = milliseconds_in(
+      span_trim((struct span){text.start + number.length, text.length - number.length}));
   uint64_t thousandths;
-  if (!parse_thousandths(span_trim(number), &thousandths) ||
-      thousandths * units[unit].milliseconds < 1000)
+  if (!parse_thousandths(number, &thousandths) || thousandths * unit < 1000)
     return FAIL(C10D_E_ARGUMENT,
                 "%s is \"%.*s\", but must be a time such as 500ms, 30s, 5m or 1.5h, or \"forever\"",
                 setting->name, SPAN_ARGUMENTS(text));
-  *out = (int64_t)(thousandths * units[unit].milliseconds / 1000);
+  *out = (int64_t)(thousandths * unit / 1000);
   return C10D_OK;
 }
 
@@ -119,7 +134,7 @@ static c10d_status parse_text(const struct setting *setting, struct span text, c
 static c10d_status read_setting(const struct setting *setting, struct settings *settings) {
   int64_t *value = (int64_t *)((char *)settings + setting->offset);
   const char *variable = getenv(setting->name);
-  struct span text = span_of(variable ? variable : "");
+  struct span text = span_of_setting(variable);
   if (setting->type == TEXT)
     return parse_text(setting, text, (char *)value);
   if (setting->type == SECRET && variable && text.length == 0) /* as from a file that was missing */
@@ -130,12 +145,15 @@ static c10d_status read_setting(const struct setting *setting, struct settings *
   *value = setting->initial;
   if (text.length == 0)
     return C10D_OK;
-  return setting->type == CHOICE  ? parse_choice(setting, text, value)
+  return setting->choices         ? parse_choice(setting, text, value)
          : setting->type == COUNT ? parse_count(setting, text, value)
                                   : parse_duration(setting, text, value);
 }
 
+/* Kubernetes sets the first two kinds for a service named c10d. */
 static bool is_known(const char *variable, size_t length) {
+  if (strncmp(variable, "C10D_PORT", 9) == 0 || strncmp(variable, "C10D_SERVICE_", 13) == 0)
+    return true;
   for (size_t i = 0; i < LENGTH(table); i++)
     if (strlen(table[i].name) == length && memcmp(table[i].name, variable, length) == 0)
       return true;
@@ -151,7 +169,7 @@ static void warn_of_unknown_variables(void) {
 }
 
 c10d_status settings_set_interface(struct settings *settings, const char *name, const char *text) {
-  return parse_text(&(struct setting){.name = name}, span_of(text), settings->interface);
+  return parse_text(&(struct setting){.name = name}, span_of_setting(text), settings->interface);
 }
 
 c10d_status settings_read(struct settings *out) {
@@ -182,8 +200,10 @@ c10d_status settings_override(struct settings *settings, int64_t timeout_ms, con
     return FAIL(C10D_E_ARGUMENT, "options.timeout_ms is negative; use 0 or C10D_FOREVER");
   if (timeout_ms != 0)
     settings->timeout_ms = timeout_ms;
+  if (secret && span_of(secret).length > 0 && span_of_setting(secret).length == 0)
+    return FAIL(C10D_E_ARGUMENT, "options.secret is only a pair of quotes");
   if (secret)
-    TRY(secret_from_text(span_of(secret), &settings->secret));
+    TRY(secret_from_text(span_of_setting(secret), &settings->secret));
   if (settings->encrypt && !settings->secret.is_set)
     return FAIL(C10D_E_ARGUMENT, "C10D_ENCRYPT needs a secret, such as C10D_SECRET");
   if (settings->encrypt && settings->transport == TRANSPORT_UCX)
@@ -202,7 +222,7 @@ bool settings_describe(const struct settings *settings, size_t index, char *text
     snprintf(text, capacity, "%s=%s", setting->name, (const char *)settings + setting->offset);
   else if (setting->type == SECRET)
     snprintf(text, capacity, "%s=%s", setting->name, settings->secret.is_set ? "(set)" : "");
-  else if (setting->type == CHOICE)
+  else if (setting->choices)
     snprintf(text, capacity, "%s=%s", setting->name, setting->choices[value]);
   else if (setting->type == COUNT)
     snprintf(text, capacity, "%s=%" PRId64, setting->name, value);

@@ -24,6 +24,13 @@ struct span span_trim(struct span span) {
   return span;
 }
 
+struct span span_of_setting(const char *text) {
+  struct span span = span_of(text ? text : "");
+  bool is_quoted = span.length >= 2 && (span.start[0] == '"' || span.start[0] == '\'') &&
+                   span.start[span.length - 1] == span.start[0];
+  return is_quoted ? span_trim((struct span){span.start + 1, span.length - 2}) : span;
+}
+
 bool span_is(struct span span, const char *word) {
   if (span.length != strlen(word))
     return false;

@@ -16,6 +16,10 @@ struct span {
 struct span span_of(const char *text); /* without surrounding white space */
 struct span span_trim(struct span span);
 
+/* Also without the quotes around it, which a shell removes and an env-file does not. NULL is empty.
+ */
+struct span span_of_setting(const char *text);
+
 /* These three ignore case. The last two shorten the span if they match. */
 bool span_is(struct span span, const char *word);
 bool span_take_prefix(struct span *span, const char *prefix);

@@ -1,8 +1,11 @@
 #include "device/pool.h"
 
+#include "base/fork.h"
+
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+UNLOCKED_IN_CHILD(lock)
 static struct pool {
   uint64_t context_id;
   CUmemoryPool handle;

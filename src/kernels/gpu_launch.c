@@ -1,5 +1,6 @@
 #include "kernels/gpu_launch.h"
 
+#include "base/fork.h"
 #include "base/numbers.h"
 #include "kernels/gpu_list_arguments.h"
 
@@ -18,6 +19,7 @@ extern const char gpu_fatbin[] __attribute__((visibility("hidden")));
 
 /* Never unloaded: that would wait for the GPU, on which another group may be stuck. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+UNLOCKED_IN_CHILD(lock)
 static struct loaded_kernels {
   CUmodule module;
   struct gpu_kernels kernels;

@@ -66,6 +66,15 @@ static void leave_job(struct job *job) {
   free(job);
 }
 
+/* The process's exit looks for it under the lock. */
+static void close_ucx(struct mesh *mesh) {
+  service_lock();
+  struct ucx *ucx = mesh->ucx;
+  mesh->ucx = NULL;
+  service_unlock();
+  ucx_close(ucx);
+}
+
 void group_close(c10d_group *group) {
   struct supervision supervision;
   wait_list_close(&group->wait_list);
@@ -83,7 +92,7 @@ void group_close(c10d_group *group) {
   if (cpu)
     cpu->type->destroy(cpu, health_has_failed(&group->health), &supervision.wait);
   supervision_end(&supervision, C10D_OK);
-  ucx_close(group->mesh.ucx);
+  close_ucx(&group->mesh);
   trace_write(&group->health, health_has_failed(&group->health) ? &group->health.error : NULL);
   free(group->space.memory);
   free(group->plan_space.memory);
@@ -147,6 +156,23 @@ static c10d_status check_settings_agree(const struct mesh *mesh) {
   return C10D_OK;
 }
 
+static c10d_status check_hosts_can_be_reached(const struct mesh *mesh) {
+  for (int rank = 0; rank < mesh->size && mesh->local_size < mesh->size; rank++)
+    if (address_is_loopback(&mesh->cards[rank].tcp[0]))
+      return FAIL(C10D_E_RENDEZVOUS,
+                  "the ranks are on several hosts, but %s offers only its loopback address; check "
+                  "C10D_INTERFACE and GLOO_SOCKET_IFNAME there",
+                  card_name(&mesh->cards[rank], rank).text);
+  return C10D_OK;
+}
+
+static int ranks_in_cgroup(const struct mesh *mesh) {
+  int count = 0;
+  for (const struct card *card = mesh->cards; card < mesh->cards + mesh->size; card++)
+    count += card->host == mesh->own.host && card->cpu_cgroup == mesh->own.cpu_cgroup;
+  return count;
+}
+
 static bool has_core_for_each_rank(const struct mesh *mesh) {
   int cores = 0;
   for (size_t word = 0; word < LENGTH(mesh->own.cpus); word++) {
@@ -156,7 +182,7 @@ static bool has_core_for_each_rank(const struct mesh *mesh) {
         cpus |= mesh->cards[rank].cpus[word];
     cores += __builtin_popcountll(cpus);
   }
-  return cores >= mesh->local_size;
+  return cores >= mesh->local_size && mesh->own.cpu_quota >= ranks_in_cgroup(mesh);
 }
 
 static c10d_status start_backends(c10d_group *group, c10d_group *parent, struct wait *wait) {
@@ -174,14 +200,14 @@ c10d_status group_connect(c10d_group *group, c10d_group *parent, int rank, int s
                           struct card *cards, int64_t timeout_ms) {
   TRY(mesh_set_cards(&group->mesh, rank, size, cards));
   TRY(check_settings_agree(&group->mesh));
+  TRY(check_hosts_can_be_reached(&group->mesh));
   group->may_spin = (!parent || parent->may_spin) && has_core_for_each_rank(&group->mesh);
   group_supervise(group, &group->messages.supervision, 0);
   group->messages.supervision.activity = ANY_MESSAGE;
   group_supervise(group, &group->supervision, 0);
   struct supervision supervision;
   group_supervise(group, &supervision, timeout_ms);
-  if (group->health.relative.is_subgroup)
-    process_exit_watch();
+  process_exit_watch();
   c10d_status status = start_backends(group, parent, &supervision.wait);
   status = supervision_end(&supervision, status);
   health_set_up(&group->health, status == C10D_OK ? SET_UP_DONE : SET_UP_FAILED);

@@ -101,7 +101,7 @@ static c10d_status parse_user_op(struct span rest, c10d_reduce_op *out) {
 c10d_status c10d_reduce_op_parse(const char *text, c10d_reduce_op *out) {
   if (!text || !out)
     return FAIL(C10D_E_ARGUMENT, "%s: `%s` is NULL", __func__, text ? "out" : "text");
-  struct span whole = span_of(text), name = whole;
+  struct span whole = span_of_setting(text), name = whole;
   span_take_prefix(&name, "dist.");
   span_take_prefix(&name, "torch.distributed.");
   span_take_prefix(&name, "ReduceOp.");

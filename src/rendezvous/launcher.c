@@ -23,18 +23,46 @@ static const struct launcher launchers[] = {
     {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
 };
 static const struct launcher *const by_hand = &launchers[0], *const open_mpi = &launchers[1],
-                                    *const srun = &launchers[3];
+                                    *const pmi = &launchers[2], *const srun = &launchers[3];
+
+static bool has_number(const char *name, int64_t expected) {
+  uint64_t value;
+  return span_to_unsigned(span_of_setting(getenv(name)), UINT32_MAX, &value) &&
+         value == (uint64_t)expected;
+}
+
+/* The shell of `salloc` or `srun --pty bash` has a task's variables, but what is typed there runs
+ * only once. Slurm makes that task a session's leader, and only a shell with job control puts its
+ * commands in process groups of their own. */
+static bool is_typed_in_slurms_shell(void) {
+  const int64_t interactive_step = 0xfffffffa;
+  return has_number("SLURM_STEP_ID", interactive_step) ||
+         (has_number("SLURM_TASK_PID", getsid(0)) && getpgrp() != getsid(0));
+}
 
 static bool is_present(const struct launcher *launcher) {
+  bool may_be_slurms = launcher == srun || (launcher == pmi && !getenv("MPI_LOCALNRANKS"));
+  if (may_be_slurms && is_typed_in_slurms_shell())
+    return false;
   return launcher->marker ? getenv(launcher->marker) != NULL
                           : getenv(launcher->rank) || getenv(launcher->size);
 }
 
+/* Scripts often export WORLD_SIZE alone, and leave the rank to the launcher. */
+static bool is_completed_by(const struct launcher *launcher) {
+  bool has_rank = getenv(by_hand->rank), has_size = getenv(by_hand->size);
+  uint64_t value;
+  return has_rank != has_size &&
+         span_to_unsigned(span_of_setting(getenv(has_rank ? by_hand->rank : by_hand->size)),
+                          MAX_GROUP_SIZE, &value) &&
+         has_number(has_rank ? launcher->rank : launcher->size, (int64_t)value);
+}
+
 static const struct launcher *find_launcher(void) {
-  for (size_t i = 0; i < LENGTH(launchers); i++)
-    if (is_present(&launchers[i]))
+  for (size_t i = 1; i < LENGTH(launchers); i++)
+    if (is_present(&launchers[i]) && (!is_present(by_hand) || is_completed_by(&launchers[i])))
       return &launchers[i];
-  return NULL;
+  return is_present(by_hand) ? by_hand : NULL;
 }
 
 static c10d_status read_number(const char *name, const char *needed_by, int least, int most,
@@ -43,7 +71,7 @@ static c10d_status read_number(const char *name, const char *needed_by, int leas
   if (!text)
     return FAIL(C10D_E_RENDEZVOUS, "%s is set, but %s is not; set both or neither", needed_by,
                 name);
-  return parse_number(name, span_of(text), least, most, out);
+  return parse_number(name, span_of_setting(text), least, most, out);
 }
 
 static c10d_status read_place(const struct launcher *launcher, struct launch *out) {
@@ -75,12 +103,23 @@ void launch_forget_launchers(void) {
   }
 }
 
+/* Kubernetes gives every pod MASTER_PORT=tcp://ADDRESS:PORT where a service is named master. */
+static const char *find_sign_of_a_job(void) {
+  struct span port = span_of_setting(getenv("MASTER_PORT"));
+  if (getenv("MASTER_ADDR"))
+    return "MASTER_ADDR";
+  if (getenv("MASTER_PORT") && !span_take_prefix(&port, "tcp://"))
+    return "MASTER_PORT";
+  if (getenv("LOCAL_WORLD_SIZE"))
+    return "LOCAL_WORLD_SIZE";
+  if (getenv("PMIX_RANK") && !is_typed_in_slurms_shell())
+    return "PMIX_RANK";
+  return getenv("PMI_ID") ? "PMI_ID" : NULL;
+}
+
 static c10d_status check_alone(const c10d_group_options *options) {
-  static const char *const signs[] = {"MASTER_ADDR", "MASTER_PORT", "LOCAL_WORLD_SIZE", "PMIX_RANK",
-                                      "PMI_ID"};
-  const char *sign = options->url || options->store || options->allgather ? "a way to meet" : NULL;
-  for (size_t i = 0; i < LENGTH(signs) && !sign; i++)
-    sign = getenv(signs[i]) ? signs[i] : NULL;
+  const char *sign =
+      options->url || options->store || options->allgather ? "a way to meet" : find_sign_of_a_job();
   if (sign)
     return FAIL(C10D_E_RENDEZVOUS,
                 "%s is set, but nothing gives this process's rank: set RANK and WORLD_SIZE, or "
@@ -111,12 +150,6 @@ static c10d_status find_place(const c10d_group_options *options, const struct la
 
 /* ---- The way. ---- */
 
-static bool has_number(const char *name, int expected) {
-  const char *text = getenv(name);
-  uint64_t value;
-  return text && span_to_unsigned(span_of(text), INT32_MAX, &value) && value == (uint64_t)expected;
-}
-
 static uint64_t hash_variables(const char *const *names) {
   uint64_t hash = geteuid();
   for (; *names; names++) {
@@ -130,7 +163,7 @@ static uint64_t hash_variables(const char *const *names) {
 
 static bool find_pmi_socket(int *fd) {
   const char *text = getenv("PMI_FD");
-  return text && parse_number("PMI_FD", span_of(text), 0, INT32_MAX, fd) == C10D_OK;
+  return text && parse_number("PMI_FD", span_of_setting(text), 0, INT32_MAX, fd) == C10D_OK;
 }
 
 /* MPICH names its job nowhere, but the process at the other end of the PMI socket serves only this
@@ -181,12 +214,11 @@ static c10d_status meet_at_first_node(const char *nodes, struct place *out) {
 
 static c10d_status meet_at_master(const char *master, struct launch *out) {
   const char *agent = getenv("TORCHELASTIC_USE_AGENT_STORE");
-  if (agent && span_is(span_of(agent), "true")) { /* torchrun holds the port itself */
+  if (agent && span_is(span_of_setting(agent), "true")) { /* torchrun holds the port itself */
     out->way = WAY_STORE;
     out->on_one_host = has_number("LOCAL_WORLD_SIZE", out->size);
   }
-  TRY(place_set_host("MASTER_ADDR", span_of(master), &out->place));
-  return read_number("MASTER_PORT", "MASTER_ADDR", 1, 65535, &out->place.port);
+  return place_from_master(master, getenv("MASTER_PORT"), &out->place);
 }
 
 static c10d_status ask_launcher(const struct settings *settings, const struct launcher *launcher,
@@ -253,7 +285,7 @@ union address launch_waiting_address(const char *job, int rank) {
 int launch_show_waiting(const struct settings *settings) {
   const char *text = getenv(by_hand->rank);
   uint64_t rank;
-  if (!settings->job[0] || !text || !span_to_unsigned(span_of(text), MAX_GROUP_SIZE, &rank))
+  if (!settings->job[0] || !text || !span_to_unsigned(span_of_setting(text), MAX_GROUP_SIZE, &rank))
     return -1;
   union address address = launch_waiting_address(settings->job, (int)rank);
   return socket_listen(&address);

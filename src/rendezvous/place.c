@@ -28,6 +28,43 @@ c10d_status place_set_host(const char *name, struct span host, struct place *out
   if (host.length == 0 || host.length >= sizeof out->host)
     return FAIL(C10D_E_RENDEZVOUS, "%s is %s", name, host.length ? "too long" : "empty");
   memcpy(out->host, host.start, host.length);
+  if (strpbrk(out->host, " \t\n\"',/$[]{}()<>=@"))
+    return FAIL(C10D_E_RENDEZVOUS, "%s is \"%.200s\", which is not one host's name or address",
+                name, out->host);
+  return C10D_OK;
+}
+
+/* Takes "tcp://" and ":port" off an address, and gives the port. IPv6 has one only after brackets.
+ */
+static struct span take_port(struct span *address) {
+  span_take_prefix(address, "tcp://");
+  span_take_suffix(address, "/");
+  const char *colon = memrchr(address->start, ':', address->length);
+  if (!colon || colon == address->start ||
+      (colon[-1] != ']' && memchr(address->start, ':', address->length) != colon))
+    return (struct span){NULL, 0};
+  struct span port = {colon + 1, address->length - (size_t)(colon + 1 - address->start)};
+  address->length -= port.length + 1;
+  return port;
+}
+
+c10d_status place_from_master(const char *address, const char *port, struct place *out) {
+  struct span host = span_of_setting(address), inner_port = take_port(&host);
+  int inner = 0;
+  TRY(place_set_host("MASTER_ADDR", host, out));
+  if (inner_port.start)
+    TRY(parse_number("MASTER_ADDR's port", inner_port, 1, 65535, &inner));
+  out->port = inner;
+  if (!port)
+    return inner ? C10D_OK
+                 : FAIL(C10D_E_RENDEZVOUS,
+                        "MASTER_ADDR is set, but MASTER_PORT is not; set both or neither");
+  struct span text = span_of_setting(port), service = text, services_port = take_port(&service);
+  TRY(parse_number("MASTER_PORT", services_port.start ? services_port : text, 1, 65535,
+                   &out->port));
+  if (inner && inner != out->port)
+    return FAIL(C10D_E_RENDEZVOUS, "MASTER_ADDR has the port %d, but MASTER_PORT is %d", inner,
+                out->port);
   return C10D_OK;
 }
 

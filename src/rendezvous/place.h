@@ -42,3 +42,6 @@ int place_try_connect(const struct place *place, int64_t deadline);
 
 /* Tries until `who` listens, or the time is up. */
 c10d_status place_connect(const struct place *place, const char *who, int64_t timeout_ms, int *fd);
+
+/* From MASTER_ADDR and MASTER_PORT, which may be NULL. Either may be a URL. */
+c10d_status place_from_master(const char *address, const char *port, struct place *out);

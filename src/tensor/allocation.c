@@ -1,14 +1,13 @@
 /* c10d_tensor_alloc and c10d_tensor_free, with a record of what is allocated. */
+#include "base/fork.h"
 #include "base/numbers.h"
 #include "device/device.h"
 #include "tensor/tensor.h"
 
-#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *allocations; /* a tsearch tree of c10d_tensor */
 
 static int compare_places(const void *left, const void *right) {
@@ -25,21 +24,21 @@ static bool remember(c10d_tensor tensor) {
   if (!record)
     return false;
   *record = tensor;
-  pthread_mutex_lock(&lock);
+  forks_hold();
   bool added = tsearch(record, &allocations, compare_places) != NULL;
-  pthread_mutex_unlock(&lock);
+  forks_allow();
   if (!added)
     free(record);
   return added;
 }
 
 static bool forget(c10d_tensor tensor) {
-  pthread_mutex_lock(&lock);
+  forks_hold();
   c10d_tensor **found = tfind(&tensor, &allocations, compare_places);
   c10d_tensor *record = found ? *found : NULL;
   if (found)
     tdelete(&tensor, &allocations, compare_places);
-  pthread_mutex_unlock(&lock);
+  forks_allow();
   free(record);
   return found != NULL;
 }

@@ -1,5 +1,6 @@
 #include "transport/card.h"
 
+#include "base/cgroup.h"
 #include "base/file.h"
 #include "base/numbers.h"
 
@@ -36,13 +37,17 @@ bool host_has_rdma_device(void) {
 }
 
 /* Host names are not unique, and one kernel's containers may have different ones. The name stands
- * in only where /proc is missing. */
+ * in only where /proc is missing. Machines that were cloned from a running one share a boot id, but
+ * cannot reach each other with one address. */
 static c10d_status identify_host(struct card *card) {
   char boot_id[BOOT_ID_CAPACITY];
   struct stat namespace = {0};
   TRY(read_boot_id(boot_id));
   stat("/proc/thread-self/ns/net", &namespace);
   card->host = hash_add_text(namespace.st_ino, boot_id[0] ? boot_id : card->host_name);
+  struct reach reach;
+  if (reach_discover("", NULL, &reach) == C10D_OK)
+    card->host = hash_add_text(card->host, address_text(&reach.offered[0]).text);
   return C10D_OK;
 }
 
@@ -56,6 +61,10 @@ c10d_status card_describe_process(struct card *card) {
     memcpy(card->cpus, &cpus, sizeof cpus);
   else
     memset(card->cpus, 0xff, sizeof card->cpus); /* more CPUs than the mask holds */
+  struct cgroup_limit quota = cgroup_whole_cpus("");
+  card->cpu_quota = (uint16_t)min_size(quota.amount, UINT16_MAX);
+  card->cpu_cgroup = quota.id;
+  card->memory_cgroup = cgroup_free_memory("").id;
   TRY(identify_host(card));
   TRY(random_bytes(card->countersign, sizeof card->countersign));
   TRY(random_bytes(&card->nonce, sizeof card->nonce));

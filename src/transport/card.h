@@ -19,7 +19,8 @@ struct card {
   int32_t job_rank, job_local_rank; /* in the group that the job began with */
   int32_t parent_rank;              /* of a grown group's ranks; -1 for a newcomer */
   uint8_t transport, algorithm, reproducible, encrypts; /* settings that all must share */
-  uint8_t has_rdma, unused[7];
+  uint16_t has_rdma, cpu_quota;               /* the latter in whole CPUs, or UINT16_MAX */
+  uint32_t cpu_cgroup, memory_cgroup, unused; /* the ids of its tightest limits, or 0 */
   char host_name[64];
   unsigned char seal[SEAL_BYTES];
 };

@@ -1,5 +1,6 @@
 #include "transport/reach.h"
 
+#include "base/descriptor.h"
 #include "base/text.h"
 
 #include <arpa/inet.h>
@@ -56,7 +57,10 @@ c10d_status reach_discover(const char *interfaces, const union address *likelies
   struct ifaddrs *entries;
   char known[400] = "";
   int count = 0;
-  if (getifaddrs(&entries) != 0)
+  descriptors_begin();
+  int failed = getifaddrs(&entries);
+  descriptors_end();
+  if (failed)
     return FAIL_ERRNO("cannot list the network interfaces");
   memset(out, 0, sizeof *out);
   for (int level = 0; level <= 5; level++) {

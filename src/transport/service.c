@@ -1,5 +1,6 @@
 #include "transport/service.h"
 
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/thread.h"
 
@@ -19,12 +20,21 @@ static void reset_in_child(void) {
                              .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-static void watch_forks(void) {
+__attribute__((constructor)) static void watch_forks(void) {
   pthread_atfork(NULL, NULL, reset_in_child);
 }
 
 void service_lock(void) {
   pthread_mutex_lock(&service.lock);
+}
+
+bool service_try_lock(int64_t deadline) {
+  while (pthread_mutex_trylock(&service.lock) != 0) {
+    if (clock_now() >= deadline)
+      return false;
+    clock_nap(MILLISECOND);
+  }
+  return true;
 }
 
 void service_unlock(void) {
@@ -75,8 +85,6 @@ static c10d_status start(void) {
 }
 
 c10d_status service_acquire(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, watch_forks);
   pthread_mutex_lock(&service.lifetime_lock);
   c10d_status status = service.users > 0 ? C10D_OK : start();
   service.users += status == C10D_OK;

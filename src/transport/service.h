@@ -15,6 +15,7 @@ struct watch {
 
 /* Guards the watches, and whatever their callbacks touch. */
 void service_lock(void);
+bool service_try_lock(int64_t deadline);
 void service_unlock(void);
 
 /* Both need the lock. After service_close the callback does not run, and the descriptor is -1. */

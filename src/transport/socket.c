@@ -99,12 +99,12 @@ ssize_t socket_read_passing(int fd, void *data, size_t bytes, int *passed) {
                            .msg_control = &control,
                            .msg_controllen = CMSG_LEN(sizeof(int))};
   int received = -1;
-  forks_hold();
+  descriptors_begin();
   ssize_t moved = socket_result(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
   if (moved > 0 && control.header.cmsg_type == SCM_RIGHTS &&
       control.header.cmsg_len == CMSG_LEN(sizeof(int)))
     memcpy(&received, CMSG_DATA(&control.header), sizeof received);
-  received = descriptor_adopt_and_allow_forks(received);
+  received = descriptor_adopt_and_end(received);
   if (received >= 0) {
     descriptor_close(passed);
     *passed = received;

@@ -1,12 +1,15 @@
 /* The library as a guest in someone else's process. */
 #include "base/clock.h"
+#include "base/fork.h"
 #include "ranks/support/resources.h"
 #include "ranks/support/step.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -167,4 +170,42 @@ CASE(guest_waits_without_the_cpu) {
       EXPECT_OK(c10d_work_wait(work));
     EXPECT(cpu_time() - start < 100 * MILLISECOND);
   }
+}
+
+CASE_WITHOUT_GROUP(guest_takes_no_standard_stream) {
+  int errors = dup(STDERR_FILENO), taken = 0;
+  for (int fd = 0; fd <= STDERR_FILENO; fd++)
+    close(fd);
+  EXPECT_OK(c10d_group_create(NULL, &self->group));
+  use_everything(self, 1);
+  EXPECT_OK(c10d_barrier(self->group, NULL));
+  forks_hold(); /* so that no other thread is opening one */
+  for (int fd = 0; fd <= STDERR_FILENO; fd++)
+    taken += fcntl(fd, F_GETFD) >= 0;
+  dup2(errors, STDERR_FILENO);
+  dup2(errors, STDOUT_FILENO);
+  forks_allow();
+  EXPECT(taken == 0);
+}
+
+CASE(guest_exits_after_a_send) {
+  int value = self->rank;
+  if (self->rank == 1) {
+    EXPECT_OK(c10d_broadcast(self->group, one_int(&value), 1, NULL));
+    EXPECT_OK(c10d_send(self->group, one_int(&value), 0, 0, NULL));
+    exit(EXIT_SUCCESS);
+  }
+  sleep_ms(500);
+  EXPECT_OK(c10d_broadcast(self->group, one_int(&value), 1, NULL));
+  EXPECT_OK(c10d_recv(self->group, one_int(&value), 1, 0, NULL));
+  EXPECT(value == 1);
+  EXPECT_ERROR(c10d_barrier(self->group, NULL), C10D_E_PEER, "rank 1 (pid");
+}
+
+CASE(guest_exits_with_a_failure) {
+  if (self->rank == 1)
+    exit(3);
+  EXPECT_ERROR(c10d_recv_any(self->group, one_int(&(int){0}), NULL, 0, NULL), C10D_E_PEER,
+               "was lost");
+  puts("rank 0 saw it");
 }

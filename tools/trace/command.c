@@ -59,6 +59,24 @@ static int compare_traces(const void *left, const void *right) {
   return order ? order : a->rank - b->rank;
 }
 
+/* Of several files from one rank, such as copies, the fullest stays. Returns how many are left. */
+static size_t sort_and_drop_copies(struct trace *traces, size_t count) {
+  size_t kept = 0;
+  qsort(traces, count, sizeof *traces, compare_traces);
+  for (struct trace *next = traces; next < traces + count; next++) {
+    struct trace *last = traces + kept - (kept > 0);
+    if (kept == 0 || compare_traces(last, next) != 0) {
+      traces[kept++] = *next;
+    } else if (next->entry_count + next->complete > last->entry_count + last->complete) {
+      free(last->entries);
+      *last = *next;
+    } else {
+      free(next->entries);
+    }
+  }
+  return kept;
+}
+
 static int save_timeline(const char *path, const struct trace *traces, size_t count) {
   FILE *file = fopen(path, "we");
   if (file)
@@ -71,8 +89,7 @@ static int save_timeline(const char *path, const struct trace *traces, size_t co
   return EXIT_SUCCESS;
 }
 
-static int explain(struct trace *traces, size_t count, const char *output) {
-  qsort(traces, count, sizeof *traces, compare_traces);
+static int explain(const struct trace *traces, size_t count, const char *output) {
   progress_erase();
   for (size_t first = 0, end = 0; first < count; first = end) {
     while (end < count && strcmp(traces[end].group, traces[first].group) == 0)
@@ -98,6 +115,7 @@ static int explain_folder(const char *folder, const char *output) {
     free(names[i]);
   }
   free(names);
+  count = traces ? sort_and_drop_copies(traces, count) : 0;
   int status = EXIT_FAILURE;
   if (!traces)
     failure(COMMAND, "out of memory for %d files", name_count);

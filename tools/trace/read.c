@@ -9,11 +9,18 @@
 
 enum { LINE_CAPACITY = 2048, MOST_ENTRIES = 1 << 16 };
 
-/* Only whole lines count. */
+/* Only whole lines count, and the last word. What editors add, such as blank lines, does not. */
 static bool read_line(FILE *file, char line[LINE_CAPACITY]) {
-  if (!fgets(line, LINE_CAPACITY, file) || !strchr(line, '\n'))
-    return false;
-  line[strcspn(line, "\r\n")] = '\0';
+  struct span text = {line, 0};
+  while (text.length == 0) {
+    if (!fgets(line, LINE_CAPACITY, file) ||
+        (!strchr(line, '\n') && !span_is(span_of(line), "end")))
+      return false;
+    text = span_of(line);
+    span_take_prefix(&text, "\xef\xbb\xbf");
+  }
+  memmove(line, text.start, text.length);
+  line[text.length] = '\0';
   text_copy_printable(line, LINE_CAPACITY, line);
   return true;
 }

@@ -37,9 +37,8 @@ static void report_files(struct group group) {
   for (int rank = 0; rank < group.traces[0].size; rank++) {
     if (next == group.count || group.traces[next].rank != rank)
       rank_list_add(&missing, rank);
-    for (; next < group.count && group.traces[next].rank == rank; next++)
-      if (!group.traces[next].complete)
-        rank_list_add(&cut, rank);
+    else if (!group.traces[next++].complete)
+      rank_list_add(&cut, rank);
   }
   if (missing.count)
     printf("  No trace from %s. A rank that is killed or stopped writes none.\n",

@@ -127,6 +127,35 @@ def makes_subgroups(group):
 
 
 @case
+def fortran_order_meets_row_major(group):
+    values = np.arange(6.0).reshape(2, 3)
+    own = np.array(values, order="CF"[group.rank % 2])
+    group.allreduce(own)
+    assert (own == group.size * values).all()
+    own[:] = values * (group.rank == 1)
+    group.broadcast(own, root=1)
+    assert (own == values).all()
+    with raises(c10d.ArgumentError, "in a blocking call"):
+        group.allreduce(np.asfortranarray(values), async_op=True)
+
+
+@case
+def moving_needs_no_dtype(group):
+    records = np.array([(1, 2.5), (3, 4.5)], [("One", "i1"), ("two", "f8")])
+    times = np.array(["2020-01-01", "2021-06-30"], "datetime64[D]")
+    for values in (records, times, np.array(["ab", "cde"]), np.array([b"f", b"gh"])):
+        own = values.copy() if group.rank == 0 else np.zeros_like(values)
+        group.broadcast(own)
+        out = np.zeros(2 * group.size, values.dtype)
+        group.allgather(out, own, counts=[2] * group.size)
+        assert (out == np.tile(values, group.size)).all()
+        with raises(c10d.TensorTypeError, "no dtype"):
+            group.allreduce(own)
+    with raises(c10d.TensorTypeError, "no dtype"):
+        group.broadcast(np.array([None]))
+
+
+@case
 def refuses_and_goes_on(group):
     values, frozen = np.ones(4), np.ones(4)
     frozen.flags.writeable = False

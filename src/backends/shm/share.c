@@ -1,20 +1,20 @@
 #include "backends/shm/share.h"
 
+#include "base/cgroup.h"
 #include "base/descriptor.h"
+#include "base/file.h"
 
-#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
-#include <unistd.h>
 
 /* Free memory, with the caches that the kernel can drop. */
 static size_t available_ram(size_t if_unknown) {
   static const char field[] = "MemAvailable:";
-  char text[256] = "";
-  int fd = OPEN_DESCRIPTOR(open("/proc/meminfo", O_RDONLY | O_CLOEXEC));
-  const char *line = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strstr(text, field) : NULL;
-  descriptor_close(&fd);
+  char text[256];
+  const char *line =
+      file_read_start("/proc/meminfo", text, sizeof text) ? strstr(text, field) : NULL;
   return line ? strtoull(line + strlen(field), NULL, 10) * 1024 : if_unknown;
 }
 
@@ -25,14 +25,28 @@ static size_t available_memory(void) {
   return available_ram(host.totalram * host.mem_unit) + host.freeswap * host.mem_unit;
 }
 
+static c10d_status check_cgroup(size_t part_bytes, int ranks) {
+  uint64_t available = cgroup_free_memory("").amount;
+  if (part_bytes <= available / (size_t)ranks)
+    return C10D_OK;
+  return FAIL(C10D_E_MEMORY,
+              "%zu bytes for each of %d ranks are more than the %" PRIu64
+              " bytes of free memory under the limit of their container or cgroup",
+              part_bytes, ranks, available);
+}
+
 /* The kernel would go on reserving pages until it had to kill a process, and as pages that are only
  * reserved count against none, it might choose any. */
-static c10d_status create(size_t part_bytes, int ranks, int *fd) {
+static c10d_status create(const struct mesh *mesh, size_t part_bytes, int *fd) {
+  int ranks = mesh->size, in_cgroup = 0;
+  for (int rank = 0; rank < ranks; rank++)
+    in_cgroup += mesh->cards[rank].memory_cgroup == mesh->own.memory_cgroup;
   size_t available = available_memory();
   if (part_bytes > available / (size_t)ranks)
     return FAIL(C10D_E_MEMORY,
                 "%zu bytes for each of %d ranks are more than this host's %zu bytes of free memory",
                 part_bytes, ranks, available);
+  TRY(check_cgroup(part_bytes, in_cgroup));
   return segment_create((size_t)ranks * part_bytes, fd);
 }
 
@@ -49,7 +63,7 @@ static c10d_status hand_out(struct mesh *mesh, int fd, struct wait *wait) {
 static c10d_status get_descriptor(struct mesh *mesh, size_t part_bytes, struct wait *wait,
                                   struct saved_error *trouble, int *fd) {
   if (mesh->rank == 0) {
-    error_save(trouble, create(part_bytes, mesh->size, fd));
+    error_save(trouble, create(mesh, part_bytes, fd));
     return hand_out(mesh, *fd, wait);
   }
   struct arrival arrival;
@@ -62,6 +76,8 @@ static c10d_status get_descriptor(struct mesh *mesh, size_t part_bytes, struct w
 static c10d_status map_own_part(const struct mesh *mesh, int fd, size_t part_bytes,
                                 struct segment *out) {
   size_t offset = (size_t)mesh->rank * part_bytes;
+  if (mesh->own.memory_cgroup != mesh->cards[0].memory_cgroup) /* else rank 0 has counted it */
+    TRY(check_cgroup(part_bytes, 1));
   TRY(segment_map(fd, (size_t)mesh->size * part_bytes, out));
   c10d_status status = segment_reserve(fd, offset, part_bytes);
   if (status == C10D_OK)

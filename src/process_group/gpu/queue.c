@@ -1,5 +1,7 @@
 #include "process_group/gpu/queue.h"
 
+#include "base/fork.h"
+
 #include <stdlib.h>
 
 /* NCCL often sees only the effect of a death or a mismatch. The cause gets this long to arrive. */
@@ -12,6 +14,7 @@
 enum { SPARE_CALLS = 1024 };
 
 pthread_mutex_t gpu_works_lock = PTHREAD_MUTEX_INITIALIZER;
+UNLOCKED_IN_CHILD(gpu_works_lock)
 
 void gpu_queue_ring_bell(struct gpu_queue *queue) {
   queue->bell++;

@@ -1,11 +1,14 @@
 #include "process_group/health/trace.h"
 
+#include "base/descriptor.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
 #include <c10d/reduce_op.h>
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -29,6 +32,11 @@ c10d_status trace_prepare(struct settings *settings) {
   char *folder = settings->trace_folder, absolute[PATH_MAX];
   if (!folder[0])
     return C10D_OK;
+  if (folder[0] == '~' || folder[0] == '$')
+    return FAIL(C10D_E_ARGUMENT,
+                "C10D_TRACE is \"%s\", whose %c no shell has expanded; write the "
+                "folder in full",
+                folder, folder[0]);
   for (char *slash = folder; (slash = strchr(slash + 1, '/'));) {
     *slash = '\0';
     mkdir(folder, 0777);
@@ -79,12 +87,12 @@ static void write_records(FILE *file, const char *label, const struct recorder *
   }
 }
 
-static bool write_file(const char *path, const struct health *health,
-                       const struct saved_error *error) {
+static bool format_trace(const struct health *health, const struct saved_error *error, char **bytes,
+                         size_t *size) {
   const struct mesh *mesh = health->mesh;
   struct moment now = moment_now();
   char text[ERROR_CAPACITY];
-  FILE *file = fopen(path, "we");
+  FILE *file = open_memstream(bytes, size);
   if (!file)
     return false;
   text_copy_printable(text, sizeof text, mesh->own.host_name);
@@ -99,6 +107,18 @@ static bool write_file(const char *path, const struct health *health,
   fputs("end\n", file);
   bool complete = !ferror(file);
   return fclose(file) == 0 && complete;
+}
+
+static bool write_file(const char *path, const struct health *health,
+                       const struct saved_error *error) {
+  char *bytes = NULL;
+  size_t size = 0;
+  int fd = OPEN_DESCRIPTOR(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  bool is_written =
+      fd >= 0 && format_trace(health, error, &bytes, &size) && file_write_all(fd, bytes, size, 0);
+  descriptor_close(&fd);
+  free(bytes);
+  return is_written;
 }
 
 void trace_write(const struct health *health, const struct saved_error *error) {

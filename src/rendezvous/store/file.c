@@ -1,5 +1,6 @@
 /* A store in a file: a heading, and then every request that changed something. Each process locks
  * the file, replays what is new to it, and serves its own request. */
+#include "base/file.h"
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "rendezvous/store/table.h"
@@ -40,13 +41,8 @@ static c10d_status lock_file(const struct file_channel *self) {
 }
 
 static c10d_status append(struct file_channel *self, struct span bytes) {
-  for (size_t done = 0; done < bytes.length;) {
-    ssize_t written =
-        pwrite(self->fd, bytes.start + done, bytes.length - done, self->replayed + (off_t)done);
-    if (written < 0)
-      return FAIL_ERRNO("cannot write to %s", self->path);
-    done += (size_t)written;
-  }
+  if (!file_write_all(self->fd, bytes.start, bytes.length, self->replayed))
+    return FAIL_ERRNO("cannot write to %s", self->path);
   self->replayed += (off_t)bytes.length;
   return C10D_OK;
 }

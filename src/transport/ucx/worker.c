@@ -136,7 +136,7 @@ c10d_status ucx_connect(struct ucx *self, char *addresses, size_t stride, int pe
 }
 
 void ucx_flush(struct ucx *self, int64_t deadline) {
-  if (!self)
+  if (!self || ucp_is_quiet) /* the latter: a signal's handler calls exit from within UCX */
     return;
   worker_enter(self);
   if (self->worker && !self->mesh->has_failed)

@@ -14,8 +14,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from ..._calls import CallOptions, is_failing
+from ..._calls import CallOptions
 from ..._errors import ArgumentError
+from ..._exit import is_failing
 from ..._group import Group
 from ..._tensors import CPU
 from ..._work import Work as Call

@@ -23,7 +23,7 @@ BackendPtr make_backend(const StorePtr &store, int rank, int size, Milliseconds 
 
 bool is_handling_an_exception() {
   py::gil_scoped_acquire gil;
-  return py::module_::import("c10d._calls").attr("is_failing")().cast<bool>();
+  return py::module_::import("c10d._exit").attr("is_failing")().cast<bool>();
 }
 
 namespace {
@@ -79,6 +79,7 @@ c10::intrusive_ptr<Backend> create(int rank, int size, const py::function &allga
     std::rethrow_exception(carrier.error ? carrier.error : error);
   std::erase_if(groups, [](const auto &weak) { return weak.expired(); });
   groups.push_back(group);
+  py::module_::import("c10d._exit").attr("at_worker_exit")(py::cpp_function(close_all));
   return c10::make_intrusive<Backend>(group, rank, size);
 }
 
