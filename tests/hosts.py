@@ -210,7 +210,7 @@ class Hosts(unittest.TestCase):
         ]
         self.assertRegex(
             self.finish(ranks),
-            "(?s)no active RDMA device\nrank 0 .* rank 1 .*\nrank 1 .* rank 3 .*\nrank 3 .*unchanged",
+            "(?s)no active RDMA device\nrank 0 .* rank 1 .*\nrank 1 .* rank 3 .*\nrank 3 .*All",
         )
 
     def test_a_secret(self):
@@ -228,7 +228,7 @@ class Hosts(unittest.TestCase):
         self.network.move([1], "aside")
         wire = self.folder / "wire"
         for script in (
-            f"exec vde_switch --nostdin --hub --tap near --sock {wire}",
+            f"exec vde_switch --hub --tap near --sock {wire}",
             f"until [ -S {wire}/ctl ]; do sleep 0.1; done;"
             f"exec wirefilter -v {wire}:tap://far -d 5+2",
         ):

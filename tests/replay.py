@@ -18,7 +18,7 @@ with socket.create_server(ADDRESS) as listener:
     with listener.accept()[0] as connection:
         connection.sendall(b"c10dmeet".ljust(WELCOME_BYTES, b"\0"))
         recorded = connection.recv(65536)  # which the rank sends in one write
-    victim.wait()
+victim.wait()
 
 host = start(0)
 while True:

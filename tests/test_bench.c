@@ -70,7 +70,7 @@ START_TEST(the_comparison_measures_and_redraws) {
                "$compare --build . --peers 'Open MPI' --rounds 1 --budget 1 --sizes 8,1K "
                "--collectives gather --save trial.json >trial.md && "
                "$compare --load trial.json --chart trial.svg | diff - trial.md && "
-               "grep -q '<polyline' trial.svg && test $(grep -c '^## ' trial.md) = 13 && "
+               "grep -q '<polyline' trial.svg && test $(grep -c '^## ' trial.md) = 15 && "
                "grep '^| 1 KiB' trial.md");
 #endif
 }

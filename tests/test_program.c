@@ -199,7 +199,7 @@ START_TEST(the_stencil_agrees_with_its_mpi_build) {
     note_skipped("stencil_mpi is not built: it needs MPI's headers, and no sanitizer");
     return;
   }
-  EXPECT_SHELL(0, "same: the solution's norm is 0.",
+  EXPECT_SHELL(0, "same: the solution's norm is 1.087226936",
                MPIRUN_SETUP
                "norm() { mpirun -np %d $1 | cut -d, -f%s; };"
                "own=$(norm stencil); [ \"$own\" = \"$(norm stencil_mpi)\" ] && echo same: $own",

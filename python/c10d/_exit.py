@@ -11,13 +11,17 @@ _worker_has_crashed = False
 
 def _is_passing() -> bool:
     passing = sys.exception()
-    return passing is not None and not (isinstance(passing, SystemExit) and passing.code in (0, None))
+    return passing is not None and not (
+        isinstance(passing, SystemExit) and passing.code in (0, None)
+    )
 
 
 def has_crashed() -> bool:
     """Whether an exception has ended the program. A prompt and Tk leave one too, and go on."""
     is_ending = not threading.main_thread().is_alive()
-    return _worker_has_crashed or (is_ending and hasattr(sys, "last_value") and not hasattr(sys, "ps1"))
+    return _worker_has_crashed or (
+        is_ending and hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+    )
 
 
 def is_failing() -> bool:

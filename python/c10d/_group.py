@@ -178,10 +178,7 @@ class Group(Messages, Pieces):
                 "the tensor": tensor,
                 "the index": index,
             }
-            views = [
-                call.view(each, role, written="out" in role)
-                for role, each in given.items()
-            ]
+            views = [call.view(each, role, written="out" in role) for role, each in given.items()]
             return views[0], (*views, value_of(op))
 
         return self._caller.collective(_native.indexed, describe, options)

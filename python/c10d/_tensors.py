@@ -132,7 +132,10 @@ def view_of(
             ) from error
         view, read_only = _view_of_dlpack(tensor, stream)
     else:
-        view, read_only = _view_of_buffer(memory, role, written, only_moved, copies), memory.readonly
+        view, read_only = (
+            _view_of_buffer(memory, role, written, only_moved, copies),
+            memory.readonly,
+        )
     if written and read_only:
         raise ArgumentError(f"{role} is read-only, but the call writes to it")
     return view

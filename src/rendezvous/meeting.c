@@ -4,6 +4,7 @@
 #include "base/descriptor.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 struct guest {
   struct rendezvous *meeting;
@@ -42,7 +43,7 @@ static c10d_status apply(struct guest *self) {
     return FAIL(C10D_E_RENDEZVOUS, "what listens on %s:%d is not rank 0 of a c10d job",
                 meeting->launch.place.host, meeting->launch.place.port);
   TRY(check_heard(self, progress));
-  self->above = welcome.name;
+  snprintf(self->above.text, sizeof self->above.text, "%.111s", welcome.name);
   return application_send(
       meeting->fd, (struct application){meeting->own, self->tree.mesh.own, welcome.challenge, {0}},
       &meeting->settings->secret, meeting->deadline);
@@ -56,9 +57,11 @@ static c10d_status get_seat(struct guest *self, struct answer *answer) {
     TRY(apply(self));
     enum progress progress =
         socket_read_all(meeting->fd, answer, sizeof *answer, &got, deadline_for_reply(meeting));
+    if (got >= sizeof answer->verdict) /* which is all that another wire version sends */
+      TRY(verdict_restore(&answer->verdict));
     c10d_status status = check_heard(self, progress);
     if (status != C10D_E_PEER || clock_now() >= meeting->deadline)
-      return status != C10D_OK ? status : verdict_restore(&answer->verdict);
+      return status;
     descriptor_close(&meeting->fd);
     if ((meeting->fd = place_try_connect(&meeting->launch.place, meeting->deadline)) < 0)
       return check_heard(self, PROGRESS_CLOSED);

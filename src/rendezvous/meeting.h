@@ -22,10 +22,11 @@ static inline int parent_seat(int seat) {
 
 /* Rank 0's first words, so that it can be named if it dies. */
 struct welcome {
-  uint64_t magic;
+  uint64_t magic, unused;
+  char name[112];
   struct challenge challenge;
-  struct rank_name name;
 };
+_Static_assert(sizeof(struct welcome) == 152, "as in every wire version, so that two can tell");
 
 struct parent {
   int64_t rank;

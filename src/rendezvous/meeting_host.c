@@ -48,9 +48,9 @@ static c10d_status accept_guest(struct host *host) {
     return C10D_OK;
   }
   const struct secret *secret = &host->meeting->settings->secret;
-  struct welcome welcome = {MEETING_MAGIC, .name = {"rank 0"}};
-  if (!secret->encrypts)
-    welcome.name = card_name(&host->meeting->cards[0], 0);
+  struct welcome welcome = {.magic = MEETING_MAGIC};
+  text_append(welcome.name, sizeof welcome.name, "%s",
+              secret->encrypts ? "rank 0" : card_name(&host->meeting->cards[0], 0).text);
   TRY(challenge_make(secret, &welcome.challenge));
   ((struct guest *)connection)->challenge = welcome.challenge;
   host->accepted++;

@@ -7,6 +7,7 @@
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
 
+/* The first is needed even if a later one is missing. */
 #define UCP_FUNCTIONS(X)                                                                           \
   X(ucs_debug_disable_signal)                                                                      \
   X(ucp_get_version_string)                                                                        \
@@ -19,10 +20,20 @@
   X(ucp_worker_destroy)                                                                            \
   X(ucp_worker_get_address)                                                                        \
   X(ucp_worker_release_address)                                                                    \
-  X(ucp_worker_get_efd) X(ucp_worker_arm) X(ucp_worker_progress) X(ucp_worker_flush_nbx)           \
-      X(ucp_ep_create) X(ucp_ep_close_nbx) X(ucp_tag_send_nbx) X(ucp_tag_send_sync_nbx)            \
-          X(ucp_tag_recv_nbx) X(ucp_request_cancel) X(ucp_request_check_status)                    \
-              X(ucp_request_free) X(ucs_status_string) X(ucs_log_push_handler)
+  X(ucp_worker_get_efd)                                                                            \
+  X(ucp_worker_arm)                                                                                \
+  X(ucp_worker_progress)                                                                           \
+  X(ucp_worker_flush_nbx)                                                                          \
+  X(ucp_ep_create)                                                                                 \
+  X(ucp_ep_close_nbx)                                                                              \
+  X(ucp_tag_send_nbx)                                                                              \
+  X(ucp_tag_send_sync_nbx)                                                                         \
+  X(ucp_tag_recv_nbx)                                                                              \
+  X(ucp_request_cancel)                                                                            \
+  X(ucp_request_check_status)                                                                      \
+  X(ucp_request_free)                                                                              \
+  X(ucs_status_string)                                                                             \
+  X(ucs_log_push_handler)
 
 extern struct ucp_functions { UCP_FUNCTIONS(FUNCTION_POINTER) } ucp;
 
