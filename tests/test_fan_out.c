@@ -54,14 +54,14 @@ static struct call call_of(enum collective collective, int root) {
   return call;
 }
 
-/* docs/architecture.md has these figures, for the rank that does most. */
+/* docs/clusters.md has these figures, for the rank that does most. */
 static const struct {
   enum collective collective;
   struct cost most;
 } documented[] = {
     {COLLECTIVE_ALLREDUCE, {140, 12 * MIB}},
     {COLLECTIVE_REDUCE, {140, 9 * MIB}},
-    {COLLECTIVE_REDUCE_SCATTER, {70, 5 * MIB}},
+    {COLLECTIVE_REDUCE_SCATTER, {70, 41 * MIB / 10}},
     {COLLECTIVE_ALLGATHER, {14, 4 * MIB}},
     {COLLECTIVE_BROADCAST, {9, 8 * MIB}},
     {COLLECTIVE_GATHER, {14, 4 * MIB}},

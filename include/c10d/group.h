@@ -199,10 +199,10 @@ C10D_API void c10d_group_abort(c10d_group *group);
 /* Lets pending calls finish, tells the other ranks that this one is done, and frees the group,
  * whatever the status. CPU receives that nothing matches within a second end with C10D_E_ABORTED.
  * Works stay, until a wait or a release. It does nothing for NULL, or in a forked child.
- * Local, but a rank that exits without it counts as lost, except in a subgroup whose ancestors it
- * has destroyed, if its status is 0. It blocks: calls that outlast the group's
- * timeout, or 10 minutes if that is less, are aborted, and each later step has that limit too.
- * Fails: with the error of a call that was still pending, but not with an earlier one. */
+ * Local, but a rank that ends without it counts as lost, unless it exits with status 0. It blocks:
+ * calls that outlast the group's timeout, or 10 minutes if that is less, are aborted, and each
+ * later step has that limit too. Fails: with the error of a call that was still pending, but not
+ * with an earlier one. */
 C10D_API c10d_status c10d_group_destroy(c10d_group *group);
 
 /* Whether the group has failed.

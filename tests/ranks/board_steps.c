@@ -1,4 +1,4 @@
-/* The steps that docs/architecture.md counts for 64 ranks on one host. */
+/* The steps of the algorithms in docs/architecture.md, for 64 ranks on one host. */
 #include "ranks/support/rank.h"
 
 #include "backends/shm/shm.h"
