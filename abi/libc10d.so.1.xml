@@ -1,11 +1,17 @@
 <abi-corpus version='2.1' soname='libc10d.so.1'>
   <elf-function-symbols>
+    <elf-symbol name='c10d_accumulator_add' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_accumulator_create' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_accumulator_destroy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allgather' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allgather_bytes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allgather_many' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allgather_uneven' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allreduce' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_allreduce_accumulated' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_allreduce_indexed' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_allreduce_many' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_allreduce_pieces' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_alltoall' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_alltoall_uneven' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_barrier' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -18,19 +24,26 @@
     <elf-symbol name='c10d_device_cuda' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_add' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_alloc' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_dtensor_alloc_on_mesh' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_clip' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_copy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_dtensor_mesh' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_norm' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_dtensor_offsets' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_part' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_dtensor_placement' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_plain' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_redistribute' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_redistribute_many' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_scale' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_view' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_dtensor_view_on_mesh' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtensor_wrap' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_dtensor_wrap_on_mesh' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtype_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_dtype_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_exchange' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_exscan' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_factor_get_integer' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_factor_get_kind' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_factor_get_real' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -52,6 +65,7 @@
     <elf-symbol name='c10d_group_backend' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_bind' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_bind_with' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_count_newcomers' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_create' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_deregister' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_destroy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -59,6 +73,10 @@
     <elf-symbol name='c10d_group_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_from_devices' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_from_ranks' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_grow' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_job_local_rank' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_job_rank' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_join' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_local_rank' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_local_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_parent_rank' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -67,13 +85,26 @@
     <elf-symbol name='c10d_group_shrink' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_split' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_group_split_by_host' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_group_sync' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_last_error' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_log_set_callback' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_coordinate' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_create' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_destroy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_dim_group' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_dim_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_dim_size' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_find_dim' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_group' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_ndim' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_submesh' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_mesh_sync' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_op_kind_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_placement_partial' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_placement_replicate' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_placement_shard' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_placement_shard_sizes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_probe' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_recv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_recv_any' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -81,9 +112,11 @@
     <elf-symbol name='c10d_reduce' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_check' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_copy' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_reduce_op_define' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_deserialize' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_equal' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_format' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_reduce_op_get_definition' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_get_factor' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_get_kind' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_hash' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -94,8 +127,11 @@
     <elf-symbol name='c10d_reduce_op_serialize' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_op_valid' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_scatter' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_reduce_scatter_accumulated' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_scatter_many' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_reduce_scatter_pieces' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_reduce_scatter_uneven' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_scan' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_scatter' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_scatter_uneven' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_send' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -123,6 +159,7 @@
     <elf-symbol name='c10d_version' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_cancel' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_release' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='c10d_work_set_timeout' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_test' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_test_any' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='c10d_work_wait' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -186,6 +223,7 @@
       <enumerator name='C10D_PLACEMENT_REPLICATE' value='1'/>
       <enumerator name='C10D_PLACEMENT_SHARD' value='2'/>
       <enumerator name='C10D_PLACEMENT_PARTIAL' value='3'/>
+      <enumerator name='C10D_PLACEMENT_SHARD_SIZES' value='4'/>
     </enum-decl>
     <array-type-def dimensions='1' type-id='b59d7dce' size-in-bits='512' id='716c7f0b'>
       <subrange length='8' type-id='f0981eeb' id='56e0c0b1'/>
@@ -227,18 +265,44 @@
       </data-member>
     </class-decl>
     <typedef-decl name='c10d_dtensor' type-id='c95390b7' id='71335f3a'/>
+    <typedef-decl name='c10d_mesh' type-id='3e14bdf7' id='6b66d7cc'/>
     <typedef-decl name='c10d_placement' type-id='2e30f359' id='83a79450'/>
     <typedef-decl name='c10d_placement_kind' type-id='009e700f' id='db99514b'/>
     <typedef-decl name='c10d_shape' type-id='af16478b' id='287b5f36'/>
-    <pointer-type-def type-id='71335f3a' size-in-bits='64' id='7a7e30cf'/>
-    <pointer-type-def type-id='287b5f36' size-in-bits='64' id='0b63ac2b'/>
     <qualified-type-def type-id='71335f3a' const='yes' id='3e4cff4a'/>
     <pointer-type-def type-id='3e4cff4a' size-in-bits='64' id='73360420'/>
+    <qualified-type-def type-id='6b66d7cc' const='yes' id='43c3a93c'/>
+    <pointer-type-def type-id='43c3a93c' size-in-bits='64' id='c3032da2'/>
+    <class-decl name='c10d_mesh' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e14bdf7'/>
+    <function-decl name='c10d_dtensor_mesh' mangled-name='c10d_dtensor_mesh' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_dtensor_mesh'>
+      <parameter type-id='73360420'/>
+      <return type-id='c3032da2'/>
+    </function-decl>
+    <function-decl name='c10d_dtensor_placement' mangled-name='c10d_dtensor_placement' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_dtensor_placement'>
+      <parameter type-id='73360420'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='83a79450'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='make.c' language='LANG_C11'>
+    <pointer-type-def type-id='71335f3a' size-in-bits='64' id='7a7e30cf'/>
+    <pointer-type-def type-id='287b5f36' size-in-bits='64' id='0b63ac2b'/>
+    <qualified-type-def type-id='83a79450' const='yes' id='383f9f00'/>
+    <pointer-type-def type-id='383f9f00' size-in-bits='64' id='b6278f1e'/>
     <function-decl name='c10d_dtensor_wrap' mangled-name='c10d_dtensor_wrap' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_dtensor_wrap'>
       <parameter type-id='ee171c09'/>
       <parameter type-id='4b0d82f4'/>
       <parameter type-id='287b5f36'/>
       <parameter type-id='83a79450'/>
+      <parameter type-id='7a7e30cf'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_dtensor_wrap_on_mesh' mangled-name='c10d_dtensor_wrap_on_mesh' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_dtensor_wrap_on_mesh'>
+      <parameter type-id='c3032da2'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='287b5f36'/>
+      <parameter type-id='b6278f1e'/>
+      <parameter type-id='b59d7dce'/>
       <parameter type-id='7a7e30cf'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
@@ -248,6 +312,16 @@
       <parameter type-id='926daa3b'/>
       <parameter type-id='ce61f9c3'/>
       <parameter type-id='83a79450'/>
+      <parameter type-id='7a7e30cf'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_dtensor_alloc_on_mesh' mangled-name='c10d_dtensor_alloc_on_mesh' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_dtensor_alloc_on_mesh'>
+      <parameter type-id='c3032da2'/>
+      <parameter type-id='287b5f36'/>
+      <parameter type-id='926daa3b'/>
+      <parameter type-id='ce61f9c3'/>
+      <parameter type-id='b6278f1e'/>
+      <parameter type-id='b59d7dce'/>
       <parameter type-id='7a7e30cf'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
@@ -262,11 +336,94 @@
       <parameter type-id='7a7e30cf'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
+    <function-decl name='c10d_dtensor_view_on_mesh' mangled-name='c10d_dtensor_view_on_mesh' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_dtensor_view_on_mesh'>
+      <parameter type-id='73360420'/>
+      <parameter type-id='b6278f1e'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='7a7e30cf'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
     <function-decl name='c10d_dtensor_part' mangled-name='c10d_dtensor_part' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_dtensor_part'>
       <parameter type-id='73360420'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='0b63ac2b'/>
       <parameter type-id='78c01427'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_dtensor_offsets' mangled-name='c10d_dtensor_offsets' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_dtensor_offsets'>
+      <parameter type-id='73360420'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='78c01427'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='mesh.c' language='LANG_C11'>
+    <class-decl name='c10d_mesh_dim' size-in-bits='128' is-struct='yes' visibility='default' id='3208889e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='size' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='c10d_mesh_dim' type-id='3208889e' id='b960adf5'/>
+    <pointer-type-def type-id='6b66d7cc' size-in-bits='64' id='066ce4df'/>
+    <pointer-type-def type-id='066ce4df' size-in-bits='64' id='126c6daf'/>
+    <qualified-type-def type-id='b960adf5' const='yes' id='3a756e45'/>
+    <pointer-type-def type-id='3a756e45' size-in-bits='64' id='75dcd8bd'/>
+    <function-decl name='c10d_mesh_ndim' mangled-name='c10d_mesh_ndim' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_ndim'>
+      <parameter type-id='c3032da2'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_find_dim' mangled-name='c10d_mesh_find_dim' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_find_dim'>
+      <parameter type-id='c3032da2'/>
+      <parameter type-id='80f4b756'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_dim_name' mangled-name='c10d_mesh_dim_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_dim_name'>
+      <parameter type-id='c3032da2'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_dim_size' mangled-name='c10d_mesh_dim_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_dim_size'>
+      <parameter type-id='c3032da2'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_coordinate' mangled-name='c10d_mesh_coordinate' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_coordinate'>
+      <parameter type-id='c3032da2'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_dim_group' mangled-name='c10d_mesh_dim_group' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_dim_group'>
+      <parameter type-id='c3032da2'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='ee171c09'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_group' mangled-name='c10d_mesh_group' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_group'>
+      <parameter type-id='c3032da2'/>
+      <return type-id='ee171c09'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_create' mangled-name='c10d_mesh_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_create'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='75dcd8bd'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='126c6daf'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_submesh' mangled-name='c10d_mesh_submesh' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_submesh'>
+      <parameter type-id='c3032da2'/>
+      <parameter type-id='13956559'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='126c6daf'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_sync' mangled-name='c10d_mesh_sync' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_sync'>
+      <parameter type-id='c3032da2'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_mesh_destroy' mangled-name='c10d_mesh_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_mesh_destroy'>
+      <parameter type-id='066ce4df'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
   </abi-instr>
@@ -315,6 +472,12 @@
     </function-decl>
     <function-decl name='c10d_placement_shard' mangled-name='c10d_placement_shard' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_placement_shard'>
       <parameter type-id='95e97e5e'/>
+      <return type-id='83a79450'/>
+    </function-decl>
+    <function-decl name='c10d_placement_shard_sizes' mangled-name='c10d_placement_shard_sizes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_placement_shard_sizes'>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='ee21e71c'/>
+      <parameter type-id='b59d7dce'/>
       <return type-id='83a79450'/>
     </function-decl>
     <function-decl name='c10d_placement_partial' mangled-name='c10d_placement_partial' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_placement_partial'>
@@ -386,6 +549,11 @@
       <parameter type-id='d8e6b335'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
+    <function-decl name='c10d_work_set_timeout' mangled-name='c10d_work_set_timeout' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_set_timeout'>
+      <parameter type-id='e6d855d3'/>
+      <parameter type-id='9da381c4'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
     <function-decl name='c10d_work_wait_stream' mangled-name='c10d_work_wait_stream' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_wait_stream'>
       <parameter type-id='e6d855d3'/>
       <parameter type-id='eaa32e2f'/>
@@ -393,6 +561,30 @@
     </function-decl>
     <function-decl name='c10d_work_release' mangled-name='c10d_work_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_work_release'>
       <parameter type-id='e6d855d3'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='accumulator.c' language='LANG_C11'>
+    <typedef-decl name='c10d_accumulator' type-id='a26e8588' id='6c694ba9'/>
+    <pointer-type-def type-id='6c694ba9' size-in-bits='64' id='7065287e'/>
+    <pointer-type-def type-id='7065287e' size-in-bits='64' id='433e7c3c'/>
+    <class-decl name='c10d_accumulator' is-struct='yes' visibility='default' is-declaration-only='yes' id='a26e8588'/>
+    <function-decl name='c10d_accumulator_create' mangled-name='c10d_accumulator_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_accumulator_create'>
+      <parameter type-id='d11e6dd2'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='ee21e71c'/>
+      <parameter type-id='a961daff'/>
+      <parameter type-id='433e7c3c'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_accumulator_add' mangled-name='c10d_accumulator_add' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_accumulator_add'>
+      <parameter type-id='7065287e'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_accumulator_destroy' mangled-name='c10d_accumulator_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_accumulator_destroy'>
+      <parameter type-id='7065287e'/>
       <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
@@ -433,6 +625,22 @@
       <parameter type-id='4b0d82f4'/>
       <parameter type-id='a961daff'/>
       <parameter type-id='95e97e5e'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_scan' mangled-name='c10d_scan' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_scan'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='a961daff'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_exscan' mangled-name='c10d_exscan' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_exscan'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='a961daff'/>
       <parameter type-id='810ac1b9'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
@@ -593,6 +801,11 @@
       <parameter type-id='f1614b19'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
+    <function-decl name='c10d_group_join' mangled-name='c10d_group_join' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_join'>
+      <parameter type-id='6be2ab41'/>
+      <parameter type-id='f1614b19'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
     <function-type size-in-bits='64' id='9b3b543e'>
       <parameter type-id='eaa32e2f'/>
       <return type-id='c894953d'/>
@@ -702,6 +915,15 @@
       <parameter type-id='95e97e5e'/>
       <return type-id='95e97e5e'/>
     </function-decl>
+    <function-decl name='c10d_group_job_rank' mangled-name='c10d_group_job_rank' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_job_rank'>
+      <parameter type-id='d11e6dd2'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='c10d_group_job_local_rank' mangled-name='c10d_group_job_local_rank' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_job_local_rank'>
+      <parameter type-id='d11e6dd2'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
     <function-decl name='c10d_group_backend' mangled-name='c10d_group_backend' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_backend'>
       <parameter type-id='d11e6dd2'/>
       <parameter type-id='ce61f9c3'/>
@@ -753,6 +975,55 @@
     <function-decl name='c10d_group_deregister' mangled-name='c10d_group_deregister' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_deregister'>
       <parameter type-id='ee171c09'/>
       <parameter type-id='4b0d82f4'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='grow.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='95e97e5e' size-in-bits='320' id='b7bd1749'>
+      <subrange length='10' type-id='f0981eeb' id='487da03a'/>
+    </array-type-def>
+    <class-decl name='c10d_grow_options' size-in-bits='512' is-struct='yes' visibility='default' id='6e819c04'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='url' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='wait_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='count' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='restore_ranks' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='reserved' type-id='b7bd1749' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='c10d_grow_options' type-id='6e819c04' id='17a60f6b'/>
+    <qualified-type-def type-id='17a60f6b' const='yes' id='2f1cadfb'/>
+    <pointer-type-def type-id='2f1cadfb' size-in-bits='64' id='fb25a003'/>
+    <function-decl name='c10d_group_grow' mangled-name='c10d_group_grow' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_grow'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='fb25a003'/>
+      <parameter type-id='f1614b19'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_group_count_newcomers' mangled-name='c10d_group_count_newcomers' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_count_newcomers'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='7292109c'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='indexed.c' language='LANG_C11'>
+    <function-decl name='c10d_allreduce_indexed' mangled-name='c10d_allreduce_indexed' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_allreduce_indexed'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='a961daff'/>
+      <parameter type-id='810ac1b9'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
   </abi-instr>
@@ -840,6 +1111,40 @@
       <parameter type-id='b59d7dce'/>
       <parameter type-id='fc7e4422'/>
       <parameter type-id='a0eb0f08'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='pieces.c' language='LANG_C11'>
+    <function-decl name='c10d_allreduce_pieces' mangled-name='c10d_allreduce_pieces' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_allreduce_pieces'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='791dd68a'/>
+      <parameter type-id='ee21e71c'/>
+      <parameter type-id='a961daff'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_reduce_scatter_pieces' mangled-name='c10d_reduce_scatter_pieces' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_reduce_scatter_pieces'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='791dd68a'/>
+      <parameter type-id='ee21e71c'/>
+      <parameter type-id='a961daff'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_allreduce_accumulated' mangled-name='c10d_allreduce_accumulated' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_allreduce_accumulated'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='7065287e'/>
+      <parameter type-id='810ac1b9'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_reduce_scatter_accumulated' mangled-name='c10d_reduce_scatter_accumulated' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_reduce_scatter_accumulated'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='4b0d82f4'/>
+      <parameter type-id='7065287e'/>
       <parameter type-id='810ac1b9'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
@@ -946,6 +1251,12 @@
       <parameter type-id='ee171c09'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='95e97e5e'/>
+      <parameter type-id='f1614b19'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_group_split_by_host' mangled-name='c10d_group_split_by_host' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_group_split_by_host'>
+      <parameter type-id='ee171c09'/>
+      <parameter type-id='f1614b19'/>
       <parameter type-id='f1614b19'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
@@ -1060,6 +1371,10 @@
       <enumerator name='C10D_OP_BOR' value='6'/>
       <enumerator name='C10D_OP_BXOR' value='7'/>
       <enumerator name='C10D_OP_PREMUL_SUM' value='8'/>
+      <enumerator name='C10D_OP_LAND' value='64'/>
+      <enumerator name='C10D_OP_LOR' value='65'/>
+      <enumerator name='C10D_OP_LXOR' value='66'/>
+      <enumerator name='C10D_OP_USER' value='96'/>
     </enum-decl>
     <class-decl name='c10d_reduce_op' size-in-bits='320' is-struct='yes' visibility='default' id='b8bcd72e'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1165,6 +1480,55 @@
       <parameter type-id='b59d7dce'/>
       <return type-id='abcc0f3f'/>
     </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='user_op.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='95e97e5e' size-in-bits='224' id='2019feff'>
+      <subrange length='7' type-id='f0981eeb' id='16fc326e'/>
+    </array-type-def>
+    <class-decl name='c10d_user_op' size-in-bits='512' is-struct='yes' visibility='default' id='7e4a7c6d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='function' type-id='2445d400' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='context' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='record_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='dtype' type-id='926daa3b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='reserved' type-id='2019feff' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='c10d_reduce_callback' type-id='efe575cc' id='b7931663'/>
+    <typedef-decl name='c10d_user_op' type-id='7e4a7c6d' id='e264fa38'/>
+    <pointer-type-def type-id='b7931663' size-in-bits='64' id='2445d400'/>
+    <pointer-type-def type-id='e264fa38' size-in-bits='64' id='79c7e9ad'/>
+    <qualified-type-def type-id='e264fa38' const='yes' id='a0aa6008'/>
+    <pointer-type-def type-id='a0aa6008' size-in-bits='64' id='0e355586'/>
+    <function-decl name='c10d_reduce_op_define' mangled-name='c10d_reduce_op_define' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_reduce_op_define'>
+      <parameter type-id='0e355586'/>
+      <parameter type-id='f92f97f4'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-decl name='c10d_reduce_op_get_definition' mangled-name='c10d_reduce_op_get_definition' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='c10d_reduce_op_get_definition'>
+      <parameter type-id='a961daff'/>
+      <parameter type-id='79c7e9ad'/>
+      <return type-id='abcc0f3f'/>
+    </function-decl>
+    <function-type size-in-bits='64' id='efe575cc'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='abcc0f3f'/>
+    </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='store.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='95e97e5e' size-in-bits='352' id='73c07dd4'>

@@ -69,9 +69,7 @@ endif()
 if(C10D_HAVE_SODIUM)
   string(APPEND chaos_backends ,encrypted)
 endif()
-if(C10D_HAVE_UCX)
-  string(APPEND chaos_backends ,ucx_tcp,ucx_shm)
-endif()
+# UCX is left to a run by hand, as Debian's release of it may abort when a peer dies.
 add_test(NAME chaos COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/chaos.py
   --build ${PROJECT_BINARY_DIR} --backends ${chaos_backends})
 set_tests_properties(chaos PROPERTIES TIMEOUT 900 LABELS threads)

@@ -26,7 +26,7 @@ from network import Network, can_make_namespaces
 ROOT = Path(__file__).resolve().parent.parent
 TIME_LIMIT = 60  # seconds, after which a rank counts as hung
 SHORT_TIMEOUT = 1.5
-UCX = {"C10D_TRANSPORT": "ucx", "UCX_MEM_EVENTS": "n"}
+UCX = {"C10D_TRANSPORT": "ucx", "UCX_MEM_EVENTS": "n", "LSAN_OPTIONS": "intercept_tls_get_addr=0"}
 BACKENDS = {
     "shm": {},
     "gpu": {},

@@ -149,7 +149,7 @@ class Hosts(unittest.TestCase):
         self.assertEqual(output.count("check C10D_INTERFACE and GLOO_SOCKET_IFNAME"), 2)
 
     def test_clones_of_one_machine_are_told_apart(self):
-        """Without /proc, and with one name, only their addresses differ."""
+        """Without /proc, and with one name, only their interfaces differ."""
         if not (BIN / "stencil_mpi").exists():
             self.skipTest("a sanitizer needs /proc")
         hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /proc; exec "$@"', "sh"]
@@ -194,11 +194,13 @@ class Hosts(unittest.TestCase):
         if "UCX:     none" in subprocess.getoutput(f"{BIN}/c10d info"):
             self.skipTest("there is no UCX")
         variables = {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "eth0", "UCX_MEM_EVENTS": "n"}
-        variables["UCX_MODULES"] = "^ib,rdmacm"
+        variables |= {"UCX_MODULES": "^ib,rdmacm", "LSAN_OPTIONS": "intercept_tls_get_addr=0"}
         before = ["unshare", "--mount", "sh", "-ec", PRETEND_RDMA, "sh"]
         cases = ["report_the_backend", *SMALL, "allreduce_many_sizes", "messages_arrive_in_order"]
         output = self.job([0, 0, 1, 2], cases, before=before, RANKS_WITH_RDMA="4", **variables)
         self.assertIn("uses ucx", output)
+        astray = variables | {"C10D_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo"}
+        self.assertIn("uses gloo_tcp", self.job([0, 1, 0, 1], cases[:2], **astray))
         output = self.job([0, 1], cases[:1], before=before, RANKS_WITH_RDMA="1", **variables)
         self.assertIn("uses gloo_tcp", output)
 

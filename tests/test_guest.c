@@ -100,15 +100,16 @@ START_TEST(variables_are_read_as_scripts_set_them) {
 }
 
 START_TEST(a_process_that_is_plainly_alone_does_not_wait) {
+  EXPECT_SHELL(0, "1 ranks on", "WORLD_SIZE=1 ranks report_the_group=1");
   EXPECT_SHELL(0, "1 ranks on", "MASTER_PORT=tcp://10.0.0.1:80 ranks report_the_group=1");
   EXPECT_SHELL(
       0, "1 ranks on",
       "SLURM_STEP_ID=4294967290 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 ranks report_the_group=1");
   /* `timeout` makes a process group, as a shell with job control does. */
-  EXPECT_SHELL(
-      0, "1 ranks on",
-      "setsid -w sh -c 'SLURM_TASK_PID=$$ SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 PMI_RANK=0 "
-      "PMI_SIZE=4 timeout 20 ranks report_the_group=1; exit'");
+  EXPECT_SHELL(0, "1 ranks on",
+               "setsid -w sh -c 'SLURM_PTY_PORT=1 SLURM_TASK_PID=$$ SLURM_PROCID=0 "
+               "SLURM_STEP_NUM_TASKS=4 PMI_RANK=0 "
+               "PMI_SIZE=4 timeout 20 ranks report_the_group=1; exit'");
 }
 
 static const struct {
@@ -116,9 +117,10 @@ static const struct {
 } refused[] = {
     {"C10D_TRACE='~/x'", "whose ~ no shell has expanded"},
     {"C10D_TRACE='$HOME/x'", "whose $ no shell has expanded"},
+    {"C10D_SECRET='$(KEY)'", "nothing has expanded"},
     {"C10D_SECRET='\"\"'", "C10D_SECRET is set, but blank"},
     {"RANK=0 WORLD_SIZE=2 MASTER_ADDR='n[1-4]' MASTER_PORT=1", "not one host's name"},
-    {"RANK=0 WORLD_SIZE=2 MASTER_ADDR=http://a MASTER_PORT=1", "MASTER_ADDR"},
+    {"RANK=0 WORLD_SIZE=2 MASTER_ADDR=http://a MASTER_PORT=1", "not one host's name"},
     {"RANK=0 WORLD_SIZE=2 MASTER_ADDR=localhost:2 MASTER_PORT=1", "has the port 2, but"},
     {"WORLD_SIZE=8 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2", "RANK is not"},
 };

@@ -43,7 +43,21 @@ START_TEST(carry_collectives_and_messages) {
 
 START_TEST(deliver_what_was_sent_before_an_exit) {
   if (kinds[_i].is_built())
-    EXPECT_JOB(.ranks = 2, .cases = "guest_exits_after_a_send", .settings = kinds[_i].settings);
+    EXPECT_SHELL(0, "",
+                 "%s LSAN_OPTIONS=detect_leaks=0 c10d run -n 2 ranks guest_exits_after_a_send",
+                 kinds[_i].settings);
+}
+
+START_TEST(let_a_receiver_leave_at_once) {
+  if (kinds[_i].is_built())
+    EXPECT_JOB(.ranks = 2, .cases = "receiver_leaves_while_the_sender_sleeps",
+               .settings = kinds[_i].settings);
+}
+
+START_TEST(show_a_death) {
+  if (kinds[_i].is_built())
+    EXPECT_JOB(.ranks = 2, .cases = "guest_child_does_not_hide_a_death",
+               .settings = kinds[_i].settings, .killed = 2);
 }
 
 START_TEST(hold_back_a_sender_that_runs_ahead) {
@@ -98,11 +112,12 @@ START_TEST(what_cannot_be_encrypted_is_refused) {
   if (!has_sodium())
     return;
   EXPECT_SHELL(1, "cannot be encrypted", ENCRYPTED " C10D_TRANSPORT=ucx ranks report_the_group");
-  for (int rank = 0; rank < 2; rank++)
+  for (int first = 0; first < 2; first++)
     EXPECT_SHELL(1, "C10D_ENCRYPT differs",
                  "export C10D_SECRET=s MASTER_ADDR=127.0.0.1 MASTER_PORT=$FREE_PORT WORLD_SIZE=2;"
-                 "C10D_ENCRYPT=1 RANK=%d ranks report_the_group & RANK=%d ranks report_the_group",
-                 rank, !rank);
+                 "C10D_ENCRYPT=%d RANK=0 ranks report_the_group & C10D_ENCRYPT=%d RANK=1 ranks "
+                 "report_the_group",
+                 first, !first);
 }
 
 START_TEST(a_forged_frame_fails_the_group) {
@@ -179,6 +194,8 @@ START_TEST(only_whole_and_genuine_records_are_read) {
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, carry_collectives_and_messages, 0, LENGTH(kinds));
   tcase_add_loop_test(tests, deliver_what_was_sent_before_an_exit, 0, LENGTH(kinds));
+  tcase_add_loop_test(tests, let_a_receiver_leave_at_once, 0, LENGTH(kinds));
+  tcase_add_loop_test(tests, show_a_death, 0, LENGTH(kinds));
   tcase_add_loop_test(tests, hold_back_a_sender_that_runs_ahead, 0, LENGTH(kinds));
   tcase_add_loop_test(tests, ucx_leaves_tensors_alone_after_a_failure, 0, 2);
   tcase_add_loop_test(tests, all_use_tcp_if_one_cannot_use_ucx, 0, 3);

@@ -104,7 +104,7 @@ static void print_choice(const c10d_group *group) {
   bool is_local = mesh->local_size == mesh->size && mesh->own.transport == TRANSPORT_AUTO;
   printf("%d ranks use %s, as %s\n", mesh->size, c10d_group_backend(group, C10D_CPU),
          is_local                         ? "they share a host"
-         : choice.is_wanted && !mesh->ucx ? "UCX did not start"
+         : choice.is_wanted && !mesh->ucx ? "UCX is of no use, for the reason in a warning"
                                           : choice.reason);
 }
 

@@ -75,7 +75,8 @@ C10D_API c10d_tensor c10d_tensor_wrap(const void *data, size_t count, c10d_dtype
 #define C10D_TENSOR(data, count) C10D_TENSOR_ON(data, count, C10D_CPU)
 #define C10D_TENSOR_ON(data, count, device) c10d_tensor_wrap(data, count, C10D_DTYPE_OF(data), device)
 
-#define C10D_SCALAR_TYPES(X)                                                                       \
+/* Names with "detail" are not part of the API. */
+#define C10D_DETAIL_TYPES(X)                                                                       \
   X(bool, C10D_BOOL) X(char, (char)-1 < 1 ? C10D_INT8 : C10D_UINT8)                                \
   X(signed char, C10D_INT8) X(unsigned char, C10D_UINT8) X(short, C10D_INT16)                      \
   X(unsigned short, C10D_UINT16) X(int, C10D_INT32) X(unsigned, C10D_UINT32) X(long, C10D_INT64)   \
@@ -86,25 +87,25 @@ C10D_API c10d_tensor c10d_tensor_wrap(const void *data, size_t count, c10d_dtype
 extern "C++" {
 struct __half; /* NOLINT: CUDA's */
 struct __nv_bfloat16; /* NOLINT: CUDA's */
-#define C10D_OVERLOAD(type, dtype) constexpr c10d_dtype c10d_dtype_of(const type *) { return dtype; }
-C10D_SCALAR_TYPES(C10D_OVERLOAD) C10D_OVERLOAD(__half, C10D_FLOAT16) C10D_OVERLOAD(__nv_bfloat16, C10D_BFLOAT16)
-#undef C10D_OVERLOAD
+#define C10D_DETAIL_OVERLOAD(type, dtype) constexpr c10d_dtype c10d_detail_dtype_of(const type *) { return dtype; }
+C10D_DETAIL_TYPES(C10D_DETAIL_OVERLOAD) C10D_DETAIL_OVERLOAD(__half, C10D_FLOAT16) C10D_DETAIL_OVERLOAD(__nv_bfloat16, C10D_BFLOAT16)
+#undef C10D_DETAIL_OVERLOAD
 /* For std::complex, without its header. */
 template <template <class> class Complex, class = decltype(Complex<float>().imag())>
-constexpr c10d_dtype c10d_dtype_of(const Complex<float> *) { return C10D_COMPLEX64; }
+constexpr c10d_dtype c10d_detail_dtype_of(const Complex<float> *) { return C10D_COMPLEX64; }
 template <template <class> class Complex, class = decltype(Complex<double>().imag())>
-constexpr c10d_dtype c10d_dtype_of(const Complex<double> *) { return C10D_COMPLEX128; }
+constexpr c10d_dtype c10d_detail_dtype_of(const Complex<double> *) { return C10D_COMPLEX128; }
 }
-#define C10D_DTYPE_OF(data) c10d_dtype_of(static_cast<decltype(&*(data))>(nullptr))
+#define C10D_DTYPE_OF(data) c10d_detail_dtype_of(static_cast<decltype(&*(data))>(nullptr))
 #else
-#define C10D_ASSOCIATION(type, dtype) type: (dtype),
+#define C10D_DETAIL_CASE(type, dtype) type: (dtype),
 #ifdef __FLT16_MAX__
-#define C10D_FLOAT16_ASSOCIATION _Float16: C10D_FLOAT16,
+#define C10D_DETAIL_FLOAT16_CASE _Float16: C10D_FLOAT16,
 #else
-#define C10D_FLOAT16_ASSOCIATION
+#define C10D_DETAIL_FLOAT16_CASE
 #endif
 #define C10D_DTYPE_OF(data)                                                                        \
-  (__extension__ (c10d_dtype)_Generic(*(data), C10D_SCALAR_TYPES(C10D_ASSOCIATION) C10D_FLOAT16_ASSOCIATION    \
+  (__extension__ (c10d_dtype)_Generic(*(data), C10D_DETAIL_TYPES(C10D_DETAIL_CASE) C10D_DETAIL_FLOAT16_CASE    \
                           float _Complex: C10D_COMPLEX64, double _Complex: C10D_COMPLEX128))
 #endif
 /* clang-format on */

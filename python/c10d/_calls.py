@@ -118,7 +118,10 @@ class Caller:
     def _messages(
         self, function: Callable[..., WorkHandle], describe: Describer, options: CallOptions
     ) -> Work:
-        return Call(describe, options).make(function, self.handle, self._others, None)
+        call = Call(describe, options)
+        if call.copies:
+            self._queued.wait()  # the library cannot see that a copy overlaps one of their tensors
+        return call.make(function, self.handle, self._others, None)
 
     def out_of_turn(self, function: Callable[..., Result], *arguments: object) -> Result:
         return self._inside(_NO_TURN, function, self.handle, *arguments)

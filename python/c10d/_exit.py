@@ -6,14 +6,12 @@ import sys
 import threading
 from collections.abc import Callable
 
+_CLOSER = "c10d-closer"
 _worker_has_crashed = False
 
 
-def _is_passing() -> bool:
-    passing = sys.exception()
-    return passing is not None and not (
-        isinstance(passing, SystemExit) and passing.code in (0, None)
-    )
+def is_failure(error: BaseException | None) -> bool:
+    return error is not None and not (isinstance(error, SystemExit) and error.code in (0, None))
 
 
 def has_crashed() -> bool:
@@ -26,7 +24,7 @@ def has_crashed() -> bool:
 
 def is_failing() -> bool:
     """Whether an exception is passing through, or has ended the program."""
-    return _is_passing() or has_crashed()
+    return is_failure(sys.exception()) or has_crashed()
 
 
 def at_worker_exit(close: Callable[[], object]) -> None:
@@ -35,12 +33,22 @@ def at_worker_exit(close: Callable[[], object]) -> None:
     if not process or not process.parent_process():
         return
 
-    def close_unless_in_use() -> None:
+    def others() -> list[threading.Thread]:
+        return [each for each in threading.enumerate() if not each.daemon and each.name != _CLOSER]
+
+    def close_after_others() -> None:
+        for each in others():
+            each.join()
+        close()
+
+    def close_when_unused() -> None:
         global _worker_has_crashed
-        _worker_has_crashed = _is_passing()
-        if all(each.daemon or each is threading.current_thread() for each in threading.enumerate()):
+        _worker_has_crashed = is_failure(sys.exception())
+        if _worker_has_crashed or set(others()) <= {threading.current_thread()}:
             close()
+        else:  # the worker waits for its threads only after this
+            threading.Thread(target=close_after_others, name=_CLOSER).start()
 
     from multiprocessing.util import Finalize
 
-    Finalize(None, close_unless_in_use, exitpriority=0)
+    Finalize(None, close_when_unused, exitpriority=0)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from . import _native, _objects
 from ._calls import Call, Caller, CallOptions, Collective, Description, interruptibly
-from ._errors import ArgumentError
-from ._exit import at_worker_exit
+from ._errors import ArgumentError, TensorTypeError
+from ._exit import at_worker_exit, is_failure
 from ._messages import Messages
 from ._pieces import Counts, Pieces
 from ._reduce_op import ReduceOp, value_of
@@ -29,7 +29,7 @@ class Group(Messages, Pieces):
     """The ranks of a job, or some of them.
 
     All ranks make a group's collectives in the same order. A tensor is anything that offers DLPack
-    or the buffer protocol, in row-major order without gaps; it is never copied. `counts` gives each
+    or the buffer protocol, in row-major order without gaps, or in Fortran's order. `counts` gives each
     rank's number of elements where they differ, and is the same on all ranks.
     """
 
@@ -290,6 +290,8 @@ class Group(Messages, Pieces):
                 target = source
             elif out is not _UNUSED:
                 target = call.view(out, "`out`", True, kind in _MOVES)
+            if source and target and units_of(source) != units_of(target):
+                raise TensorTypeError("`out` and the tensor have elements of different sizes")
             if counts is not None or in_counts is not None:
                 units = units_of(source or target)
                 first = tuple(units * count for count in self._checked(counts))
@@ -432,7 +434,7 @@ class Group(Messages, Pieces):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is not None and not (isinstance(error, SystemExit) and error.code in (0, None)):
+        if is_failure(error):
             self.abort()  # the other ranks may be waiting for a call that will not come
         self.close()
 

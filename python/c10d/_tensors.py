@@ -73,7 +73,7 @@ def _memory_of(tensor: Tensor) -> memoryview:
         return memoryview(tensor)
     except ValueError:
         # NumPy exports no buffer of times, but does of their bytes.
-        if not hasattr(tensor, "__array_interface__"):
+        if not hasattr(tensor, "__array_interface__") or tensor.dtype.hasobject:
             raise
         return memoryview(tensor.view(f"V{tensor.itemsize}"))
 
@@ -130,6 +130,8 @@ def view_of(
             raise TensorTypeError(
                 f"{role} is a {type(tensor).__name__}, which offers neither DLPack nor a buffer"
             ) from error
+        if getattr(getattr(tensor, "dtype", None), "hasobject", False):
+            raise TensorTypeError(f"{role} holds objects, and has no dtype of c10d") from error
         view, read_only = _view_of_dlpack(tensor, stream)
     else:
         view, read_only = (

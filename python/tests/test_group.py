@@ -49,13 +49,15 @@ c10d.Group(rank=0, size=2, url="file://{tmp_path}/store", interface="lo")
 
 
 WORKERS = """
-import c10d, multiprocessing, sys, time
+import c10d, concurrent.futures, multiprocessing, sys, time
 
 def work(rank, ending):
-    global group
+    global group, pool
     group = c10d.Group(rank=rank, size=2, url=sys.argv[1], interface="lo")
+    if ending == "pool":
+        (pool := concurrent.futures.ThreadPoolExecutor()).submit(int)
     if rank == 1:
-        return group.send(b"x", 0) if ending == "return" else 1 / 0
+        return group.send(b"x", 0) if ending != "raise" else 1 / 0
     time.sleep(0.5)
     try:
         group.recv(bytearray(1))
@@ -72,8 +74,8 @@ if sys.argv[2] == "crash":
 """
 
 
-@pytest.mark.parametrize("ending", ["return", "raise", "crash"])
+@pytest.mark.parametrize("ending", ["return", "pool", "raise", "crash"])
 def test_a_process_leaves_as_it_ended(tmp_path, ending):
     command = [sys.executable, "-c", WORKERS, f"file://{tmp_path}/store", ending]
     output = run(["sh", "-c", '"$@"; true', "sh", *command], timeout=20)
-    assert ("it arrived" if ending == "return" else "it was noticed") in output
+    assert ("it arrived" if ending in ("return", "pool") else "it was noticed") in output

@@ -28,8 +28,11 @@ void descriptors_begin(void) {
 
 void descriptors_end(void) {
   int cause = errno;
-  while (placeholder_count > 0)
-    close(placeholders[--placeholder_count]);
+  while (placeholder_count > 0) {
+    int fd = placeholders[--placeholder_count];
+    if (fcntl(fd, F_GETFL) & O_PATH) /* unless another thread has just put a stream there */
+      close(fd);
+  }
   errno = cause;
   forks_allow();
 }

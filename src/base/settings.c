@@ -131,6 +131,12 @@ static c10d_status parse_text(const struct setting *setting, struct span text, c
   return C10D_OK;
 }
 
+/* As Kubernetes and env-files leave one to a variable that is missing. */
+static bool is_reference(struct span text) {
+  return (span_take_prefix(&text, "${") && span_take_suffix(&text, "}")) ||
+         (span_take_prefix(&text, "$(") && span_take_suffix(&text, ")"));
+}
+
 static c10d_status read_setting(const struct setting *setting, struct settings *settings) {
   int64_t *value = (int64_t *)((char *)settings + setting->offset);
   const char *variable = getenv(setting->name);
@@ -140,6 +146,8 @@ static c10d_status read_setting(const struct setting *setting, struct settings *
   if (setting->type == SECRET && variable && text.length == 0) /* as from a file that was missing */
     return FAIL(C10D_E_ARGUMENT, "%s is set, but blank; unset it to run without one",
                 setting->name);
+  if (setting->type == SECRET && is_reference(text))
+    return FAIL(C10D_E_ARGUMENT, "%s names a variable, which nothing has expanded", setting->name);
   if (setting->type == SECRET)
     return secret_from_text(text, &settings->secret);
   *value = setting->initial;
@@ -150,9 +158,9 @@ static c10d_status read_setting(const struct setting *setting, struct settings *
                                   : parse_duration(setting, text, value);
 }
 
-/* Kubernetes sets the first two kinds for a service named c10d. */
+/* Kubernetes sets the first two kinds for a service whose name starts with c10d. */
 static bool is_known(const char *variable, size_t length) {
-  if (strncmp(variable, "C10D_PORT", 9) == 0 || strncmp(variable, "C10D_SERVICE_", 13) == 0)
+  if (memmem(variable, length, "_PORT", 5) || memmem(variable, length, "_SERVICE_", 9))
     return true;
   for (size_t i = 0; i < LENGTH(table); i++)
     if (strlen(table[i].name) == length && memcmp(table[i].name, variable, length) == 0)

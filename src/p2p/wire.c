@@ -264,7 +264,8 @@ static bool is_watched(const struct channel *channel) {
   return channel->out && !channel->out_ended && channel->messages > 0;
 }
 
-/* A peer never writes on the outgoing link, which so turns readable only when it ends. */
+/* A peer never writes on the outgoing link, which so turns readable only when it ends. A write
+ * under way finds that out itself, as it may have been completed first. */
 void endpoint_sleep(struct endpoint *endpoint, int most_ms) {
   struct channel *end = endpoint->channels + endpoint->mesh->size;
   for (struct channel *channel = endpoint->channels; channel < end; channel++) {
@@ -277,7 +278,7 @@ void endpoint_sleep(struct endpoint *endpoint, int most_ms) {
   }
   poller_sleep(&endpoint->poller, most_ms);
   for (struct channel *channel = endpoint->channels; channel < end; channel++)
-    if (is_watched(channel) && channel->out->has_woken &&
+    if (is_watched(channel) && !channel->writing && channel->out->has_woken &&
         link_read(channel->out, &(struct frame){&(char){0}, NULL, 1, 0, 0}) != 0)
       note_end(channel, &channel->out_ended);
 }

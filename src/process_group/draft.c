@@ -16,7 +16,7 @@ static c10d_status open_child(const c10d_group *parent, const struct reach *reac
                               c10d_group **out) {
   TRY(group_open(&parent->settings, parent->job, reach, out));
   c10d_group *first = *out;
-  first->mesh.own.host = parent->mesh.own.host; /* even if its addresses have changed since */
+  first->mesh.own.host = parent->mesh.own.host; /* even if its interfaces have changed since */
   if (!has_a_members_port(&parent->mesh, &first->mesh.own))
     return C10D_OK;
   *out = NULL;

@@ -30,11 +30,10 @@ bool application_is_genuine(const struct application *application,
   return seals_equal(expected.seal, application->seal);
 }
 
-/* It encrypts as it is asked to, and its card then shows whether the settings differ. */
 c10d_status application_send(int fd, struct application application, const struct secret *secret,
                              int64_t deadline) {
-  if (application.challenge.encrypts && !secret->is_set)
-    return FAIL(C10D_E_RENDEZVOUS, "the job has a secret (C10D_SECRET), and this process has none");
+  if (application.challenge.encrypts != secret->encrypts)
+    return FAIL(C10D_E_RENDEZVOUS, "C10D_ENCRYPT differs between this process and the job");
   TRY(encrypt_if_asked(fd, secret, SIDE_DIALLER, &application.challenge));
   seal(&application, secret);
   socket_write_all(fd, &application, sizeof application, deadline);

@@ -1,5 +1,5 @@
 /* How a process presents itself to a job's listener, at the meeting or as a newcomer. The listener
- * sends a challenge, and all that follows is encrypted if that says so. */
+ * sends a challenge, and all that follows is encrypted if that says so, which must suit both. */
 #pragma once
 
 #include "rendezvous/rendezvous.h"

@@ -37,7 +37,8 @@ static bool has_number(const char *name, int64_t expected) {
 static bool is_typed_in_slurms_shell(void) {
   const int64_t interactive_step = 0xfffffffa;
   return has_number("SLURM_STEP_ID", interactive_step) ||
-         (has_number("SLURM_TASK_PID", getsid(0)) && getpgrp() != getsid(0));
+         (getenv("SLURM_PTY_PORT") && has_number("SLURM_TASK_PID", getsid(0)) &&
+          getpgrp() != getsid(0));
 }
 
 static bool is_present(const struct launcher *launcher) {
@@ -76,6 +77,10 @@ static c10d_status read_number(const char *name, const char *needed_by, int leas
 
 static c10d_status read_place(const struct launcher *launcher, struct launch *out) {
   TRY(read_number(launcher->size, launcher->rank, 1, MAX_GROUP_SIZE, &out->size));
+  if (out->size == 1 && !getenv(launcher->rank)) {
+    out->rank = 0;
+    return C10D_OK;
+  }
   return read_number(launcher->rank, launcher->size, 0, out->size - 1, &out->rank);
 }
 

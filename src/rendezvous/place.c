@@ -40,7 +40,7 @@ static struct span take_port(struct span *address) {
   span_take_prefix(address, "tcp://");
   span_take_suffix(address, "/");
   const char *colon = memrchr(address->start, ':', address->length);
-  if (!colon || colon == address->start ||
+  if (!colon || colon == address->start || colon[1] == '/' ||
       (colon[-1] != ']' && memchr(address->start, ':', address->length) != colon))
     return (struct span){NULL, 0};
   struct span port = {colon + 1, address->length - (size_t)(colon + 1 - address->start)};

@@ -38,16 +38,14 @@ bool host_has_rdma_device(void) {
 
 /* Host names are not unique, and one kernel's containers may have different ones. The name stands
  * in only where /proc is missing. Machines that were cloned from a running one share a boot id, but
- * cannot reach each other with one address. */
+ * get hardware addresses of their own, which unlike IP addresses do not change under a job. */
 static c10d_status identify_host(struct card *card) {
   char boot_id[BOOT_ID_CAPACITY];
   struct stat namespace = {0};
   TRY(read_boot_id(boot_id));
   stat("/proc/thread-self/ns/net", &namespace);
   card->host = hash_add_text(namespace.st_ino, boot_id[0] ? boot_id : card->host_name);
-  struct reach reach;
-  if (reach_discover("", NULL, &reach) == C10D_OK)
-    card->host = hash_add_text(card->host, address_text(&reach.offered[0]).text);
+  card->host = hash_add(card->host, first_hardware_address());
   return C10D_OK;
 }
 

@@ -6,6 +6,7 @@
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netpacket/packet.h>
 #include <string.h>
 
 struct reach reach_at(union address address) {
@@ -52,15 +53,33 @@ static int preference(const struct ifaddrs *entry, const union address *address,
   return address->family == AF_INET ? 1 : 2;
 }
 
+static bool list_interfaces(struct ifaddrs **out) {
+  descriptors_begin(); /* it opens a socket */
+  bool succeeded = getifaddrs(out) == 0;
+  descriptors_end();
+  return succeeded;
+}
+
+uint64_t first_hardware_address(void) {
+  struct ifaddrs *entries;
+  uint64_t address = 0;
+  if (!list_interfaces(&entries))
+    return 0;
+  for (const struct ifaddrs *entry = entries; entry && !address; entry = entry->ifa_next) {
+    const struct sockaddr_ll *link = (const struct sockaddr_ll *)entry->ifa_addr;
+    if (link && link->sll_family == AF_PACKET && link->sll_halen == 6 && entry->ifa_flags & IFF_UP)
+      memcpy(&address, link->sll_addr, 6);
+  }
+  freeifaddrs(entries);
+  return address;
+}
+
 c10d_status reach_discover(const char *interfaces, const union address *likeliest,
                            struct reach *out) {
   struct ifaddrs *entries;
   char known[400] = "";
   int count = 0;
-  descriptors_begin();
-  int failed = getifaddrs(&entries);
-  descriptors_end();
-  if (failed)
+  if (!list_interfaces(&entries))
     return FAIL_ERRNO("cannot list the network interfaces");
   memset(out, 0, sizeof *out);
   for (int level = 0; level <= 5; level++) {

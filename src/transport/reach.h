@@ -21,3 +21,6 @@ c10d_status reach_discover(const char *interfaces, const union address *likelies
 /* Writes the order in which to try a peer's addresses, and returns how many are worth trying. */
 int reach_order(const union address *own, const union address *peers, bool same_host,
                 int order[MOST_ADDRESSES]);
+
+/* The MAC address of the first interface that is up and has one, or 0. */
+uint64_t first_hardware_address(void);

@@ -83,3 +83,15 @@ CASE(words_travel) {
 CASE(report_the_backend) {
   printf("rank %d uses %s\n", self->rank, c10d_group_backend(self->group, C10D_CPU));
 }
+
+CASE(receiver_leaves_while_the_sender_sleeps) {
+  c10d_tensor tensor = put_garbage(self, MIB, C10D_INT8);
+  for (int round = 0; round < 20; round++) {
+    c10d_group *pair;
+    EXPECT_OK(c10d_group_split(self->group, 0, 0, &pair));
+    sleep_ms(self->rank * 5);
+    EXPECT_OK((self->rank ? c10d_recv : c10d_send)(pair, tensor, !self->rank, 0, NULL));
+    EXPECT_OK(c10d_group_destroy(pair));
+  }
+  drop_tensor(tensor);
+}

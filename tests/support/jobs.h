@@ -20,8 +20,10 @@ void expect_job(struct job job);
 
 #define EXPECT_JOB(...) expect_job((struct job){__VA_ARGS__})
 
-#define ON_UCX_TCP "C10D_TRANSPORT=ucx UCX_TLS=tcp UCX_NET_DEVICES=lo UCX_MEM_EVENTS=n"
-#define ON_UCX_SHM "C10D_TRANSPORT=ucx UCX_TLS=sm UCX_MEM_EVENTS=n"
+/* Under ASan, UCX's hooks clash, and the check for leaks crashes on a loaded library's TLS. */
+#define ON_UCX "C10D_TRANSPORT=ucx UCX_MEM_EVENTS=n LSAN_OPTIONS=intercept_tls_get_addr=0 "
+#define ON_UCX_TCP ON_UCX "UCX_TLS=tcp UCX_NET_DEVICES=lo"
+#define ON_UCX_SHM ON_UCX "UCX_TLS=sm"
 #define ENCRYPTED "C10D_SECRET=sesame C10D_ENCRYPT=1"
 
 /* The settings for each way that CPU tensors travel: shared memory, and TCP. With TEST_LINKS=ucx

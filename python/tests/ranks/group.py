@@ -135,6 +135,11 @@ def fortran_order_meets_row_major(group):
     own[:] = values * (group.rank == 1)
     group.broadcast(own, root=1)
     assert (own == values).all()
+    ones, got = np.ones((2, 2)), np.zeros((2, 2))
+    time.sleep(0.05 * group.rank)
+    group.allreduce(ones, async_op=True)
+    group.exchange([(ones.T, group.rank, 0)], [(got, group.rank, 0)])
+    assert (got == group.size).all()
     with raises(c10d.ArgumentError, "in a blocking call"):
         group.allreduce(np.asfortranarray(values), async_op=True)
 
@@ -151,8 +156,11 @@ def moving_needs_no_dtype(group):
         assert (out == np.tile(values, group.size)).all()
         with raises(c10d.TensorTypeError, "no dtype"):
             group.allreduce(own)
-    with raises(c10d.TensorTypeError, "no dtype"):
-        group.broadcast(np.array([None]))
+    for objects in (np.array([None]), np.zeros(1, "M8[s],O")):
+        with raises(c10d.TensorTypeError, "no dtype"):
+            group.broadcast(objects)
+    with raises(c10d.TensorTypeError, "different sizes"):
+        group.allgather(np.zeros(group.size, "U2"), np.zeros(2, "U1"))
 
 
 @case

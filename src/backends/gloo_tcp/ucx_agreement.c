@@ -52,8 +52,17 @@ static c10d_status compare(struct agreement *self, size_t own, size_t *most) {
   return C10D_OK;
 }
 
-/* UCX may start, and yet have picked a network that leads nowhere. So each rank tries one peer,
- * which on hosts that are filled alike is on the next host. */
+/* On another host if there is one, and for a host's ranks a different one each. */
+static int peer_to_try(const struct mesh *mesh) {
+  int peer = (mesh->rank + 1) % mesh->size, far_ranks = mesh->size - mesh->local_size;
+  for (int left = far_ranks ? mesh->local_rank % far_ranks : -1; left >= 0;
+       peer = (peer + 1) % mesh->size)
+    if (mesh->cards[peer].host != mesh->own.host && left-- == 0)
+      break;
+  return peer;
+}
+
+/* UCX may start, and yet have picked a network that leads nowhere. So each rank tries one peer. */
 static c10d_status share_addresses(struct agreement *self, struct span own, size_t stride) {
   const struct mesh *mesh = self->sockets.mesh;
   char *all = calloc((size_t)mesh->size, stride);
@@ -65,10 +74,10 @@ static c10d_status share_addresses(struct agreement *self, struct span own, size
     free(all);
     return status;
   }
-  int peer = (mesh->rank + (mesh->local_size < mesh->size ? mesh->local_size : 1)) % mesh->size;
   int64_t most_ms =
       self->wait->timeout_ms / 2 < CONNECT_MS ? self->wait->timeout_ms / 2 : CONNECT_MS;
-  error_save(&self->trouble, ucx_connect(self->ucx, all, stride, peer, deadline_in(most_ms)));
+  error_save(&self->trouble,
+             ucx_connect(self->ucx, all, stride, peer_to_try(mesh), deadline_in(most_ms)));
   return C10D_OK;
 }
 

@@ -38,8 +38,8 @@ static c10d_status check_cgroup(size_t part_bytes, int ranks) {
 /* The kernel would go on reserving pages until it had to kill a process, and as pages that are only
  * reserved count against none, it might choose any. */
 static c10d_status create(const struct mesh *mesh, size_t part_bytes, int *fd) {
-  int ranks = mesh->size, in_cgroup = 0;
-  for (int rank = 0; rank < ranks; rank++)
+  int ranks = mesh->size, in_cgroup = 1;
+  for (int rank = 1; rank < ranks; rank++)
     in_cgroup += mesh->cards[rank].memory_cgroup == mesh->own.memory_cgroup;
   size_t available = available_memory();
   if (part_bytes > available / (size_t)ranks)

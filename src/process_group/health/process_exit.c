@@ -27,7 +27,7 @@ static void flush(struct health *health) {
 
 static void note_status(int status, void *unused) {
   (void)unused;
-  exits_well = status == 0;
+  exits_well = (status & 0xff) == 0;
   for_each_group(flush); /* now, before UCX's own destructors */
 }
 

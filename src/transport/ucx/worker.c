@@ -225,6 +225,7 @@ void worker_stop(struct ucx *self) {
   static const ucp_request_param_t by_force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                                .flags = UCP_EP_CLOSE_FLAG_FORCE};
   int64_t deadline = deadline_in(CLOSING_MS);
+  await(self, start_flush(self), deadline_in(CLOSING_MS / 5), NULL); /* 1.13 asserts in a wire-up */
   for (int peer = 0; peer < self->mesh->size; peer++)
     if (self->endpoints[peer])
       await(self, ucp.ucp_ep_close_nbx(self->endpoints[peer], &by_force), deadline, NULL);
