@@ -31,6 +31,11 @@ START_TEST(pass_under_nccl) {
   EXPECT_JOB(.ranks = _i, .gpus = _i, .cases = cases_by_size[_i], .settings = SETTINGS);
 }
 
+START_TEST(pass_with_a_large_groups_algorithms) {
+  EXPECT_JOB(.ranks = 3, .gpus = 3, .cases = "collectives_at_many_sizes allreduce_tensor_factors",
+             .settings = SETTINGS " C10D_ALGORITHM=halving");
+}
+
 /* Staging has the CPU's bits without being asked. */
 START_TEST(pass_when_staged) {
   EXPECT_JOB(.ranks = 3, .gpus = 1,
@@ -42,5 +47,6 @@ START_TEST(pass_when_staged) {
 
 void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, pass_under_nccl, 1, 6);
+  tcase_add_test(tests, pass_with_a_large_groups_algorithms);
   tcase_add_test(tests, pass_when_staged);
 }

@@ -29,8 +29,8 @@ class Group(Messages, Pieces):
     """The ranks of a job, or some of them.
 
     All ranks make a group's collectives in the same order. A tensor is anything that offers DLPack
-    or the buffer protocol, in row-major order without gaps, or in Fortran's order. `counts` gives each
-    rank's number of elements where they differ, and is the same on all ranks.
+    or the buffer protocol, in row-major order without gaps, or in Fortran's order. `counts` gives
+    each rank's number of elements where they differ, and is the same on all ranks.
     """
 
     rank: int
