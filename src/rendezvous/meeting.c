@@ -87,8 +87,7 @@ static c10d_status attend(struct guest *self) {
   TRY(tree_open(&self->tree, self->meeting));
   TRY(get_seat(self, &answer));
   TRY(tree_take_seat(&self->tree, &answer));
-  if (parent_seat(answer.seat) > 0)
-    self->above = card_name(&answer.parent.tree_card, (int)answer.parent.rank);
+  self->above = card_name(&answer.parent.tree_card, (int)answer.parent.rank);
   return await_cards(self);
 }
 

@@ -194,6 +194,7 @@ static c10d_status hold_meeting(struct host *host) {
   if (!host->polls || !host->polled || !host->parents)
     return FAIL_MEMORY("the meeting of the ranks");
   struct saved_error verdict = {0};
+  host->parents[0].tree_card = host->meeting->cards[0]; /* which only names it */
   error_save(&verdict, gather_guests(host));
   /* Closed before the last answer, so that a quick rank's next c10d_group_create cannot reach this
    * meeting. */
