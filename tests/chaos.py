@@ -66,6 +66,7 @@ class Rank:
         self.process.kill()
         self.process.wait()
         self.reader.join()
+        self.process.stdout.close()
 
     def kill(self):
         self.killed = True

@@ -2,6 +2,7 @@
 #include "support/jobs.h"
 
 static const struct job jobs[] = {
+    {.ranks = 2, .cases = "rank_in_another_view_takes_nobody_for_dead"},
     {.ranks = 4, .cases = "a_shrink_ends_waits_in_a_grid", .killed = 1 << 0},
     {.ranks = 4,
      .cases = "a_subgroup_fails_and_shrinks_on_its_own knows_job_ranks_after_two_splits "

@@ -5,14 +5,6 @@
 
 #include <stdlib.h>
 
-/* A rank has one card for all the views that it shows. A connection made for another view than the
- * decided one must not get in. */
-static void tie_card_to_view(struct card *card, uint64_t view) {
-  card->key[0] ^= view;
-  card->nonce ^= view;
-  card->countersign[0] ^= view;
-}
-
 static c10d_status draft_survivors(c10d_group *failed, struct draft *draft, int *size) {
   TRY(draft_open(draft, failed, failed->mesh.size));
   struct agreement agreement = {.members = draft->members, .cards = draft->cards};
@@ -34,7 +26,8 @@ static c10d_status shrink(c10d_group *failed, int attempts, c10d_group **out);
  * will shrink it when they find out; so this rank must shrink it too, and not start again. */
 static c10d_status shrink_again(c10d_group *failed, c10d_group *child, int attempts,
                                 c10d_group **out) {
-  announce_decision(&failed->health);
+  TRY(group_close_if_failed(child, check_not_outvoted(&failed->health, child->mesh.size)));
+  announce_decision(&failed->health, child->mesh.size);
   c10d_status status = shrink(child, attempts, out);
   if (child->holders > 1) { /* the rank at fault may be stopped in the first agreement */
     for (int rank = 0; rank < child->mesh.size; rank++)

@@ -128,17 +128,17 @@ static int count_showing(const struct ballot *ballot, uint64_t view) {
   return count;
 }
 
-static c10d_status left_out(const struct ballot *ballot) {
+static c10d_status left_out(const struct health *health) {
   return FAIL(C10D_E_PEER,
               "rank %d was left out: the others went on while it was late, stopped or cut off",
-              ballot->rank);
+              health->mesh->rank);
 }
 
 static c10d_status check_wanted(const struct ballot *ballot) {
   for (int rank = 0; rank < ballot->size; rank++) {
     const struct vote *vote = &ballot->voters[rank].vote;
     if (is_candidate(ballot, rank) && vote->stage == STAGE_PROPOSING && !vote->includes_you)
-      return left_out(ballot);
+      return left_out(ballot->health);
   }
   return C10D_OK;
 }
@@ -180,8 +180,18 @@ void withdraw_from_agreement(struct health *health) {
   service_unlock();
 }
 
-void announce_decision(const struct health *health) {
-  survey(health->mesh, &(struct notice){.kind = NOTICE_DECISION, .vote = health->vote}, NULL, NULL);
+void announce_decision(const struct health *health, int size) {
+  struct notice decision = {
+      .kind = NOTICE_DECISION, .vote = health->vote, .view_size = (uint64_t)size};
+  survey(health->mesh, &decision, NULL, NULL);
+}
+
+c10d_status check_not_outvoted(struct health *health, int size) {
+  service_lock();
+  service_catch_up();
+  bool is_outvoted = health->heard_decision && health->heard_size < (uint64_t)size;
+  service_unlock();
+  return is_outvoted ? left_out(health) : C10D_OK;
 }
 
 static c10d_status accept_decision(struct ballot *ballot, struct agreement *out) {
@@ -189,7 +199,7 @@ static c10d_status accept_decision(struct ballot *ballot, struct agreement *out)
   while (index < ballot->view_count && ballot->views[index] != ballot->decided)
     index++;
   if (index == ballot->view_count)
-    return left_out(ballot);
+    return left_out(ballot->health);
   out->view = ballot->decided;
   for (int rank = 0; rank < ballot->size; rank++) {
     const struct voter *voter = &ballot->voters[rank];
@@ -202,7 +212,7 @@ static c10d_status accept_decision(struct ballot *ballot, struct agreement *out)
   }
   show(ballot, STAGE_DECIDED, out->view);
   if (out->leaves_some_out)
-    announce_decision(ballot->health);
+    announce_decision(ballot->health, out->size);
   return C10D_OK;
 }
 

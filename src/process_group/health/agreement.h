@@ -25,8 +25,18 @@ struct agreement {
 c10d_status agree_on_survivors(struct health *health, const struct card *own, int64_t timeout_ms,
                                struct agreement *out);
 
+/* A rank has one card for all the views that it shows. A connection made for another view than the
+ * decided one must not get in. Its hail must still be answered, or the rank would pass for dead. */
+static inline void tie_card_to_view(struct card *card, uint64_t view) {
+  card->key[0] ^= view;
+}
+
+/* For a rank whose new group, of `size`, did not connect. If it was stopped just as it decided, the
+ * others may have gone on to a smaller view. */
+c10d_status check_not_outvoted(struct health *health, int size);
+
 /* Leaves the decision where a stopped rank finds it, even if the others have ended by then. */
-void announce_decision(const struct health *health);
+void announce_decision(const struct health *health, int size);
 
 /* So that the others do not wait for a rank that will not take part. */
 void withdraw_from_agreement(struct health *health);

@@ -234,7 +234,10 @@ static bool act_on_notice(struct health *health, struct line *line) {
   line->got = 0;
   switch (notice->kind) {
   case NOTICE_QUESTION: answer(health, line); return false;
-  case NOTICE_DECISION: health->heard_decision = notice->vote.view; return false;
+  case NOTICE_DECISION:
+    health->heard_decision = notice->vote.view;
+    health->heard_size = notice->view_size;
+    return false;
   case NOTICE_GOODBYE:
     compare_last_call(health, line->peer, &notice->latest.signature);
     return false;

@@ -32,7 +32,7 @@ struct health {
   uint8_t *unanswered; /* by rank: its latest impatient polls that came too late to answer */
   struct vote vote;
   bool *in_view; /* by rank, once it has a vote */
-  uint64_t heard_decision;
+  uint64_t heard_decision, heard_size;
   bool
       *absentees; /* by rank: it may be alive, and not know that the others have gone on; or NULL */
 };

@@ -46,6 +46,7 @@ struct notice {
   uint64_t replayed_collectives;
   struct process lost; /* of a failure that is a death; otherwise zero */
   struct vote vote;
+  uint64_t view_size; /* of a decision */
   struct layout_page layout;
   uint32_t kind, set_up;
   struct saved_error error; /* of a failure, or from a rank that has failed */
