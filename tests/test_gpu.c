@@ -125,7 +125,9 @@ START_TEST(a_process_has_several_gpus) {
              .cases = "gpu_one_thread_drives_several=3 gpu_a_thread_drives_each=3 "
                       "gpu_batch_names_the_missing_rank=3 gpu_nothing_overtakes_a_batch "
                       "gpu_capture_must_not_end_within_a_batch");
+  /* With room for two stacks, glibc frees an ended thread's storage on another thread. */
   EXPECT_JOB(.ranks = 2, .gpus = 5,
+             .settings = "GLIBC_TUNABLES=glibc.pthread.stack_cache_size=20000000",
              .cases = "gpu_one_thread_drives_several=2+ gpu_a_thread_drives_each=2+ "
                       "gpu_devices_are_checked");
   EXPECT_JOB(.ranks = 1, .gpus = 2, .settings = "C10D_GPU_BACKEND=staged C10D_TRANSPORT=tcp",
