@@ -242,6 +242,36 @@ START_TEST(a_secret_keeps_others_out) {
   close_pair();
 }
 
+/* The bytes are those of version 1.0, whose clients cannot encrypt. */
+static bool serves_a_first_release_client(const char *secret_text) {
+  struct secret secret;
+  unsigned char challenge[16], request[] = {201, [33] = 13, 'p', 'i', 'n', 'g'}, echo[4];
+  int fd = connect_raw();
+  ASSERT_OK(secret_from_text(span_of(secret_text), &secret));
+  socket_write_all(fd, "\0\xce\xf7\x85\x3c\xc8", 6, NEVER);
+  ck_assert(socket_read_all(fd, challenge, sizeof challenge, &(size_t){0}, deadline_in(20000)) ==
+            PROGRESS_DONE);
+  secret_seal(&secret, (enum seal_use)3, challenge, sizeof challenge, request + 1);
+  socket_write_all(fd, request, sizeof request, NEVER);
+  enum progress progress = socket_read_all(fd, echo, sizeof echo, &(size_t){0}, deadline_in(20000));
+  descriptor_close(&fd);
+  ck_assert(progress != PROGRESS_PENDING);
+  return progress == PROGRESS_DONE && memcmp(echo, "ping", 4) == 0;
+}
+
+START_TEST(a_first_release_client_is_served_unless_the_store_encrypts) {
+  setenv("C10D_ENCRYPT", _i ? "1" : "0", 1);
+  c10d_status status = c10d_store_open(
+      "tcp://127.0.0.1:0", &(c10d_store_options){.serve = 1, .secret = "right"}, &first);
+  if (status == C10D_E_UNSUPPORTED) {
+    note_skipped(c10d_last_error());
+    return;
+  }
+  ck_assert(!serves_a_first_release_client("wrong"));
+  ck_assert(serves_a_first_release_client("right") == !_i);
+  c10d_store_close(first);
+}
+
 /* Another program's port: it says `words` to its one client, whatever that asks. */
 struct impostor {
   int listener, client;
@@ -379,6 +409,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, a_forked_child_cannot_use_one);
   tcase_add_test(tests, strangers_are_dropped_and_delay_nobody);
   tcase_add_loop_test(tests, a_secret_keeps_others_out, 0, 3);
+  tcase_add_loop_test(tests, a_first_release_client_is_served_unless_the_store_encrypts, 0, 2);
   tcase_add_test(tests, a_file_from_a_killed_run_is_ignored);
   tcase_add_loop_test(tests, a_server_that_is_no_store_is_found_out, 0, LENGTH(impostures));
   tcase_add_test(tests, a_server_without_the_secret_is_found_out);

@@ -11,15 +11,30 @@ static int own_argument_size(unsigned verb) {
   case VERB_PING: return sizeof(uint32_t);
   case VERB_CANCEL_WAIT:
   case VERB_CHALLENGE: return 0;
+  case VERB_UNLOCK_ONE_WAY: return SEAL_BYTES;
   case VERB_UNLOCK: return sizeof(struct unlock);
   default: return -1;
   }
 }
 
+static bool awaits_unlock(const struct session *session, const struct secret *secret) {
+  return session->challenged && !session->unlocked && secret->is_set;
+}
+
+/* Such a client cannot encrypt. */
+static bool unlock_one_way(struct session *session, const struct secret *secret,
+                           const unsigned char *given) {
+  unsigned char seal[SEAL_BYTES];
+  if (!awaits_unlock(session, secret) || secret->encrypts)
+    return false;
+  secret_seal(secret, SEAL_STORE_CLIENT, session->terms.servers_challenge, CHALLENGE_BYTES, seal);
+  return session->unlocked = seals_equal(seal, given);
+}
+
 static bool unlock(struct session *session, const struct secret *secret,
                    const struct unlock *given) {
   struct terms *terms = &session->terms;
-  if (!session->challenged || session->unlocked || !secret->is_set)
+  if (!awaits_unlock(session, secret))
     return false;
   memcpy(terms->clients_challenge, given->challenge, CHALLENGE_BYTES);
   terms->encrypts = given->proof.encrypts;
@@ -42,6 +57,7 @@ static bool serve_own(struct session *session, const struct secret *secret, unsi
       return false;
     buffer_append(&session->output, session->terms.servers_challenge, CHALLENGE_BYTES);
     return session->challenged = true;
+  case VERB_UNLOCK_ONE_WAY: return unlock_one_way(session, secret, (const unsigned char *)argument);
   case VERB_UNLOCK: return unlock(session, secret, (const struct unlock *)argument);
   case VERB_PING: buffer_append(&session->output, argument, sizeof(uint32_t)); break;
   default: buffer_free(&session->wait); buffer_append(&session->output, &(char){1}, 1);

@@ -32,7 +32,8 @@ enum store_verb {
   VERB_PING,
   VERB_LIST_KEYS = 17,
   VERB_CHALLENGE = 200, /* ours: asks for 16 random bytes, */
-  VERB_UNLOCK = 202,    /* and answers with a struct unlock, which gets a struct proof */
+  VERB_UNLOCK_ONE_WAY,  /* and answers with their seal, as clients of version 1.0 do, */
+  VERB_UNLOCK,          /* or with a struct unlock, which gets a struct proof */
 };
 
 #define STORE_MAGIC UINT32_C(0x3c85f7ce)

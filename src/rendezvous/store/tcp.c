@@ -27,8 +27,8 @@ static c10d_status check_progress(struct tcp_channel *self, enum progress progre
     return FAIL(C10D_E_TIMEOUT, "the store on port %d does not answer", self->channel.port);
   return FAIL(
       C10D_E_PEER,
-      "the store on port %d has closed the connection: it has ended, has another secret, or "
-      "refused a request",
+      "the store on port %d has closed the connection: it has ended, has another secret, is of an "
+      "older release, or refused a request",
       self->channel.port);
 }
 
