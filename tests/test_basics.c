@@ -108,6 +108,17 @@ START_TEST(bad_settings_are_named) {
   ck_assert_ptr_null(group);
 }
 
+START_TEST(a_services_variables_are_expected_only_in_kubernetes) {
+  char warning[200] = "";
+  c10d_log_set_callback(keep_warning, warning);
+  setenv("C10D_PORT", "tcp://127.0.0.1:29500", 1);
+  unsetenv("KUBERNETES_SERVICE_HOST");
+  if (_i)
+    setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1", 1);
+  ASSERT_OK(settings_read(&(struct settings){0}));
+  ck_assert_str_eq(warning, _i ? "" : "C10D_PORT is not a setting, and is ignored");
+}
+
 START_TEST(a_text_setting_has_a_limit) {
   char text[TEXT_CAPACITY + 1] = "";
   struct settings settings;
@@ -131,6 +142,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, names_exist_for_every_value);
   tcase_add_test(tests, timeouts_are_read_as_people_write_them);
   tcase_add_test(tests, bad_settings_are_named);
+  tcase_add_loop_test(tests, a_services_variables_are_expected_only_in_kubernetes, 0, 2);
   tcase_add_test(tests, a_text_setting_has_a_limit);
   tcase_add_test(tests, an_unknown_interface_is_named);
   tcase_add_test(tests, unlike_devices_are_named);

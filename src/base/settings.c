@@ -158,10 +158,13 @@ static c10d_status read_setting(const struct setting *setting, struct settings *
                                   : parse_duration(setting, text, value);
 }
 
-/* Kubernetes sets the first two kinds for a service whose name starts with c10d. */
+/* It sets these in every pod, for a service whose name starts with c10d. */
+static bool is_from_kubernetes(const char *variable, size_t length) {
+  return getenv("KUBERNETES_SERVICE_HOST") &&
+         (memmem(variable, length, "_PORT", 5) || memmem(variable, length, "_SERVICE_", 9));
+}
+
 static bool is_known(const char *variable, size_t length) {
-  if (memmem(variable, length, "_PORT", 5) || memmem(variable, length, "_SERVICE_", 9))
-    return true;
   for (size_t i = 0; i < LENGTH(table); i++)
     if (strlen(table[i].name) == length && memcmp(table[i].name, variable, length) == 0)
       return true;
@@ -171,7 +174,8 @@ static bool is_known(const char *variable, size_t length) {
 static void warn_of_unknown_variables(void) {
   for (char **entry = environ; entry && *entry; entry++) {
     size_t length = strcspn(*entry, "=");
-    if (strncmp(*entry, "C10D_", 5) == 0 && !is_known(*entry, length))
+    if (strncmp(*entry, "C10D_", 5) == 0 && !is_known(*entry, length) &&
+        !is_from_kubernetes(*entry, length))
       log_warning("%.*s is not a setting, and is ignored", (int)length, *entry);
   }
 }
