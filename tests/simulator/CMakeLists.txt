@@ -26,11 +26,6 @@ function(add_simulated_library name major exports)
   target_link_libraries(simulated_${name} PUBLIC c10d_cuda_headers PRIVATE Threads::Threads m)
   # Never unloaded, as the leak check runs at exit.
   target_link_options(simulated_${name} PRIVATE "LINKER:--version-script=${script},-z,nodelete")
-  # glibc allocates the thread-local storage of a library that was loaded late, and frees it from
-  # whichever thread trims its cache of stacks, under a lock that ThreadSanitizer does not see.
-  if(C10D_SANITIZE MATCHES "thread")
-    target_compile_options(simulated_${name} PRIVATE -ftls-model=initial-exec)
-  endif()
 endfunction()
 
 add_simulated_library(cuda 1 "{ global: cu*; simulator_*; local: *; };"
